@@ -22,4 +22,5 @@ def round_trip(values):
 
 
 if __name__ == "__main__":
-    print(round_trip(np.arange(4, dtype=np.float32)))
+    # Some Pythons keep small arrays below 4 GiB, where a cut address still works.
+    print(round_trip(np.arange(2**20, dtype=np.float32))[:4])
