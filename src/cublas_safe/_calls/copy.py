@@ -18,12 +18,12 @@ from .._native.status import check_status
 from .._operands.libraries import note_written
 from .._operands.operand import DEFAULT_STREAM, Operand, layout_of
 from .._operands.read import read
+from .cache import remember
 from .streams import choose_stream, ordered, stream_device
 
 _DIRECTIONS = ("h2d", "d2h", "d2d", "h2h")
 _SIDES = {Kind.DEVICE: "d", Kind.HOST: "h", Kind.PINNED: "h"}
-_MOST_ACCEPTED = 1024
-_accepted: set[Hashable] = set()
+_accepted: dict[Hashable, bool] = {}
 
 
 def memcpy(
@@ -61,9 +61,7 @@ def memcpy(
         refuse_if_any(_scrambling(target, source))
     _check_and_copy(target, source, size, nbytes is None, direction, stream)
     note_written(dst)
-    if len(_accepted) >= _MOST_ACCEPTED:
-        _accepted.clear()
-    _accepted.add(key)
+    remember(_accepted, key, True)
 
 
 def _check_and_copy(

@@ -11,7 +11,8 @@ from .._operands.libraries import LIBRARIES, library_of, note_written
 from .._operands.operand import Operand, layout_of
 from . import gemm_checks as checks
 from .array import OWN, DeviceArray
-from .plan import MOST_PLANS, Plan, operation_of, plan_fresh, plan_into, product_of
+from .cache import remember
+from .plan import Plan, operation_of, plan_fresh, plan_into, product_of
 from .streams import choose_stream, is_same_stream, ordered
 
 _accepted: dict[Hashable, tuple[Any, bool, tuple[int, ...]]] = {}
@@ -74,7 +75,7 @@ def _multiply(
         check_status(status, routine)
     note_written(given.get("out"))
     if key is not None and not column_major and all(x.stream for x in arrays.values()):
-        _remember(_accepted, key, (plan.native, plan.swapped, shape))
+        remember(_accepted, key, (plan.native, plan.swapped, shape))
     return out
 
 
@@ -94,14 +95,8 @@ def _decide(
     product = product_of(routine, arrays["a"], arrays["b"], *trans)
     out = arrays.get("out")
     plan, column_major = (plan_into(product, out), False) if out else plan_fresh(product)
-    _remember(_decided, key, (plan, product.shape, column_major))
+    remember(_decided, key, (plan, product.shape, column_major))
     return plan, product.shape, column_major
-
-
-def _remember(cache: dict[Hashable, Any], key: Hashable, value: object) -> None:
-    if len(cache) >= MOST_PLANS:
-        cache.clear()
-    cache[key] = value
 
 
 def _allocate(a: Any, operand: Any, device: int, shape: tuple[int, ...], flip: bool) -> Any:

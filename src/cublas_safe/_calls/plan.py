@@ -7,6 +7,7 @@ from .._findings.errors import refusal
 from .._findings.finding import Finding
 from .._native import ffi, lib
 from .._operands.operand import Operand, c_strides
+from .cache import MOST_ENTRIES
 
 CUDA_TYPES = {
     "float32": 0,
@@ -16,7 +17,6 @@ CUDA_TYPES = {
     "complex128": 5,
     "bfloat16": 14,
 }
-MOST_PLANS = 1024
 _N, _T, _C = range(3)
 _OPERATIONS: dict[object, str] = {False: "N", True: "T", **{c: c.upper() for c in "NTCntc"}}
 _MAKE_CONTIGUOUS = "make a contiguous copy: cupy.ascontiguousarray(x) or x.contiguous()"
@@ -188,7 +188,7 @@ def _cannot_conjugate(product: Product) -> Exception:
     )
 
 
-@functools.lru_cache(maxsize=MOST_PLANS)
+@functools.lru_cache(maxsize=MOST_ENTRIES)
 def _plan(product: Product, out: Matrix) -> Plan | None:
     a, b = product.a, product.b
     ways = ((True, b.transposed(), a.transposed(), out.transposed()), (False, a, b, out))
