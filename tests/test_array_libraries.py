@@ -5,6 +5,8 @@ import pytest
 from support import View, assert_close, random, refused, wide
 
 import cublas_safe as cs
+from cublas_safe._calls import gemm
+from cublas_safe._operands import libraries
 
 pytestmark = pytest.mark.gpu
 A, B = random((6, 5), seed=1), random((5, 4), seed=2)
@@ -19,6 +21,15 @@ def upload(request):
     if request.param == "torch":
         return lambda x: module.tensor(x, device="cuda")
     return module.to_device if request.param == "numba" else module.asarray
+
+
+@pytest.fixture(params=["exchange table", "attributes"])
+def torch(request, torch, monkeypatch):
+    """Repeated calls read tensors in either way; an older torch has only the second."""
+    if request.param == "attributes":
+        monkeypatch.setattr(libraries, "surveyor", lambda table: None)
+    monkeypatch.setitem(libraries.LIBRARIES, torch.Tensor, libraries._Torch(torch))
+    return torch
 
 
 def test_the_result_is_of_the_library_of_a_where_it_can_be(upload):
@@ -78,6 +89,42 @@ def test_torch_gradients_are_never_lost_silently(torch):
         loss.backward()
     with torch.inference_mode():
         assert_close(cs.sgemm(b.T + 0, b), wide(B.T) @ wide(B), 5)
+
+
+@pytest.mark.parametrize("library", ["cupy", "torch"])
+def test_a_repeated_call_takes_the_short_cut_for_its_own_layout(library, cupy, torch, monkeypatch):
+    x = cupy.asarray(random((8, 8)))
+    views = [x[:4, :4], x[4:, :4].T, x[::2, 1:5], x[:4, :4].copy(), x[:4, :4].copy().T]
+    adopt = torch.from_dlpack if library == "torch" else cupy.asarray
+    outs = [cupy.empty((4, 4), "f4", order) for order in "CF"]
+    calls = [(a, b, out) for a in views for b in views for out in outs]
+    libraries.library_of(x)
+    for _ in range(2):
+        for a, b, out in calls:
+            out.fill(0)
+            cs.sgemm(adopt(a), adopt(b), adopt(out))
+            assert_close(out, wide(a.get()) @ wide(b.get()), 4)
+        monkeypatch.setattr(gemm, "_multiply", None)
+
+
+@pytest.mark.parametrize("name", ["a", "b", "out"])
+def test_a_repeated_call_still_looks_at_each_tensors_flags(torch, name):
+    z = {key: torch.ones(4, 4, dtype=torch.cfloat, device="cuda") for key in ("a", "b", "out")}
+    for _ in range(2):
+        version = z["out"]._version
+        cs.cgemm(**z)
+        assert z["out"]._version > version
+    tracked = {**z, name: z[name].clone().requires_grad_()}
+    with torch.no_grad():
+        cs.cgemm(**tracked)
+    with refused("wrong-dtype", name, "requires grad"):
+        cs.cgemm(**tracked)
+    with refused("wrong-layout", name, "negated"):
+        cs.cgemm(**{**z, name: torch._neg_view(z[name])})
+    with refused("wrong-layout", name, "conjugat"):
+        cs.cgemm(**{**z, name: z[name].conj()})
+    with refused("host-pointer", name):
+        cs.cgemm(**{**z, name: z[name].cpu()})
 
 
 def test_torch_tensors_that_are_not_dense_device_memory(torch):

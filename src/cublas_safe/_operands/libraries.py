@@ -6,12 +6,13 @@ from collections.abc import Callable, Hashable
 from typing import Any
 
 from .._native import lib
+from .._native._exchange import surveyor
 from .dtypes import as_dtype, from_numpy
 from .operand import DEFAULT_STREAM, Operand
 
 Survey = tuple[Hashable, int, int, int, int]
-"""A key that changes whenever read() would, addresses and streams aside; the three addresses,
-with 0 for no out; and the current stream."""
+"""A key that two calls share only if the same plan and the same checks of layout serve both; the
+three addresses, with 0 for no out; and the current stream."""
 
 
 class Library(abc.ABC):
@@ -48,16 +49,13 @@ class _CuPy(Library):
     def survey(self, a: Any, b: Any, out: Any) -> Survey:
         memory = a.data
         stream = self._current_stream(memory.device_id).ptr
-        key = (a.shape, a.strides, a.dtype, b.shape, b.strides, b.dtype)
+        # CuPy builds the strides on each request; a packed array's follow from its shape.
+        steps_a, steps_b = a._c_contiguous or a.strides, b._c_contiguous or b.strides
+        key = (a.shape, steps_a, a.dtype, b.shape, steps_b, b.dtype)
         if out is None:
             return key, memory.ptr, b.data.ptr, 0, stream
-        return (
-            (key, out.shape, out.strides, out.dtype),
-            memory.ptr,
-            b.data.ptr,
-            out.data.ptr,
-            stream,
-        )
+        whole = (key, out.shape, out._c_contiguous or out.strides, out.dtype)
+        return whole, memory.ptr, b.data.ptr, out.data.ptr, stream
 
     def empty_like(self, x: Any, shape: tuple[int, ...]) -> tuple[Any, int]:
         if x.data.device_id == self._current_device():
@@ -79,6 +77,8 @@ class _Torch(Library):
             "_cuda_getCurrentRawStream",
             lambda device: torch.cuda.current_stream(device).cuda_stream,
         )
+        table = getattr(torch.Tensor, "__dlpack_c_exchange_api__", None)
+        self._survey_memory: Callable[..., Survey] = surveyor(table) or self._survey_attributes
 
     def read(self, x: Any) -> Operand:
         if x.layout is not self._strided or x.is_nested:
@@ -98,26 +98,24 @@ class _Torch(Library):
         )
 
     def survey(self, a: Any, b: Any, out: Any) -> Survey:
-        dtype, stream = a.dtype, self._current_stream(a.get_device())
-        key: Any = (
-            a.shape,
-            a.stride(),
-            dtype,
-            a.is_neg(),
-            b.shape,
-            b.stride(),
-            b.dtype,
-            b.is_neg(),
+        layouts, at_a, at_b, at_out, stream = self._survey_memory(a, b, out)
+        last = a if out is None else out
+        key = (
+            layouts,
+            a.is_neg() or b.is_neg() or last.is_neg(),
+            (a.requires_grad or b.requires_grad or last.requires_grad) and self._grad_mode(),
+            a.dtype.is_complex and (a.is_conj(), b.is_conj(), last.is_conj()),
         )
-        if (a.requires_grad or b.requires_grad) and self._grad_mode():
-            key = (key, "tracked")
-        if dtype.is_complex:
-            key = (key, a.is_conj(), b.is_conj(), out is not None and out.is_conj())
+        return key, at_a, at_b, at_out, stream
+
+    def _survey_attributes(self, a: Any, b: Any, out: Any) -> Survey:
+        """For a torch that has no exchange table."""
+        key = (a.shape, a.stride(), a.dtype, b.shape, b.stride(), b.dtype)
+        stream = self._current_stream(a.get_device())
         if out is None:
             return key, a.data_ptr(), b.data_ptr(), 0, stream
-        tracked = out.requires_grad and self._grad_mode()
-        key = (key, out.shape, out.stride(), out.dtype, out.is_neg(), tracked)
-        return key, a.data_ptr(), b.data_ptr(), out.data_ptr(), stream
+        whole = (key, out.shape, out.stride(), out.dtype)
+        return whole, a.data_ptr(), b.data_ptr(), out.data_ptr(), stream
 
     def empty_like(self, x: Any, shape: tuple[int, ...]) -> tuple[Any, int]:
         out = x.new_empty(shape)
