@@ -1,6 +1,9 @@
 """`cublas-safe explain` as a command."""
 
 import json
+import os
+import subprocess
+import sys
 
 import pytest
 from explain_support import LOGS, explained, log
@@ -47,6 +50,37 @@ def test_misuse_is_named_and_spares_the_log(arguments, words, tmp_path):
     (tmp_path / "run.log").write_text(log("cpp-null"))
     assert words in explain(*arguments, cwd=tmp_path, input="hello", status=2).stderr
     assert (tmp_path / "run.log").read_text() == log("cpp-null")
+
+
+def redirected(*arguments, **streams):
+    command = [sys.executable, "-m", "cublas_safe", "explain", *map(str, arguments)]
+    return subprocess.run(command, stderr=subprocess.PIPE, text=True, check=False, **streams)
+
+
+@pytest.mark.parametrize("arguments", [["-"], []])
+def test_a_log_on_standard_input_is_spared_too(arguments, tmp_path):
+    (path := tmp_path / "run.json").write_text(log("cpp-null"))
+    with path.open() as file:
+        assert redirected("--json", path, *arguments, stdin=file).returncode == 2
+    assert path.read_text() == log("cpp-null")
+
+
+@pytest.mark.parametrize("closed", ["pipe", "descriptor"])
+def test_output_that_nobody_reads_changes_neither_status_nor_report(closed, tmp_path):
+    reader, writer = os.pipe()
+    os.close(reader)
+    with open(writer, "w") as pipe:
+        how = {"stdout": pipe} if closed == "pipe" else {"preexec_fn": lambda: os.close(1)}
+        done = redirected("--json", tmp_path / "out.json", LOGS / "cpp-clean.log", **how)
+    assert (done.returncode, done.stderr) == (0, "")
+    assert json.loads((tmp_path / "out.json").read_text())["causes"] == []
+
+
+def test_a_full_disk_is_named():
+    with open("/dev/full", "w") as full:
+        done = redirected(LOGS / "cpp-null.log", stdout=full)
+    assert done.returncode == 2
+    assert done.stderr == "cublas-safe: cannot write to standard output: No space left on device\n"
 
 
 def test_an_ascii_terminal_gets_escapes(tmp_path):
