@@ -44,6 +44,8 @@ FORMS = {
     "numbered": lambda text: "".join(f"{n:6}\t{s}\n" for n, s in enumerate(text.splitlines())),
     "coloured": each_line(lambda line: f"\x1b[1;31m{line[:12]}\x1b[0m{line[12:]}\x1b[K"),
     "progress bar": each_line(lambda line: f" 50%|##  |\r{line}"),
+    "bar of equals signs": each_line(lambda line: f"3/9 [=========>....] - ETA: 0s\n{line}"),
+    "mpirun": lambda text: prefixed(text, "[job]<stderr>:"),
     "wrapped": wrapped,
     "wrapped at 120": lambda text: wrapped(text, 120),
     "wrapped, trimmed": lambda text: each_line(str.rstrip)(wrapped(text)),
@@ -73,6 +75,22 @@ def test_wrapping_at_spaces_keeps_a_log_whole_and_a_traceback_sticky(name):
         assert only_cause(text)["code"]["sticky"]
     else:
         assert explained(text) == explained(log(name))
+
+
+@pytest.mark.parametrize("bar", ["[=========>....]", "[==============>.]", "[=========]"])
+def test_a_progress_bar_on_the_same_line_hides_no_error(bar):
+    text = log("cpp-null").replace("========= Invalid", f"3/9 {bar} - ETA: 0s========= Invalid")
+    assert explained(text) == explained(log("cpp-null"))
+
+
+def test_a_wrap_after_a_whole_word_keeps_the_calls_apart():
+    assert explained(wrapped(log("cpp-api"), 97)) == explained(log("cpp-api"))
+
+
+def test_assertions_of_equal_length_are_not_one_wrapped_line():
+    line = "cuda/Loss.cu:250: nll: block: [0,0,0], thread: [{},0,0] Assertion `t >= 0` failed.\n"
+    cause = only_cause("".join(map(line.format, range(32))))
+    assert (cause["details"][0], cause["count"]) == ("`t >= 0`", 32)
 
 
 @pytest.mark.parametrize("form", ["wrapped", "utf-16", "coloured"])

@@ -8,9 +8,10 @@ from .decoding import batches
 from .diagnosis import diagnose
 from .events import Event
 from .grouping import MOST_CAUSES, MOST_NAMES, Cause, Grouping
+from .prefixes import sanitizer_text
 from .program import ProgramReader
 from .sanitizer import RETIRED_TOOL, SanitizerReader
-from .unwrapping import MARKER, process_of, unwrapped
+from .unwrapping import unwrapped
 
 JSON_VERSION = 1
 _MOST_SHOWN, _MOST_HARMLESS_SHOWN = 10, 3
@@ -21,9 +22,8 @@ def _read(stream: BinaryIO) -> tuple[SanitizerReader, Grouping]:
     sanitizer, program = SanitizerReader(grouping), ProgramReader()
     for lines in unwrapped(batches(stream)):
         for line in lines:
-            prefix, marker, text = line.partition(MARKER)
-            if marker and not text.startswith("="):
-                sanitizer.read(text, prefix and process_of(prefix))
+            if marked := sanitizer_text(line):
+                sanitizer.read(*marked)
             elif event := program.read(line, old_numbers=sanitizer.tool == RETIRED_TOOL):
                 grouping.add(event)
     sanitizer.flush()

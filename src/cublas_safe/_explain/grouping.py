@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 
 from .codes import is_probe
 from .events import Event, access_kind
+from .prefixes import MOST_PROCESSES
 
 MOST_CAUSES, MOST_NAMES = 200, 4
-_MOST_PROCESSES = 1024
 _ASSERT = 710
 _HIDDEN_KERNEL_FAULTS = (700, 716, 719)
 _REPEATERS = ("cudaGetLastError", "cudaPeekAtLastError")
@@ -102,7 +102,7 @@ class Grouping:
                 return
             cause = self._causes[key] = Cause(event, harmless)
         cause.repeat(event)
-        if len(self._latest) < _MOST_PROCESSES or event.process in self._latest:
+        if len(self._latest) < MOST_PROCESSES or event.process in self._latest:
             self._latest[event.process] = cause
             if event.stops_the_kernel or (event.code and event.code.sticky):
                 self._faults[event.process] = cause

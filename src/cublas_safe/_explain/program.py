@@ -5,7 +5,7 @@ import re
 from . import codes
 from .events import Event
 from .frames import device_frame, python_frame
-from .unwrapping import process_of
+from .prefixes import MOST_PROCESSES, process_of
 
 _WORTH_READING = ("cuda", "cublas", "gpu", "error", "file ", "traceback", ".py:", "assert")
 _DRIVER_CALL = re.compile(r"cu[A-Z]")
@@ -31,8 +31,7 @@ _COMPLAINT = re.compile(r"error|fail|assert|exception|fatal")
 _ASSERTION = re.compile(
     r": block: \[([\d,]{5,30}+)\], thread: \[([\d,]{5,30}+)\] Assertion (.{1,200})"
 )
-_PLACE = re.compile(r"([^\s:]{1,300}+:\d{1,9}+): ")
-_MOST_PROCESSES = 1024
+_PLACE = re.compile(r"(?<![^\s:])([^\s:]{1,300}+:\d{1,9}+): ")
 
 
 def _named_code(line: str, lower: str) -> codes.Code | None:
@@ -59,12 +58,11 @@ def _assertion(line: str) -> Event | None:
         return None
     event = Event("assertion", text=found[3].rpartition(" failed")[0] or found[3])
     event.thread = f"thread ({found[2]}) in block ({found[1]})"
-    for word in re.finditer(r"\S++ ?", line[: found.start()]):
-        if place := _PLACE.match(word[0]):
-            function = line[word.end() : found.start()]
-            kernel, source = device_frame(f"{function} in {place[1]}")
-            event.kernel = None if kernel == "operator" else kernel  # a lambda has no name
-            event.sources = (source,) if source else ()
+    if places := list(_PLACE.finditer(line, 0, found.start())):
+        function = line[places[-1].end() : found.start()]
+        kernel, source = device_frame(f"{function} in {places[-1][1]}")
+        event.kernel = None if kernel == "operator" else kernel  # a lambda has no name
+        event.sources = (source,) if source else ()
     return event
 
 
@@ -88,7 +86,7 @@ class ProgramReader:
             return None
         process = process_of(line[:60].partition("File ")[0].partition("Error")[0])
         if "Traceback (most" in line or process not in self._tracebacks:
-            if len(self._tracebacks) == _MOST_PROCESSES:
+            if len(self._tracebacks) == MOST_PROCESSES:
                 del self._tracebacks[next(iter(self._tracebacks))]
             self._tracebacks[process] = _Traceback()
         traceback = self._tracebacks[process]

@@ -3,6 +3,7 @@
 import re
 
 from .grouping import Grouping
+from .prefixes import MOST_PROCESSES
 from .records import DETAILS, Record, number
 
 RETIRED_TOOL = "cuda-memcheck"
@@ -10,7 +11,6 @@ _BANNERS = {"COMPUTE-SANITIZER": "compute-sanitizer", "CUDA-MEMCHECK": RETIRED_T
 _SUMMARY = re.compile(
     r"(?:ERROR SUMMARY: |RACECHECK SUMMARY: [^(]{0,60}+\()(\d[\d,]{0,30}+) error(s? w)?"
 )
-_MOST_PROCESSES = 1024
 
 
 class SanitizerReader:
@@ -49,7 +49,7 @@ class SanitizerReader:
                 self.reported = (self.reported or 0) + number(found[1])
                 self.unfinished_runs = max(self.unfinished_runs - 1, 0)
         elif not line.endswith("=="):  # pytest's headings
-            if len(self._records) == _MOST_PROCESSES:
+            if len(self._records) == MOST_PROCESSES:
                 self._close(next(iter(self._records)))
             self._records[process] = Record(line, process)
 

@@ -1,28 +1,23 @@
-"""Joins the lines that a terminal or a mail program broke, and reads what precedes a line."""
+"""Joins the lines that a terminal or a mail program broke."""
 
-import functools
 import itertools
 import re
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from .decoding import clipped
+from .prefixes import MARKER
 
-MARKER = "========="
 _NARROWEST, _WIDEST = 40, 300
 _USUAL_WIDTHS = (72, 80, 100, 120, 132)
-_START = re.compile(r'=========|(?:  )?File "|Traceback \(most')
+_START = re.compile(rf'{MARKER}|(?:  )?File "|Traceback \(most')
 _CUDA_WORD = re.compile(r"CUDA|cuda|CUBLAS|cublas")
 _WHOLE = re.compile(
     r"(?:[.):\]=]|\d|bytes|time|errors?|bounds|aligned|source|destination|allocations?|instead"
     r"|SANITIZER|MEMCHECK|toolkit|replacement|successfully|warp|block|call| in \S++)$"
 )
-_PROCESS = re.compile(
-    r"\b(?:rank|pid|gw)[ =:]?\d{1,9}|\[\d{1,4}(?:,\d{1,4})?\]|^ *+\d{1,4}(?=: )"
-    r"|^[a-z][\w.-]{0,60}+(?= ++\|)",
-    re.IGNORECASE,
-)
 _SPACE_IS_DUE = re.compile(r"(?:\]|\+0x[0-9a-f]++)(?: in\n\S|\nin )| call to\n\S")
+_NUMBERS = re.compile(r"\d+")
 _DIGITS = str.maketrans("123456789", "000000000")
 
 
@@ -31,14 +26,9 @@ class _Wrap(NamedTuple):
     at_spaces: bool
 
 
-@functools.lru_cache(256)
-def process_of(prefix: str) -> str:
-    """The label that a launcher gave the line, such as `rank1`, apart from any timestamp."""
-    found = _PROCESS.search(prefix[:200])
-    return found[0].strip("[] ") if found else ""
-
-
 def _looks_cut(line: str) -> bool:
+    if "Program hit " in line and " call to " not in line:
+        return True
     if MARKER in line:
         return not _WHOLE.search(line.rstrip()[-200:])
     return 'File "' in line and '", line ' not in line
@@ -61,7 +51,8 @@ def _measure(lines: list[str], earlier: _Wrap | None) -> _Wrap | None:
     if cut and _NARROWEST <= widest <= _WIDEST:
         return _Wrap(widest, at_spaces=sum(n >= widest - 1 for n in cut) < 0.8 * len(cut))
     longest = max(map(len, lines), default=0)
-    full = {line for line in lines if len(line) == longest}
+    # Lines that differ only in their numbers, such as each thread's assertion, are one line.
+    full = {_NUMBERS.sub("", line) for line in lines if len(line) == longest <= _WIDEST}
     ragged = longest not in _USUAL_WIDTHS and sum(MARKER not in line for line in full) < 3
     if ragged or not _NARROWEST <= longest <= _WIDEST:
         return None

@@ -1,0 +1,30 @@
+"""Reads what precedes a line's text: a launcher's label, and the sanitizer's marker."""
+
+import functools
+import re
+
+MARKER = "========="
+MOST_PROCESSES = 1024
+_BARE = f"{MARKER} "
+# Progress bars and pytest's rules are made of the same sign, and may share the line.
+_MARKER = re.compile(rf"{MARKER}(?<!={MARKER})(?![^\sA-Za-z])")
+_PROCESS = re.compile(
+    r"\b(?:rank|pid|gw)[ =:]?\d{1,9}|\[\d{1,4}(?:,\d{1,4})?\]|^ *+\d{1,4}(?=: )"
+    r"|^[a-z][\w.-]{0,60}+(?= ++\|)",
+    re.IGNORECASE,
+)
+
+
+@functools.lru_cache(256)
+def process_of(prefix: str) -> str:
+    """The label that a launcher gave the line, such as `rank1`, apart from any timestamp."""
+    found = _PROCESS.search(prefix[:200])
+    return found[0].strip("[] ") if found else ""
+
+
+def sanitizer_text(line: str) -> tuple[str, str] | None:
+    """What follows the marker, and the process; None for a line of the program's."""
+    if line.startswith(_BARE):  # most lines, and much faster than the search
+        return line[len(MARKER) :], ""
+    found = _MARKER.search(line)
+    return (line[found.end() :], process_of(line[: found.start()])) if found else None
