@@ -210,6 +210,16 @@ def test_other_reports_are_quoted(lines, kind):
         ("RuntimeError: cuBLAS error: 7", 7, False),
         ("RuntimeError: cudaMemcpy failed with status 77", 700, True),
         ("GPUassert: unspecified launch failure main.cu 12", 719, True),
+        ("RuntimeError: CUDA error: operation not supported", 801, False),
+        ("CUDA error: operation not supported on global/shared address space", 717, True),
+        ("CudaAPIError: [700] Call to cuMemcpyDtoH results in UNKNOWN_CUDA_ERROR", 700, True),
+        ("cuMemFree failed: an illegal memory access was encountered", 700, True),
+        ("RuntimeError: the status is CUDA_ERROR_ILLEGAL_ADDRESS", 700, True),
+        ("RuntimeError: CUDA failure 700", 700, True),
+        ("error from cudaGetDeviceCount(). Error 804: forward compatibility was", 804, False),
+        ("FAILED a.py::test[CUDA_ERROR_ASSERT] - CUDAError: CUDA_ERROR_NO_DEVICE", 100, False),
+        ("RuntimeError: CUDA error: operation not permitted", None, None),
+        ("pycuda._driver.LogicError: cuFuncSetBlockShape failed: invalid handle", None, None),
         ("CUDADriverError: CUDA_ERROR_OF_THE_FUTURE: x", None, None),
     ],
 )
@@ -244,8 +254,9 @@ def test_pytest_names_the_line_below_the_error():
     assert only_cause(text)["noticed_at"] == "tests/test_a.py:12"
 
 
-def test_a_cublas_failure_after_a_fault_follows_from_it():
-    text = log("traceback-far") + "RuntimeError: CUBLAS_STATUS_EXECUTION_FAILED"
+@pytest.mark.parametrize("status", ["EXECUTION_FAILED", "ALLOC_FAILED"])
+def test_a_cublas_failure_after_a_fault_follows_from_it(status):
+    text = log("traceback-far") + f"RuntimeError: CUBLAS_STATUS_{status}"
     assert only_cause(text)["consequences"] == 1
 
 
@@ -264,3 +275,49 @@ def test_a_cublas_failure_after_a_fault_follows_from_it():
 def test_other_text_is_not_mistaken_for_an_error(text):
     with pytest.raises(ValueError, match="nothing recognisable"):
         explained(text)
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "CUDA driver 535",
+        "CUDA runtime 12, 0 errors",
+        "cublasSgemm call 3",
+        "cublasSgemm with 128 rows",
+        "cudaMalloc call 100 took 3 ms",
+        "cublasGetVersion returned 120",
+        "OSError: [Errno 22] Invalid argument: '/data/gpu_run/x.npy'",
+        "ValueError: invalid argument 'cuda:9' for --device",
+        "RuntimeError: the worker on gpu-node-3 was killed: Out of memory",
+        "XlaRuntimeError: INVALID_ARGUMENT: Invalid argument: shapes differ",
+        "tests/test_a.py::test_status[CUDA_ERROR_ILLEGAL_ADDRESS] PASSED",
+        '    with pytest.raises(CudaError, match="CUDA_ERROR_INVALID_VALUE"):',
+        'if (error == cudaErrorMemoryAllocation) puts("out of memory");',
+        "if status is CUresult.CUDA_ERROR_NOT_READY:",
+    ],
+)
+def test_a_program_that_talks_about_cuda_leaves_a_clean_run_clean(line):
+    assert kinds(f"{line}\n{log('cpp-clean')}") == []
+
+
+def test_xla_out_of_memory_is_only_likely_to_be_cudas():
+    assert only_cause("XlaRuntimeError: RESOURCE_EXHAUSTED: Out of memory while trying")["likely"]
+
+
+@pytest.mark.parametrize("message", ["CUBLAS_STATUS_EXECUTION_FAILED", "misaligned address"])
+def test_a_message_that_pytest_shortened_is_no_second_cause(message):
+    error = "RuntimeError: CUDA error:"
+    assert len(kinds(f"E   {error} {message}\nFAILED a.py::test - {error} {message[:-8]}...")) == 1
+
+
+@pytest.mark.parametrize("library", ["cublas_demo", "libcublas_utils.so", "libcudaops.so"])
+def test_a_library_named_after_cuda_is_still_the_users(library):
+    cause = only_cause(log("cpp-null").replace("] in faults", f"] in {library}"))
+    assert cause["callers"] == [f"main() in {library}"]
+    assert cause["message"].startswith("kernel total")
+
+
+@pytest.mark.parametrize("library", ["libcublas-1a2b.so.12", "cublas64_12.dll"])
+def test_cublas_is_known_by_its_other_file_names(library):
+    text = log("cpp-cublas").replace("libcublas.so.13", library)
+    assert explained(text) == explained(log("cpp-cublas"))

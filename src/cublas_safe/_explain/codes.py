@@ -29,7 +29,7 @@ class Code(NamedTuple):
     @property
     def may_hide_a_fault(self) -> bool:
         """cuBLAS has no sticky status, and answers a poisoned context with one of these."""
-        return self.is_cublas and self.number in (1, 11, 13, 14)
+        return self.is_cublas and self.number in (1, 3, 11, 13, 14)
 
 
 _UNKNOWN = "an error that cublas-safe has no description of"
@@ -71,6 +71,7 @@ _SPELLINGS = {
     801: ("NotSupported", "NOT_SUPPORTED", "error: operation not supported"),
     802: ("SystemNotReady", "SYSTEM_NOT_READY", "system not yet initialized"),
     803: ("SystemDriverMismatch", "SYSTEM_DRIVER_MISMATCH", "unsupported display driver"),
+    804: ("CompatNotSupportedOnDevice", "COMPAT_NOT_SUPPORTED_ON_DEVICE", "forward compatibility"),
     900: ("StreamCaptureUnsupported", "STREAM_CAPTURE_UNSUPPORTED", "when stream is capturing"),
     901: ("StreamCaptureInvalidated", "STREAM_CAPTURE_INVALIDATED", "error during capture"),
     999: ("Unknown", "UNKNOWN", "unknown error"),
@@ -119,6 +120,7 @@ _MEANINGS = {
     801: ("this GPU or system does not support the operation", _DOCTOR),
     802: ("the system is not ready for CUDA", "check that NVIDIA's fabric manager is running"),
     803: ("libcuda and the kernel's driver differ in version", _DOCTOR),
+    804: ("a forward-compatibility libcuda was loaded, which this GPU cannot use", _DOCTOR),
     900: ("the call is not allowed during a graph capture", _CAPTURE),
     901: ("an earlier error ended the graph capture", _CAPTURE),
     999: ("the driver failed and gave no reason", "look for Xid messages in dmesg"),
@@ -158,9 +160,10 @@ def by_name(name: str) -> Code:
     return _BY_NAME.get(name) or Code(name, None, _UNKNOWN)
 
 
-def by_message(lower_case: str) -> Code | None:
-    found = _WORDS.search(lower_case)
-    return _BY_WORDS[found[0]] if found else None
+def by_message(lower_case: str) -> tuple[Code, int] | None:
+    """The code, and where its words begin. One message can begin with the whole of another."""
+    found = [(_BY_WORDS[words[0]], words.start()) for words in _WORDS.finditer(lower_case)]
+    return max(found, key=lambda each: bool(each[0].sticky), default=None)
 
 
 def by_number(number: int, *, cublas: bool = False, old: bool = False) -> Code:

@@ -43,7 +43,7 @@ class Event:
     nearest: Allocation | None = None
     code: Code | None = None
     guessed: bool = False
-    """The code was read from a bare number."""
+    """The code was read from a bare number, or from words that other libraries use too."""
     routine: str | None = None
     cublas: str | None = None
     """The cuBLAS routine under way; empty if the backtrace does not name it."""

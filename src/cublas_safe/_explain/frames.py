@@ -10,11 +10,14 @@ _LONGEST = 80
 _OFFSET = re.compile(r" ?\[0x[0-9a-f]++\]")
 _SOURCE = re.compile(r":\d{1,9}+")
 _OLD_SOURCE = re.compile(r"((?:[A-Z]:)?[^:(<]++:\d{1,9}+):(?!:)")
+# Users name their own programs after it too: cublas_demo, libcublas_utils.so.
+_CUBLAS_LIBRARY = re.compile(r"libcublas(?:Lt)?(?:-\w++)?\.so|cublas(?:Lt)?64_\d", re.IGNORECASE)
 _SYSTEM_LIBRARY = re.compile(
-    r"lib(?:cuda|cublas|cudnn|cusolver|cusparse|cufft|curand|cutensor|nccl|nv|sanitizer|torch|c10"
-    r"|ffi|python|julia|pthread|gomp|stdc\+\+|c[.-]|dl[.-])|ld-linux|_ctypes|_cffi_backend|xla_"
+    r"lib(?:cuda(?:rt|debugger)?[.-]|cudnn|cusolver|cusparse|cufft|curand|cutensor|nccl|nv"
+    r"|sanitizer|torch|c10|ffi|python|julia|pthread|gomp|stdc\+\+|c[.-]|dl[.-])"
+    r"|ld-linux|_ctypes|_cffi_backend|xla_"
     r"|(?:python[\d.]*+|julia|sys\.so|ntdll\.dll|kernel32\.dll|kernelbase\.dll)$"
-    r"|python[\d.]*\.(?:exe|dll)|nvcuda|cudart|cublas",
+    r"|python[\d.]*\.(?:exe|dll)|nvcuda|cudart",
     re.IGNORECASE,
 )
 _SYSTEM_FUNCTION = re.compile(
@@ -101,7 +104,7 @@ def host_frame(text: str) -> HostFrame:
         path = source or ""
         source = None
     library, function = _base(path), short_name(function, trusted=False)
-    if library.lower().startswith(("libcublas", "cublas")):
+    if _CUBLAS_LIBRARY.match(library):
         return HostFrame("cublas", function if function.startswith("cublas") else "")
     if not library or _SYSTEM_LIBRARY.match(library) or _FRAMEWORK.search(path):
         return HostFrame("system")
