@@ -5,7 +5,6 @@ import re
 
 MARKER = "========="
 MOST_PROCESSES = 1024
-_BARE = f"{MARKER} "
 # Progress bars and pytest's rules are made of the same sign, and may share the line.
 _MARKER = re.compile(rf"{MARKER}(?<!={MARKER})(?![^\sA-Za-z])")
 _PROCESS = re.compile(
@@ -24,7 +23,11 @@ def process_of(prefix: str) -> str:
 
 def sanitizer_text(line: str) -> tuple[str, str] | None:
     """What follows the marker, and the process; None for a line of the program's."""
-    if line.startswith(_BARE):  # most lines, and much faster than the search
-        return line[len(MARKER) :], ""
-    found = _MARKER.search(line)
-    return (line[found.end() :], process_of(line[: found.start()])) if found else None
+    prefix, marker, text = line.partition(MARKER)
+    if not marker:
+        return None
+    if not text.startswith(" "):  # the search is slow, and few lines need it
+        if not (found := _MARKER.search(line)):
+            return None
+        prefix, text = line[: found.start()], line[found.end() :]
+    return text, prefix and process_of(prefix)

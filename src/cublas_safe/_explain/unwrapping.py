@@ -51,13 +51,13 @@ def _measure(lines: list[str], earlier: _Wrap | None) -> _Wrap | None:
     if cut and _NARROWEST <= widest <= _WIDEST:
         return _Wrap(widest, at_spaces=sum(n >= widest - 1 for n in cut) < 0.8 * len(cut))
     longest = max(map(len, lines), default=0)
-    # Lines that differ only in their numbers, such as each thread's assertion, are one line.
-    full = {_NUMBERS.sub("", line) for line in lines if len(line) == longest <= _WIDEST}
-    ragged = longest not in _USUAL_WIDTHS and sum(MARKER not in line for line in full) < 3
-    if ragged or not _NARROWEST <= longest <= _WIDEST:
-        return None
+    full = {line for line in lines if len(line) == longest}
     ours = any(MARKER in line or _CUDA_WORD.search(line) for line in full)
-    return _Wrap(longest, at_spaces=False) if ours else None
+    if not (ours and _NARROWEST <= longest <= _WIDEST):
+        return None
+    # Lines that differ only in their numbers, such as each thread's assertion, are one line.
+    shapes = {_NUMBERS.sub("", line) for line in full if MARKER not in line}
+    return _Wrap(longest, at_spaces=False) if longest in _USUAL_WIDTHS or len(shapes) > 2 else None
 
 
 def _glue(wrap: _Wrap, previous: str, rest: str) -> str | None:
