@@ -321,3 +321,20 @@ def test_a_library_named_after_cuda_is_still_the_users(library):
 def test_cublas_is_known_by_its_other_file_names(library):
     text = log("cpp-cublas").replace("libcublas.so.13", library)
     assert explained(text) == explained(log("cpp-cublas"))
+
+
+@pytest.mark.parametrize("summary", [True, False])
+def test_the_retired_tool_excuses_nothing_in_a_later_run(summary):
+    old = log("synthetic-old-pools")
+    result = explained((old if summary else old.partition("========= ERROR")[0]) + log("cpp-null"))
+    assert [cause["kind"] for cause in result["causes"]] == ["unsupported-pools", "null-pointer"]
+    count = "2,048" if summary else "2"
+    assert f"cuda-memcheck's {count} errors are no evidence" in as_text(result)
+
+
+def test_a_barrier_does_not_explain_an_illegal_address():
+    assert kinds(log("traceback-far") + log("cpp-barrier")) == ["sticky-error", "barrier"]
+
+
+def test_an_unknown_report_with_an_address_is_quoted():
+    assert kinds(marked("A new fault", "    Address 0x7f00 is gone", "")) == ["other"]

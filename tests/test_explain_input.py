@@ -6,7 +6,7 @@ import textwrap
 import tracemalloc
 
 import pytest
-from explain_support import NAMES, explained, log, marked, only_cause, prefixed
+from explain_support import NAMES, explained, kinds, log, marked, only_cause, prefixed
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -117,6 +117,29 @@ def test_a_log_without_its_start_does_not_blame_the_later_calls():
     cause = only_cause(text[text.index("========= Program hit") - 200 :])
     assert (cause["kind"], cause["consequences"]) == ("sticky-error", 27)
     assert "earlier in the full log" in cause["next"][-1]
+
+
+@pytest.mark.parametrize("start", ["Invalid __glo", "Program hit cudaErrorIllegalAd", "Leaked 25"])
+def test_a_log_cut_in_its_first_heading_is_not_clean(start):
+    assert kinds(marked("COMPUTE-SANITIZER", start)) == ["unprinted"]
+
+
+def test_a_clean_run_does_not_excuse_a_piece_of_an_earlier_one():
+    piece = marked("    by thread (0,0,0) in block (0,0,0)", "")
+    assert kinds(piece + log("cpp-clean")) == ["unprinted"]
+    assert kinds(marked("COMPUTE-SANITIZER", "Invalid __glo") + log("cpp-clean")) == ["unprinted"]
+    assert kinds(piece + marked("ERROR SUMMARY: 0 errors")) == []
+
+
+def test_an_access_cut_before_its_address_is_not_certain():
+    assert only_cause(log("cpp-misaligned").partition("=========     Access")[0])["likely"]
+
+
+@pytest.mark.parametrize(
+    ("name", "end"), [("traceback-torch", "side assert"), ("traceback-cupy", "GAL_ADDRESS")]
+)
+def test_a_later_error_that_is_cut_short_is_no_new_cause(name, end):
+    assert kinds(log(name).partition(end)[0]) == kinds(log(name))
 
 
 def test_a_compressed_log_is_named():

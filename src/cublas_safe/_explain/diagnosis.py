@@ -48,7 +48,6 @@ def _evidence(event: Event) -> tuple[str, ...]:
 def _bounds(event: Event) -> tuple[str, str | None, str]:
     """What was touched, the likely reason, and the repair."""
     near = event.nearest
-    reason: str | None
     if event.space not in ("global", "generic"):
         advice = "check the index against the array's size"
         if event.space == "shared":
@@ -63,7 +62,9 @@ def _bounds(event: Event) -> tuple[str, str | None, str]:
     if near and near.side == "inside":
         reason = "an access that crosses the allocation's end, or memory freed or not mapped"
         return "out of bounds", reason, "check the access's width and the buffer's lifetime"
-    reason = "a wrong index, a freed buffer or a host pointer" if event.address else None
+    reason = "a wrong index, a freed buffer or a host pointer"
+    if event.address is None:
+        reason += "; the log lacks the address, which may only be misaligned"
     return "out of bounds", reason, "check the kernel's pointers and indices"
 
 

@@ -55,11 +55,12 @@ def _fields(cause: Cause) -> dict[str, Any]:
     }
 
 
-def _notes(sanitizer: SanitizerReader, grouping: Grouping, blind: bool) -> list[str]:
+def _notes(sanitizer: SanitizerReader, grouping: Grouping, blind: Cause | None) -> list[str]:
     notes, reported = [], sanitizer.reported or 0
-    if blind and (errors := max(reported, grouping.printed)):
+    if blind and (errors := sanitizer.excused or blind.consequences):
+        whose = "its" if sanitizer.tool in (RETIRED_TOOL, None) else f"{RETIRED_TOOL}'s"
         verb = "is" if errors == 1 else "are"
-        notes.append(f"its {counted(errors, 'error')} {verb} no evidence against the program")
+        notes.append(f"{whose} {counted(errors, 'error')} {verb} no evidence against the program")
     if reported > grouping.printed:
         notes.append(
             f"the summary counts {counted(reported, 'error')}, but the log shows "
@@ -77,16 +78,18 @@ def _notes(sanitizer: SanitizerReader, grouping: Grouping, blind: bool) -> list[
 def explain(stream: BinaryIO) -> dict[str, Any]:
     sanitizer, grouping = _read(stream)
     causes = grouping.finish()
-    if not (causes or sanitizer.tool or sanitizer.stray_details or sanitizer.reported is not None):
+    if not (
+        causes or sanitizer.tool or sanitizer.has_loose_piece or sanitizer.reported is not None
+    ):
         raise UsageError(
             "nothing recognisable: no output of compute-sanitizer or cuda-memcheck, "
             "and no CUDA or cuBLAS error"
         )
     if all(cause.harmless or cause.example.warning for cause in causes):
         missing = max((sanitizer.reported or 0) - grouping.printed, 0) + grouping.ungrouped[True]
-        if missing or (sanitizer.stray_details and not causes and sanitizer.reported is None):
+        if missing or (sanitizer.has_loose_piece and not causes):
             causes.append(Cause(Event("unprinted"), count=missing or 1))
-    blind = any(cause.example.kind == "unsupported-pools" for cause in causes)
+    blind = next((cause for cause in causes if cause.example.kind == "unsupported-pools"), None)
     causes.sort(key=lambda cause: cause.example.warning)
     return {
         "version": JSON_VERSION,

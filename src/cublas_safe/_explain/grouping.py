@@ -9,8 +9,8 @@ from .events import Event, access_kind
 from .prefixes import MOST_PROCESSES
 
 MOST_CAUSES, MOST_NAMES = 200, 4
-_ASSERT = 710
-_HIDDEN_KERNEL_FAULTS = (700, 716, 719)
+_ASSERT, _LAUNCH_FAILED = 710, 719
+_HIDDEN_KERNEL_FAULTS = (700, 716, _LAUNCH_FAILED)
 _REPEATERS = ("cudaGetLastError", "cudaPeekAtLastError")
 
 
@@ -72,15 +72,16 @@ class Grouping:
         """The errors that the sanitizer printed and would count."""
         self.ungrouped: Counter[bool] = Counter()
         """Events past the limit on causes, by whether they are errors."""
+        self.blind_tool: Cause | None = None
+        """The notice that this run's tool cannot follow the program."""
         self._causes: dict[Hashable, Cause] = {}
         self._faults: dict[str, Cause] = {}
         self._latest: dict[str, Cause] = {}
-        self._blind_tool: Cause | None = None
 
     def start_run(self) -> None:
         self._faults.clear()
         self._latest.clear()
-        self._blind_tool = None
+        self.blind_tool = None
 
     def add(self, event: Event) -> None:
         if event.kind == "place":  # of the error that the program has just reported
@@ -107,7 +108,7 @@ class Grouping:
             if event.stops_the_kernel or (event.code and event.code.sticky):
                 self._faults[event.process] = cause
         if event.kind == "unsupported-pools":
-            self._blind_tool = cause
+            self.blind_tool = cause
 
     def _is_probe(self, event: Event) -> bool:
         assert event.code
@@ -117,8 +118,8 @@ class Grouping:
         return is_probe(event.code, event.routine or "")
 
     def _origin(self, event: Event) -> Cause | None:
-        if self._blind_tool and event.from_sanitizer:
-            return self._blind_tool
+        if self.blind_tool and event.from_sanitizer:
+            return self.blind_tool
         latest = _of_process(self._latest, event.process)
         if event.kind == "program-failed":
             failed = latest and not (latest.harmless or latest.example.warning)
@@ -127,8 +128,8 @@ class Grouping:
             return latest if latest and _same_buffer(latest.example, event) else None
         if not event.code:
             return None
-        if event.code.sticky or event.code.may_hide_a_fault:
-            fault = self._blind_tool or _of_process(self._faults, event.process)
+        if event.code.sticky or event.code.may_hide_a_fault or event.code.number is None:
+            fault = self.blind_tool or _of_process(self._faults, event.process)
             if fault and _could_give(fault.example, event):
                 return fault
         if latest and not latest.harmless and _same_code(latest.example, event):
@@ -175,6 +176,8 @@ def _could_give(fault: Event, later: Event) -> bool:
     assert later.code
     if later.code.is_cublas or fault.kind == "unsupported-pools":
         return True
+    if later.code.number is None:  # unreadable, most often because it was cut short
+        return True
     if fault.code:
         return _same_code(fault, later)
     return later.code.number != _ASSERT or fault.kind in ("assertion", "other")
@@ -200,4 +203,6 @@ def _shown_by(status: Event, fault: Event) -> bool:
         return False
     if fault.kind == "assertion":
         return status.code.identity == _ASSERT
+    if fault.kind == "barrier" and status.code.identity != _LAUNCH_FAILED:
+        return False  # the others speak of an address
     return not status.from_sanitizer and status.code.identity in _HIDDEN_KERNEL_FAULTS

@@ -27,6 +27,7 @@ _TOOL_FAILED = re.compile(
     r"|No attachable process|Unable to|Failed to init|doesn't exist"
 )
 _PROGRAM_FAILED = re.compile(r"didn't terminate successfully|application returned an error")
+_ERRORS = ("Invalid __", "Uninitialized __", "Program hit", "Host API ", "Leaked ")
 _LONGEST_QUOTE = 200
 DETAILS = (
     *("Host Frame", "at ", "by thread", "Access ", "Address ", "and ", "Saved host", "in "),
@@ -74,6 +75,7 @@ class Record:
         self._event.process = process
         self._frame = ""  # CUDA 11 and 12 name a frame's library on the next line
         self._fallbacks: dict[str, str] = {}
+        self.begins_like_an_error = heading.startswith(_ERRORS)
         self._has_evidence = heading.startswith(("Error", "Fatal", "Internal", "Warning"))
         if self._event.kind == "race":
             self._has_evidence = True
@@ -148,5 +150,5 @@ class Record:
             event.partial = " on access by " not in event.text
         elif event.kind == "other" and not event.kernel:
             event.partial = cut
-            return event if self._has_evidence else None
+            return event if self._has_evidence or event.address is not None else None
         return event

@@ -18,10 +18,17 @@ class SanitizerReader:
         self.tool: str | None = None
         self.reported: int | None = None
         """The errors that the summaries count, printed or not."""
+        self.excused = 0
+        """Those of them that were counted by a tool that could not follow the program."""
         self.unfinished_runs = 0
-        self.stray_details = False
+        self._piece_in_this_run = self._piece_in_an_earlier_run = False
         self._grouping = grouping
         self._records: dict[str, Record] = {}
+
+    @property
+    def has_loose_piece(self) -> bool:
+        """Whether part of an error was left by a cut, with no summary to account for it."""
+        return self._piece_in_this_run or self._piece_in_an_earlier_run
 
     def read(self, text: str, process: str) -> None:
         """`text` is what follows the marker."""
@@ -31,7 +38,7 @@ class SanitizerReader:
             if record := self._records.get(process) or next(reversed(self._records.values()), None):
                 record.add(line)
             elif line.startswith(("Host Frame", "by thread")):
-                self.stray_details = True
+                self._piece_in_this_run = True
         elif not line:
             self._close(process)
         elif not (text.startswith(("   ", "\t")) and process in self._records):
@@ -40,13 +47,17 @@ class SanitizerReader:
 
     def _heading(self, line: str, process: str) -> None:
         if line in _BANNERS:
-            if not self.unfinished_runs:
+            # Several processes of one run each print the banner, but of the same tool.
+            if not self.unfinished_runs or self.tool != _BANNERS[line]:
                 self._grouping.start_run()
+            self._piece_in_an_earlier_run = self.has_loose_piece
             self.tool = _BANNERS[line]
             self.unfinished_runs += 1
         elif "SUMMARY: " in line:
             if (found := _SUMMARY.match(line)) and not found[2]:  # not "errors were not printed"
                 self.reported = (self.reported or 0) + number(found[1])
+                self.excused += number(found[1]) if self._grouping.blind_tool else 0
+                self._piece_in_this_run = False
                 self.unfinished_runs = max(self.unfinished_runs - 1, 0)
         elif not line.endswith("=="):  # pytest's headings
             if len(self._records) == MOST_PROCESSES:
@@ -54,8 +65,12 @@ class SanitizerReader:
             self._records[process] = Record(line, process)
 
     def _close(self, process: str, *, cut: bool = False) -> None:
-        if (record := self._records.pop(process, None)) and (event := record.finish(cut=cut)):
+        if not (record := self._records.pop(process, None)):
+            return
+        if event := record.finish(cut=cut):
             self._grouping.add(event)
+        elif record.begins_like_an_error:
+            self._piece_in_this_run = True
 
     def flush(self) -> None:
         for process in list(self._records):
