@@ -74,9 +74,7 @@ static void check_overlaps(cs_call *call, const cs_operand *added) {
         note_overlap(call, compare(&added->region, &earlier->region, in_place), written,
                      (written == added ? earlier : added)->argument);
     }
-    if (call->operand_count == CS_MAX_FAULTS) return;
-    cs_operand *kept = &call->operands[call->operand_count++];
-    if (kept != added) *kept = *added;
+    if (call->operand_count < CS_MAX_FAULTS) call->operands[call->operand_count++] = *added;
 }
 
 static int side_of(const cs_call *call, const cs_data *data) {
@@ -92,10 +90,8 @@ static int rule_for(const cs_call *call, const cs_data *data, int verdict) {
     return call->routine->labelled ? CS_COPY_DIRECTION : verdict;
 }
 
-static int judge(cs_call *call, const cs_data *data, cs_fault *fault) {
-    const cs_region *region = &fault->region;
-    int alignment = fault->side == CS_ON_HOST || data->itemsize ? 1 : fault->itemsize;
-    int verdict = cs_check_span(region, fault->side, alignment, call->stream, &fault->pointer);
+/* `verdict` is the span check's. */
+static int judge(cs_call *call, const cs_data *data, cs_fault *fault, int verdict) {
     if (verdict != CS_FINE && verdict != CS_PINNED_POINTER && verdict != CS_OUT_OF_BOUNDS)
         return rule_for(call, data, verdict);
 
@@ -124,21 +120,22 @@ static bool is_plain_scalar(const cs_call *call, const cs_data *data, uint64_t a
     return cs_itemsize(data->type) && (cs_on_own_stack(address) || cs_readable(address));
 }
 
-/* The usual operand: sound, on the handle's GPU, and with no Python array to answer to. Anything
- * else is looked at again by judge(). */
-static bool is_plain_array(cs_call *call, const cs_data *data, const cs_region *region, int size) {
-    if (data->side != CS_ON_DEVICE || data->itemsize || call->owner_count || call->device < 0 ||
-        call->operand_count == CS_MAX_FAULTS)
-        return false;
-    cs_operand *operand = &call->operands[call->operand_count];
-    if (cs_check_span(region, CS_ON_DEVICE, size, call->stream, &operand->pointer) ||
-        operand->pointer.kind != CS_DEVICE || operand->pointer.device != call->device)
-        return false;
-    operand->region = *region, operand->argument = data->argument, operand->itemsize = size;
-    operand->may_be = data->may_be, operand->writes = data->writes, operand->patchy = data->patchy;
-    call->decided = call->unowned = true;
-    check_overlaps(call, operand);
-    return true;
+/* Whether an operand passes, if only with a warning. Records its fault, if it has one. */
+static bool passes(cs_call *call, const cs_data *data, const cs_operand *operand, int side,
+                   int verdict, int64_t entry) {
+    /* The usual one is sound, on the handle's GPU, and has no Python array to answer to. */
+    const cs_pointer *found = &operand->pointer;
+    if (!verdict && found->kind == CS_DEVICE && found->device == call->device && !call->owner_count)
+        return call->decided = call->unowned = true;
+
+    cs_fault fault = {.argument = data->argument, .other = data->ld, .type = data->type,
+                      .itemsize = operand->itemsize, .side = side, .writes = data->writes,
+                      .entry = entry, .owner = -1, .region = operand->region, .pointer = *found};
+    fault.rule = judge(call, data, &fault, verdict);
+    call->undecided |= fault.rule == CS_UNDECIDED;
+    call->decided |= fault.rule != CS_UNDECIDED;
+    if (fault.rule > CS_UNDECIDED) *cs_add_fault(call, fault.rule, data->argument) = fault;
+    return fault.rule == CS_FINE || fault.warning;
 }
 
 /* `entry` is the block's place in a pointer table, or -1. */
@@ -155,24 +152,17 @@ void cs_check_block(cs_call *call, const cs_data *data, uint64_t address, int64_
     if (data->last) run = cs_multiply(data->last, itemsize);
     cs_region region = {address, run, {data->cols, entry < 0 ? data->batch : 1},
                         {cs_multiply(data->step, itemsize), cs_multiply(data->stride, itemsize)}};
-    if (known && entry < 0 && is_plain_array(call, data, &region, itemsize)) return;
-    cs_fault fault = {.argument = data->argument, .other = data->ld, .type = data->type,
-                      .itemsize = itemsize, .side = side_of(call, data), .writes = data->writes,
-                      .entry = entry, .owner = -1, .region = region};
     /* An element of an unknown type may be smaller than a byte, so only the side can be judged. */
-    if (!known) fault.region = (cs_region){address, 1, {1, 1}, {0, 0}};
-    fault.rule = judge(call, data, &fault);
-    call->undecided |= fault.rule == CS_UNDECIDED || !known;
-    call->decided |= fault.rule != CS_UNDECIDED;
-    if (fault.rule > CS_UNDECIDED) *cs_add_fault(call, fault.rule, data->argument) = fault;
-    if (fault.rule != CS_FINE && !fault.warning) return;
+    if (!known) region = (cs_region){address, 1, {1, 1}, {0, 0}};
+    call->undecided |= !known;
 
-    if (data->side == CS_BY_MODE) {
-        if (fault.side == CS_ON_HOST && known) read_scalar(call, data, address);
-    } else if (entry < 0 && known) {
-        check_overlaps(call, &(cs_operand){fault.region, fault.pointer, data->argument, itemsize,
-                                           data->may_be, data->writes, data->patchy});
-    }
+    cs_operand operand = {.region = region, .argument = data->argument, .itemsize = itemsize,
+                          .may_be = data->may_be, .writes = data->writes, .patchy = data->patchy};
+    int side = side_of(call, data), alignment = side == CS_ON_HOST || data->itemsize ? 1 : itemsize;
+    int verdict = cs_check_span(&operand.region, side, alignment, call->stream, &operand.pointer);
+    if (!passes(call, data, &operand, side, verdict, entry) || !known) return;
+    if (data->side != CS_BY_MODE && entry < 0) check_overlaps(call, &operand);
+    if (data->side == CS_BY_MODE && side == CS_ON_HOST) read_scalar(call, data, address);
 }
 
 static bool has_error_since(const cs_call *call, int first) {
