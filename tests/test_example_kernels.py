@@ -74,10 +74,11 @@ def test_a_numba_kernel_that_reads_uninitialised_memory(options, outcome):
 
 
 @pytest.mark.skipif(not shutil.which("nvcc"), reason="needs nvcc")
-def test_the_kernels_of_a_library_with_a_static_runtime(tmp_path):
+@pytest.mark.parametrize("default_stream", ["legacy", "per-thread"])
+def test_the_kernels_of_a_library_with_a_static_runtime(tmp_path, default_stream):
     library = tmp_path / "liblaunches.so"
     build = ["nvcc", "-arch=native", "-shared", "-Xcompiler", "-fPIC", "-o", library]
-    subprocess.run([*build, FOLDER / "launches.cu"], check=True)
+    subprocess.run([*build, "--default-stream", default_stream, FOLDER / "launches.cu"], check=True)
     for options, blame in (((), "suspect 1: add, grid"), (("deep",), "add faulted")):
         text = shown(run(FOLDER / "launches.py", library, *options))
         assert re.search(r"1,000,000 blocks, but at most [\d,]+ can be resident", text)
