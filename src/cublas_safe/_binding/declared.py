@@ -8,8 +8,10 @@ from typing import Any, ClassVar, Self
 
 from .._checks.span import ON_DEVICE, ON_HOST, check_span
 from .._contracts import expression
+from .._findings import elements
 from .._findings.errors import UsageError, refuse_if_any
 from .._findings.finding import Finding
+from .._findings.spans import Span
 from .._operands.dtypes import as_dtype
 from .._operands.operand import Operand
 from .._operands.read import read
@@ -105,30 +107,29 @@ class DeclaredPointer:
         )
         if finding and x.label == "None":
             finding = replace(finding, hint="pass memory, or declare it with optional=True")
-        mismatch = self._mismatch(x)
+        mismatch = self._mismatch(routine, span, x)
         if finding and (not mismatch or finding.rule != "out-of-bounds"):
             yield finding
         elif mismatch:
-            rule, predicate, hint = mismatch
-            yield span.finding(rule, routine, predicate, hint)
+            yield mismatch
 
-    def _mismatch(self, x: Operand) -> tuple[str, str, str] | None:
+    def _mismatch(self, routine: str, span: Span, x: Operand) -> Finding | None:
         if x.dtype is None:
             return None  # a bare pointer says nothing of its elements
         if self.dtype and x.dtype != self.dtype:
-            hint = "nothing is cast silently: convert it with astype() or to()"
-            return "wrong-dtype", f"is {x.dtype}, but is declared {self.dtype}", hint
+            predicate = f"is {x.dtype}, but is declared {self.dtype}"
+            return span.finding("wrong-dtype", routine, predicate, elements.CONVERT_IT)
         if self.ndim not in (None, len(x.shape)):
             predicate = f"has {len(x.shape)} dimensions, but is declared with {self.ndim}"
-            return "bad-dimension", predicate, "reshape it"
+            return span.finding("bad-dimension", routine, predicate, "reshape it")
         c, f = x.c_contiguous, x.f_contiguous
         if self.order and not {"C": c, "F": f, "A": c or f}[self.order]:
             predicate = f"has byte strides {x.strides}, but is declared {_ORDERS[self.order]}"
             copier = "asfortranarray" if self.order == "F" else "ascontiguousarray"
-            return "wrong-layout", predicate, f"pass a copy made with {copier}()"
+            hint = f"pass a copy made with {copier}()"
+            return span.finding("wrong-layout", routine, predicate, hint)
         if x.conjugated or x.negated:
-            predicate = "is a lazily negated or conjugated view: its memory holds other values"
-            return "wrong-layout", predicate, "pass x.resolve_neg().resolve_conj()"
+            return elements.lazy_view(routine, span.name, str(span))
         return None
 
 

@@ -6,6 +6,7 @@ import operator
 from collections.abc import Iterable
 from typing import Any, NoReturn, SupportsIndex
 
+from .._findings import elements
 from .._findings.errors import CudaError, refusal
 from .._findings.finding import Finding
 from .._native import ffi, lib
@@ -181,9 +182,8 @@ def empty(
     if min(sizes, default=0) < 0:
         message = f"shape {sizes} has a negative size"
         raise refusal(Finding("bad-dimension", "empty", "shape", message, "sizes start at 0"))
-    if element.numpy is not None and element.numpy.hasobject:
-        message = f"dtype {element} holds Python objects, which a GPU cannot use"
-        raise refusal(Finding("wrong-dtype", "empty", "dtype", message, "use a numeric dtype"))
+    if element.holds_objects:
+        raise refusal(elements.python_objects("empty", "dtype"))
     devices = start_driver("empty").devices
     if device is not None and not hasattr(device, "__index__"):
         raise TypeError(f"device must be the number of a GPU, not {device!r}")

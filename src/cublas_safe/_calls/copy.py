@@ -6,7 +6,7 @@ from collections.abc import Hashable, Iterator
 from typing import Any
 
 from .._checks.span import ANYWHERE, block, check_span
-from .._findings import spans
+from .._findings import elements, spans
 from .._findings.errors import refusal, refuse_if_any
 from .._findings.finding import Finding
 from .._findings.pointer import Kind
@@ -116,13 +116,11 @@ def _scrambling(target: Operand, source: Operand) -> Iterator[Finding]:
             hint = "make a contiguous copy first; to_device and to_host take any strides"
             yield fault("wrong-layout", name, f"{name} is not one contiguous block", hint)
         if x.conjugated or x.negated:
-            message = f"{name} is a lazily negated or conjugated view"
-            yield fault("wrong-layout", name, message, "pass x.resolve_neg().resolve_conj()")
-        if x.dtype and x.dtype.numpy is not None and x.dtype.numpy.hasobject:
-            yield fault("wrong-dtype", name, f"{name} holds Python objects", "use a numeric dtype")
+            yield elements.lazy_view("memcpy", name, *facts)
+        if x.dtype and x.dtype.holds_objects:
+            yield elements.python_objects("memcpy", name, *facts)
     if target.tracks_gradient:
-        message = "dst requires grad, but memcpy records no gradient"
-        yield fault("wrong-dtype", "dst", message, "pass dst.detach(), or use torch.no_grad()")
+        yield elements.needs_gradient("memcpy", "dst", "x.copy_()", *facts)
     if _is_storage(target) or _is_storage(source):
         return
     if target.dtype != source.dtype:

@@ -4,7 +4,7 @@ import numbers
 from collections.abc import Iterator, Mapping
 
 from .._checks.span import ON_DEVICE, check_span
-from .._findings import spans
+from .._findings import elements, spans
 from .._findings.errors import refusal, refuse_if_any
 from .._findings.finding import Finding
 from .._findings.pointer import Kind
@@ -85,21 +85,15 @@ def _element_faults(
         if actual != (dtype or first) or actual not in CUDA_TYPES:
             takes = f"{routine} takes {dtype or listing(list(CUDA_TYPES), 'or')}"
             reason = takes if dtype or first not in CUDA_TYPES else f"a is {first}"
-            hint = "nothing is cast silently: convert it with astype() or to()"
+            hint = elements.CONVERT_IT
             if uniform:
                 hint = f"call {ROUTINES.get(first, 'gemm')}, or gemm, which picks by dtype"
             message = f"{name} is {actual}, but {reason}"
             yield Finding("wrong-dtype", routine, name, message, hint, details=facts)
         if x.tracks_gradient:
-            message = f"{name} requires grad, but {routine} records no gradient"
-            hint = "pass x.detach(), call under torch.no_grad(), or use torch.matmul"
-            yield Finding("wrong-dtype", routine, name, message, hint, details=facts)
+            yield elements.needs_gradient(routine, name, "torch.matmul", *facts)
         if x.negated or (x.conjugated and name == "out"):
-            message = (
-                f"{name} is a lazily negated or conjugated view: its memory holds other values"
-            )
-            hint = "pass x.resolve_neg().resolve_conj()"
-            yield Finding("wrong-layout", routine, name, message, hint, details=facts)
+            yield elements.lazy_view(routine, name, *facts)
 
 
 def host_scalar(routine: str, name: str, value: object, a: Operand) -> complex:

@@ -6,8 +6,8 @@ import numpy as np
 import numpy.typing as npt
 
 from .._checks.span import ANYWHERE, check_span
+from .._findings import elements
 from .._findings.errors import refusal, refuse_if_any
-from .._findings.finding import Finding
 from .._findings.pointer import Kind, PointerInfo
 from .._native import lib
 from .._native.devices import current_device
@@ -63,9 +63,8 @@ def _checked(routine: str, name: str, x: object) -> tuple[Operand, DType, Pointe
         raise TypeError(
             f"{routine} takes an array, not a {type(x).__name__}; memcpy takes pointers"
         )
-    if operand.dtype.numpy is not None and operand.dtype.numpy.hasobject:
-        message = f"{name} holds Python objects, which a GPU cannot use"
-        raise refusal(Finding("wrong-dtype", routine, name, message, "use a numeric dtype"))
+    if operand.dtype.holds_objects:
+        raise refusal(elements.python_objects(routine, name))
     span, finding = check_span(routine, name, operand, ANYWHERE)
     refuse_if_any([finding])
     return operand, operand.dtype, span.pointer

@@ -17,6 +17,10 @@ class DType:
     def __str__(self) -> str:
         return self.name
 
+    @property
+    def holds_objects(self) -> bool:
+        return self.numpy is not None and self.numpy.hasobject
+
     def to_numpy(self) -> np.dtype[Any]:
         if self.numpy is not None:
             return self.numpy
