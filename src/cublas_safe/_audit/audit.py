@@ -5,8 +5,9 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from .._binding.abi import slot_of
+from .._findings.evidence import Evidence, identity
 from .._findings.finding import Finding
-from .._findings.report import Report, identity
+from .._findings.report import Report
 from .._findings.text import printable, user_frame
 from .compare import Fault, argument_faults, meant_for, result_faults
 from .correction import Correction
@@ -22,9 +23,9 @@ class AuditReport(Report):
     """Python that mends the findings, to be run after the binding's own declarations."""
 
     def _silence(self) -> list[str]:
-        if self._checked:
+        if self.checked:
             return []
-        cause = "no prototype was found" if self._unchecked else "the binding has used no function"
+        cause = "no prototype was found" if self.unchecked else "the binding has used no function"
         return [f"NOTHING WAS COMPARED, so this audit proves nothing: {cause}"]
 
     def summary(self, noun: str = "function") -> str:
@@ -75,7 +76,7 @@ def audit_namespace(namespace: Mapping[str, Any], prototypes: Prototypes) -> Aud
 
 class _Auditor:
     def __init__(self, prototypes: Prototypes, namespace: Mapping[str, Any]) -> None:
-        self._prototypes, self._report = prototypes, AuditReport()
+        self._prototypes, self._evidence = prototypes, Evidence()
         self._correction = Correction(set(namespace))
 
     def run(self, functions: Iterable[Bound]) -> AuditReport:
@@ -88,17 +89,18 @@ class _Auditor:
                 self._check(bound, name, found)
             else:
                 self._skip(name, found or "its address is not that of one known function")
-        self._report._note(*self._prototypes.doubts)
-        self._report.correction = str(self._correction)
-        return self._report
+        self._evidence.note(*self._prototypes.doubts)
+        report = AuditReport(self._evidence)
+        report.correction = str(self._correction)
+        return report
 
     def _skip(self, name: str, reason: str) -> None:
-        self._report._unchecked[name] += 1
-        self._report._note(f"{name}: {reason}")
+        self._evidence.unchecked[name] += 1
+        self._evidence.note(f"{name}: {reason}")
 
     def _check(self, bound: Bound, name: str, prototype: Prototype) -> None:
         argtypes, path = bound.function.argtypes, next(iter(bound.paths), name)
-        self._report._checked[name] += 1
+        self._evidence.checked[name] += 1
         modern = from_table(f"{name}_v2")
         if modern and meant_for(argtypes, modern, prototype):
             message = f"this is the legacy {name}, which takes no handle, declared as {name}_v2"
@@ -140,7 +142,7 @@ class _Auditor:
         argument, message, severity, also = fault
         finding = Finding("wrong-prototype", name, argument, message, hint, severity, details, also)
         # Two objects for one symbol are two declarations, not repeats of one.
-        self._report._findings[(path, message, *identity(finding))] = finding
+        self._evidence.findings[(path, message, *identity(finding))] = finding
 
 
 def _undecided(argtypes: Any, prototype: Prototype) -> str | None:

@@ -7,8 +7,9 @@ from dataclasses import replace
 from typing import Any
 
 from .._findings.errors import CheckError, CheckWarning
+from .._findings.evidence import Evidence, identity
 from .._findings.finding import Finding, Severity
-from .._findings.report import Report, identity
+from .._findings.report import Report
 from .._findings.text import user_depth
 from .._native import ffi, lib
 from . import hooks
@@ -30,8 +31,8 @@ class Scope:
         hooks.install()
         enclosing = innermost()
         self.settings: dict[str, Any] = inherit(enclosing.settings if enclosing else {}, settings)
-        self.policy, self.report = Policy(self.settings), Report()
-        self.report._refresh = self.refresh
+        self.policy, self.evidence = Policy(self.settings), Evidence()
+        self.report, self._closed = Report(self.evidence, self.refresh), False
         self.first_handle = lib.cs_last_handle_serial()
         self._refreshing, self._counted = threading.RLock(), snapshot()
         self.id = lib.cs_scope_enter(self.policy.native, kind, ffi.NULL, 0)
@@ -39,21 +40,23 @@ class Scope:
 
     def refresh(self) -> None:
         with self._refreshing:
-            self.report._add(self._fold_deaths(take_findings(self.id)))
+            if self._closed:
+                return
+            self.evidence.add(self._fold_deaths(take_findings(self.id)))
             before, self._counted = self._counted, snapshot()
-            add_counts(self.report, before, self._counted, lib.cs_current_ledger())
-            self.report._note(*hooks.process_gaps())
+            add_counts(self.evidence, before, self._counted, lib.cs_current_ledger())
+            self.evidence.note(*hooks.process_gaps())
 
     def receive(self, findings: Iterable[Finding]) -> None:
         """Take over findings from Python, or from a scope inside this one."""
         with self._refreshing:
-            self.report._add(findings)
+            self.evidence.add(findings)
 
     def take(self, severity: Severity) -> list[Finding]:
         """Remove these findings from the report, to be told elsewhere."""
         with self._refreshing:
-            self.report._refresh()
-            return self.report._take(lambda finding: finding.severity == severity)
+            self.refresh()
+            return self.evidence.take(lambda finding: finding.severity == severity)
 
     def look_for_leaks(self) -> None:
         for finding, library in leaks(live_handles(self.first_handle), LEAK_AT_LEAST):
@@ -72,15 +75,15 @@ class Scope:
         """
         findings = [] if error is None else self.report.findings
         if isinstance(error, CheckError) and any(f.rule in _DEATHS for f in error.findings):
-            self.report._take(lambda finding: finding.rule in _DEATHS)
+            self.evidence.take(lambda finding: finding.rule in _DEATHS)
         if not self.settings.get("warn_only") and (rejection := escaped_rejection(findings, error)):
-            self.report._take(lambda finding: identity(finding) == identity(rejection))
+            self.evidence.take(lambda finding: identity(finding) == identity(rejection))
             self.receive([replace(rejection, severity="error")])
 
     def _fold_deaths(self, findings: Iterable[Finding]) -> Iterator[Finding]:
         """Whatever follows from a dead context counts as a repeat of the first such finding."""
         for finding in findings:
-            earlier = (f for f in self.report._held() if f.rule in _DEATHS)
+            earlier = (f for f in self.evidence if f.rule in _DEATHS)
             first = next(earlier, None) if finding.rule in _DEATHS else None
             yield replace(first, count=finding.count) if first else finding
 
@@ -89,7 +92,7 @@ class Scope:
         _open.pop(self.id, None)
         hooks.install()  # notices a cuBLAS that was loaded unheard
         self.refresh()
-        self.report._refresh = lambda: None
+        self._closed = True
         return self.report
 
 

@@ -1,9 +1,9 @@
-"""Reads the shim's call counts into a report."""
+"""Reads the shim's call counts."""
 
 from collections.abc import Iterator
 from typing import Any
 
-from .._findings.report import Report
+from .._findings.evidence import Evidence
 from .._findings.text import counted
 from .._native import ffi, lib
 from .pools import pool_gaps
@@ -28,17 +28,17 @@ def _increases(before: Any, after: Any) -> Iterator[tuple[int, int]]:
                     yield index, after[index] - before[index]
 
 
-def add_counts(report: Report, before: Any, after: Any, ledger: Any) -> None:
-    for counter, field in ((report._checked, "checked"), (report._unchecked, "unchecked")):
+def add_counts(evidence: Evidence, before: Any, after: Any, ledger: Any) -> None:
+    for counter, field in ((evidence.checked, "checked"), (evidence.unchecked, "unchecked")):
         for routine, calls in _increases(getattr(before, field), getattr(after, field)):
             stranger = routine - lib.CS_MAX_ROUTINES
             text = ledger.strangers[stranger] if stranger >= 0 else lib.cs_routine_name(routine)
             name = ffi.string(text).decode(errors="replace")
             counter[name] += calls
             if stranger >= 0:
-                report._no_contract.add(name)
+                evidence.no_contract.add(name)
     if after.unowned > before.unowned:
-        report._note(*pool_gaps())
+        evidence.note(*pool_gaps())
     if after.dropped > before.dropped:
         lost = counted(after.dropped - before.dropped, "further finding")
-        report._note(f"{lost} found no room; the calls were still refused")
+        evidence.note(f"{lost} found no room; the calls were still refused")

@@ -11,6 +11,7 @@ import pytest
 from xdist.scheduler import LoadScheduling, WorkStealingScheduling
 
 from .._findings.errors import CheckError
+from .._findings.evidence import Evidence
 from .._findings.report import Report
 from .._findings.text import printable
 from .._guard.records import findings_of
@@ -150,16 +151,16 @@ class Controller:
             report.when = "call" if last.when == "setup" and last.passed else "teardown"
         if report.when != "teardown":
             self._end(report.nodeid)
-        found, words = Report(), self._last_words(node)
+        found, words = Evidence(), self._last_words(node)
         record = _read(f"{words}{TIMEOUT_SUFFIX}")
         if len(record) == ffi.sizeof("cs_record"):
             timeouts = findings_of(ffi.from_buffer("cs_record *", record))
-            found._add(replace(finding, test=report.nodeid) for finding in timeouts)
+            found.add(replace(finding, test=report.nodeid) for finding in timeouts)
             report.longrepr = f"CheckError: {CheckError(found)}"
         else:
             lines = map(printable, _read(words).decode(errors="replace").splitlines())
             report.longrepr = "\n".join([*lines, str(report.longrepr)])
-        setattr(report, REPORT_FIELD, found.to_json())
+        setattr(report, REPORT_FIELD, Report(found).to_json())
 
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
         cut_short = self._stopped and self._finished < self._collected

@@ -7,7 +7,7 @@ import pytest
 
 from .._findings.errors import CheckError, CudaError, NothingCheckedError, UsageError
 from .._findings.finding import Finding
-from .._findings.report import Report, write_json
+from .._findings.report import Report, merged, write_json
 from .._guard import hooks
 from .._guard.pools import use_exact_allocators
 from .._guard.settings import inherit
@@ -16,7 +16,7 @@ from . import recovery, telling
 from .leftovers import Leftovers
 from .options import Choice, marked
 from .plugin import REPORT_FIELD, send_last
-from .watch import Watch, merged
+from .watch import Watch
 
 Phase = Generator[None, Any, Any]
 
@@ -171,7 +171,7 @@ class Runner:
         if call.when == "teardown":
             told, path, self._told, self._json = self._told, self._json, [], None
             if path:
-                write_json(path, merged(told))
+                write_json(path, merged(told).to_json())
         return report
 
     # The innermost wrapper: before the summary, but while pytest is recording warnings.

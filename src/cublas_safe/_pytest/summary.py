@@ -6,15 +6,17 @@ from typing import Any
 
 import pytest
 
+from .._findings.evidence import Evidence, finding_from_json
 from .._findings.finding import Finding
-from .._findings.report import Report, finding_from_json, write_json
+from .._findings.report import Report, write_json
 from .._findings.text import counted, printable
 from .options import Choice
 
 
 class Summary:
     def __init__(self, choice: Choice) -> None:
-        self._settings, self._total = choice.settings(), Report()
+        self._settings, self._evidence = choice.settings(), Evidence()
+        self._total = Report(self._evidence)
         self._silent = False
         self._unraised: list[Finding] = []
         """Errors that failed no test, and so must fail the run."""
@@ -22,7 +24,7 @@ class Summary:
 
     def add(self, fields: Mapping[str, Any], carrier: object) -> None:
         """`carrier` is the report of pytest's that brought them, if any."""
-        self._total._absorb(fields)
+        self._evidence.absorb(fields)
         errors = [finding_from_json(f) for f in fields["findings"] if f["severity"] == "error"]
         for error in errors:
             if error.test is not None and hasattr(carrier, "wasxfail"):

@@ -9,8 +9,8 @@ from typing import Any
 import pytest
 
 from .._findings.errors import CheckError, CheckWarning
+from .._findings.evidence import finding_from_json
 from .._findings.finding import Finding
-from .._findings.report import finding_from_json
 
 
 def warn(findings: Iterable[Finding], node: pytest.Item | pytest.Collector) -> list[Finding]:

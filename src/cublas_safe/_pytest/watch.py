@@ -4,22 +4,16 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
+from .._findings.evidence import Evidence
 from .._findings.finding import Finding
 from .._findings.report import Report
 from .._guard.scope import Scope
 from .._native import lib
 
 
-def merged(reports: Iterable[Mapping[str, Any]]) -> dict[str, Any]:
-    total = Report()
-    for fields in reports:
-        total._absorb(fields)
-    return total.to_json()
-
-
 class Watch:
     def __init__(self, may_wait: bool) -> None:
-        self._may_wait, self._unsent = may_wait, Report()
+        self._may_wait, self._unsent = may_wait, Evidence()
         self.scope: Scope | None = None
         self.dead = False
         """The CUDA context is dead, and something has already been blamed for it."""
@@ -54,12 +48,12 @@ class Watch:
             return []
         scope.close()
         errors, warnings = scope.take("error"), scope.take("warning")
-        self._unsent._absorb(scope.report.to_json())
+        self._unsent.absorb(scope.report.to_json())
         return warnings if self.dead else errors + warnings
 
     def keep(self, findings: Iterable[Finding], test: str | None) -> None:
-        self._unsent._add(replace(finding, test=test) for finding in findings)
+        self._unsent.add(replace(finding, test=test) for finding in findings)
 
     def send(self) -> dict[str, Any]:
-        unsent, self._unsent = self._unsent, Report()
-        return unsent.to_json()
+        unsent, self._unsent = self._unsent, Evidence()
+        return Report(unsent).to_json()

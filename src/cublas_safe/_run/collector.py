@@ -7,8 +7,9 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
+from .._findings.evidence import Evidence, finding_from_json, identity
 from .._findings.finding import Finding
-from .._findings.report import Report, finding_from_json, identity
+from .._findings.report import Report
 from .._findings.text import printable
 from .._guard.hooks import hook_gaps
 from .._guard.records import findings_of
@@ -20,7 +21,8 @@ Show = Callable[["Process", Finding], None]
 
 class Process:
     def __init__(self, log: Path, show: Show) -> None:
-        self.pid, self.report = int(log.name.partition("-")[0]), Report()
+        self.pid, self._evidence = int(log.name.partition("-")[0]), Evidence()
+        self.report = Report(self._evidence)
         self.who: dict[str, Any] = {}
         self._log, self._show = log, show
         self._position, self._scope = 0, None
@@ -60,10 +62,10 @@ class Process:
         self._position += sum(map(len, lines))
         for entry in map(json.loads, lines):
             self._scope, self.who = entry.get("scope", self._scope), entry.get("who", self.who)
-            self.report._note(*entry.get("gaps", ()))
+            self._evidence.note(*entry.get("gaps", ()))
             if "finding" in entry:
                 finding = finding_from_json(entry["finding"])
-                self.report._add([finding])
+                self._evidence.add([finding])
                 self._announce([] if entry["shown"] else [finding])
 
     def poll(self) -> None:
@@ -84,12 +86,12 @@ class Process:
         ledger, self._ledger = self._ledger, None
         for record in ledger.records[0 : ledger.used]:
             findings = findings_of(record) if record.scope else []
-            self.report._add(findings)
+            self._evidence.add(findings)
             self._announce(findings)
-        add_counts(self.report, ffi.new("cs_tally *"), ledger.tally, ledger)
-        self.report._note(*hook_gaps(ledger))
+        add_counts(self._evidence, ffi.new("cs_tally *"), ledger.tally, ledger)
+        self._evidence.note(*hook_gaps(ledger))
         if self.alive and self.used_cuda:
-            self.report._note(f"{self} outlived the program, so its later calls are not counted")
+            self._evidence.note(f"{self} outlived the program, so its later calls are not counted")
         for path in (self._log.with_suffix(".ledger"), self._log):
             path.unlink(missing_ok=True)
 

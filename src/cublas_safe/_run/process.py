@@ -20,8 +20,8 @@ from typing import Any
 
 from .. import __version__
 from .._findings.errors import CheckError
+from .._findings.evidence import identity
 from .._findings.finding import Finding
-from .._findings.report import identity
 from .._guard import hooks
 from .._guard.pools import pool_gaps, use_exact_allocators
 from .._guard.scope import Scope
@@ -50,7 +50,7 @@ class ProcessScope(Scope):
         """Begin this process's files. A forked child begins its own."""
         self._stem = os.path.join(self._folder, f"{os.getpid()}-{time.monotonic_ns()}")
         self._sent: dict[tuple[object, ...], int] = {}
-        self.report._findings.clear()
+        self.evidence.findings.clear()
         self._refreshing = threading.RLock()  # its holder may not have come through the fork
         self.first_handle = lib.cs_last_handle_serial()
         with contextlib.suppress(OSError), open(f"{self._stem}.ledger", "x+b") as file:
@@ -75,7 +75,7 @@ class ProcessScope(Scope):
 
     def _send(self, repeats: bool, shown: bool = False) -> None:
         """Repeats are sent once, at the end, so that the log stays small."""
-        for finding in list(self.report._findings.values()):
+        for finding in self.evidence:
             sent = self._sent.get(identity(finding), 0)
             if not sent or (repeats and finding.count > sent):
                 self._sent[identity(finding)] = finding.count
@@ -88,7 +88,7 @@ class ProcessScope(Scope):
         if lib.cs_current_ledger().tally.unowned:
             self._log(gaps=pool_gaps())
         if isinstance(error := getattr(sys, "last_value", None), CheckError):
-            self.report._add(error.findings)  # Python has printed it, with its traceback
+            self.evidence.add(error.findings)  # Python has printed it, with its traceback
         self._send(repeats=True, shown=True)
         for finding in [] if self._supervised() else self.report.findings:
             say(f"process {os.getpid()}: {finding.severity}: {finding}")

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from .._findings.finding import Finding
-from .._findings.report import Report, write_json
+from .._findings.report import Report, merged, write_json
 from .._native import simulator
 from .collector import Collector, Process
 from .process import BUILD, SETTINGS_FILE, UNGUARDED_FILE, VARIABLE, say
@@ -73,7 +73,7 @@ def supervise(arguments: Sequence[str], settings: Mapping[str, Any]) -> int:
         run = {"settings": settings, "build": BUILD, "supervisor": os.getpid()}
         Path(folder, SETTINGS_FILE).write_text(json.dumps(run))
         signal.signal(signal.SIGCHLD, signal.SIG_DFL)  # ignoring it would discard the status
-        collector, total = Collector(Path(folder), show), Report()
+        collector, gaps = Collector(Path(folder), show), []
         mask = signal.pthread_sigmask(signal.SIG_BLOCK, {*_PASSED_ON, signal.SIGCHLD})
         try:
             command, environment = [sys.executable, *arguments], _environment(folder, settings)
@@ -82,10 +82,9 @@ def supervise(arguments: Sequence[str], settings: Mapping[str, Any]) -> int:
         finally:
             signal.pthread_sigmask(signal.SIG_SETMASK, mask)
         with contextlib.suppress(FileNotFoundError):
-            total._note(*Path(folder, UNGUARDED_FILE).read_text(errors="replace").splitlines())
+            gaps = Path(folder, UNGUARDED_FILE).read_text(errors="replace").splitlines()
 
-    for process in collector.finished:
-        total._absorb(process.report.to_json())
+    total = merged((process.report.to_json() for process in collector.finished), gaps)
     failures = []
     if all(process.pid != child for process in collector.finished):
         failures.append("the guard did not start in the program")
@@ -106,14 +105,14 @@ def supervise(arguments: Sequence[str], settings: Mapping[str, Any]) -> int:
 
 def _write_reports(path: Path, total: Report, processes: Sequence[Process], main: int) -> None:
     """FILE holds the whole run, and each child that used CUDA gets a file of its own beside it."""
-    children: dict[int, Report] = {}
+    children: dict[int, list[dict[str, Any]]] = {}
     for process in processes:
         if process.pid != main and process.used_cuda:
-            children.setdefault(process.pid, Report())._absorb(process.report.to_json())
+            children.setdefault(process.pid, []).append(process.report.to_json())
     files = {pid: path.with_name(f"{path.stem}.{pid}{path.suffix}") for pid in children}
     if _DESCRIPTOR.fullmatch(str(path)):  # such as /dev/stdout, which has no "beside"
         files = {}
     who = {process.pid: process.who for process in processes}
     for pid, file in files.items():
-        write_json(file, {**children[pid].to_json(), "pid": pid, **who[pid]})
+        write_json(file, {**merged(children[pid]).to_json(), "pid": pid, **who[pid]})
     write_json(path, {**total.to_json(), "children": [file.name for file in files.values()]})

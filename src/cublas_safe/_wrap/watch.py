@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 from .._findings.errors import CheckError, NothingCheckedError
+from .._findings.evidence import Evidence
 from .._findings.finding import Finding
 from .._findings.report import Report, write_json
 from .._findings.text import user_location
@@ -23,18 +24,17 @@ _LEAK_CHECKS = (16, 256)
 """A library may rightly hold a few handles, so it is looked at after this many were made."""
 
 
-def _live_report(tally: Any) -> Report:
+def _live_report(evidence: Evidence, tally: Any) -> Report:
     """It holds no reference to its watch, whose end it has to outlive."""
-    report, counted = Report(), snapshot(tally)
+    counted = snapshot(tally)
 
     def refresh() -> None:
         nonlocal counted
         before, counted = counted, snapshot(tally)
-        add_counts(report, before, counted, lib.cs_current_ledger())
-        report._note(*hooks.process_gaps())
+        add_counts(evidence, before, counted, lib.cs_current_ledger())
+        evidence.note(*hooks.process_gaps())
 
-    report._refresh = refresh
-    return report
+    return Report(evidence, refresh)
 
 
 class Watch:
@@ -43,7 +43,8 @@ class Watch:
         self.policy, self.require_calls = Policy(settings), settings.get("require_calls", False)
         self.native, self.signatures, self.library = self.policy.native, signatures, ""
         self.policy.native.tally = tally = ffi.new("cs_tally *")
-        self.report, self._first_handle = _live_report(tally), lib.cs_last_handle_serial()
+        self._evidence, self._first_handle = Evidence(), lib.cs_last_handle_serial()
+        self.report = _live_report(self._evidence, tally)
         self._leak_checks = list(_LEAK_CHECKS)
 
     def write_json_at_end(self, path: str) -> None:
@@ -95,7 +96,7 @@ class Watch:
         __tracebackhide__ = True
         location = user_location()
         findings = [replace(finding, location=location) for finding in findings]
-        self.report._add(findings)
+        self._evidence.add(findings)
         if any(finding.severity == "error" for finding in findings):
             raise CheckError(findings)
         pass_on_warnings(findings)

@@ -1,0 +1,63 @@
+"""Findings and counts as they are gathered. A Report shows them to the user."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from .finding import Finding
+
+SILENCE = "no cuBLAS call with a data pointer was seen"
+_MOST_FINDINGS = 1000
+_TOO_MANY = "there were too many different findings to keep them all"
+
+
+def finding_from_json(fields: Mapping[str, Any]) -> Finding:
+    return Finding(**{**fields, "details": tuple(fields["details"]), "also": tuple(fields["also"])})
+
+
+def identity(finding: Finding) -> tuple[object, ...]:
+    """Findings with one identity are repeats: the same fault from the same place."""
+    # An autotuner tries many launches from one line, and each is rejected for its own reason.
+    reason = finding.message if finding.rule == "launch-config" else None
+    place = (finding.caller, finding.location, finding.test, reason)
+    return (finding.rule, finding.severity, finding.routine, finding.argument, finding.also, place)
+
+
+@dataclass
+class Evidence:
+    findings: dict[tuple[object, ...], Finding] = field(default_factory=dict)
+    """By identity."""
+    checked: Counter[str] = field(default_factory=Counter)
+    unchecked: Counter[str] = field(default_factory=Counter)
+    no_contract: set[str] = field(default_factory=set)
+    gaps: dict[str, None] = field(default_factory=dict)
+    """An ordered set."""
+
+    def __iter__(self) -> Iterator[Finding]:
+        return iter(list(self.findings.values()))  # another thread may add to them
+
+    def add(self, findings: Iterable[Finding]) -> None:
+        for finding in findings:
+            key = identity(finding)
+            if earlier := self.findings.get(key):
+                self.findings[key] = replace(earlier, count=earlier.count + finding.count)
+            elif len(self.findings) < _MOST_FINDINGS * (2 if finding.severity == "error" else 1):
+                self.findings[key] = finding
+            else:
+                self.note(_TOO_MANY)
+
+    def take(self, wanted: Callable[[Finding], bool]) -> list[Finding]:
+        keys = [key for key, finding in list(self.findings.items()) if wanted(finding)]
+        return [self.findings.pop(key) for key in keys]
+
+    def note(self, *gaps: str) -> None:
+        self.gaps.update(dict.fromkeys(gaps))
+
+    def absorb(self, fields: Mapping[str, Any]) -> None:
+        """Add a report, given as JSON. Its silence says nothing about the whole."""
+        self.add(map(finding_from_json, fields["findings"]))
+        self.checked.update(fields["checked"])
+        self.unchecked.update(fields["unchecked"])
+        self.no_contract.update(fields["no_contract"])
+        self.note(*(gap for gap in fields["gaps"] if gap != SILENCE))
