@@ -46,7 +46,8 @@ COPY_TARGETS = (Target("cs.memcpy", "cudaMemcpy", 1.03),)
 LEGEND = """
 cs is cublas_safe.sgemm with all checks on, on CuPy arrays unless it says torch; cupy is
 cupy.matmul; torch is torch.mm; C is cublasSgemm looped in C. "out" writes to a given array and
-"new" allocates, as nvmath does. Shapes are m x n x k, for (m, k) @ (k, n). Times are medians."""
+"new" allocates, as nvmath does. Shapes are m x n x k, for (m, k) @ (k, n). Times are medians,
+and a ratio is the median of the ratios within each round."""
 
 
 class Product:

@@ -6,7 +6,6 @@ import os
 import random
 import shlex
 import shutil
-import statistics
 import subprocess
 import sys
 import tempfile
@@ -16,12 +15,24 @@ from contextlib import AbstractContextManager, nullcontext
 from ctypes import CDLL, byref, c_int, c_void_p, cast
 from dataclasses import dataclass
 from functools import partial
+from operator import sub, truediv
 from pathlib import Path
 from typing import Any
 
 import machine
 import numpy as np
-from harness import BATCH_SECONDS, Batch, Report, argument_parser, positive, repeated, verdict
+from harness import (
+    BATCH_SECONDS,
+    Batch,
+    Report,
+    Samples,
+    argument_parser,
+    medians,
+    paired,
+    positive,
+    repeated,
+    verdict,
+)
 
 import cublas_safe as cs
 from cublas_safe._native import simulator
@@ -35,9 +46,6 @@ LEGEND = """
 which runs every column in a new order. The last two rows launch nothing, so the GPU adds no
 noise: the guard checks all the unsupported call's operands, and the empty call has none to check.
 A launch's jitter is larger than the inactive thunk's target, which the empty call decides."""
-
-Samples = dict[str, list[float]]
-"""Microseconds a call, for each contender and round."""
 
 
 @dataclass(frozen=True)
@@ -126,17 +134,9 @@ def sample(
     return samples
 
 
-def added(samples: Samples, subject: str, baseline: str) -> float:
-    return float(np.median(np.subtract(samples[subject], samples[baseline])))
-
-
 def judged(value: float, limit: float | None, digits: int) -> str:
     target = "" if limit is None else f" (target {limit:g}: {verdict(value <= limit)})"
     return f"{value:.{digits}f}{target}"
-
-
-def medians(samples: Samples) -> dict[str, float]:
-    return {name: statistics.median(times) for name, times in samples.items()}
 
 
 def time_guard(bench: Bench, cases: Sequence[Case], rounds: int, report: Report) -> dict[str, Any]:
@@ -147,9 +147,9 @@ def time_guard(bench: Bench, cases: Sequence[Case], rounds: int, report: Report)
         except RuntimeError as error:
             print(f"- failed: {error}")
             continue
-        thunk = added(samples, "inactive thunk", "no hook") * 1e3
-        guard = added(samples, "guard", "no hook")
-        ratio = float(np.median(np.divide(samples["guard"], samples["no hook"])))
+        thunk = paired(sub, samples, "inactive thunk", "no hook") * 1e3
+        guard = paired(sub, samples, "guard", "no hook")
+        ratio = paired(truediv, samples, "guard", "no hook")
         times = medians(samples)
         figures[case.name] = {**times, "thunk adds, ns": thunk, "guard adds": guard, "ratio": ratio}
         rows.append(
@@ -177,7 +177,7 @@ def time_wrap(loops: CDLL, rounds: int, report: Report) -> None:
             for column, library in (("ctypes", loops), ("wrap", wrapped))
         }
         samples = sample(contenders, lambda: None, rounds)
-        times, extra = medians(samples), added(samples, "wrap", "ctypes")
+        times, extra = medians(samples), paired(sub, samples, "wrap", "ctypes")
         figures[count] = {**times, "wrap adds": extra}
         cells = (f"{microseconds:.3f}" for microseconds in times.values())
         rows.append([str(count), *cells, judged(extra, WRAP_MICROSECONDS, 3)])

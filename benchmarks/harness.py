@@ -3,6 +3,7 @@
 import argparse
 import gc
 import json
+import operator
 import random
 import statistics
 import time
@@ -11,7 +12,7 @@ from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-ROUNDS = 21
+ROUNDS = 61
 BATCH_SECONDS = 0.003
 
 Batch = Callable[[int], object]
@@ -20,12 +21,16 @@ Batch = Callable[[int], object]
 Contender = Callable[[], Batch]
 """Prepares a batch. Imports belong inside, so that a missing library costs only its own column."""
 
+Samples = dict[str, list[float]]
+"""Microseconds a call, for each contender and round."""
+
 
 @dataclass(frozen=True)
 class Timings:
-    """Each contender is in exactly one of the two mappings."""
+    """Each contender has either a median and a time for each round, or a failure."""
 
     microseconds: dict[str, float]
+    rounds: Samples
     failures: dict[str, str]
 
 
@@ -46,10 +51,21 @@ class Target:
         times = timings.microseconds
         if self.subject not in times or self.baseline not in times:
             return "not measured"
-        ratio = times[self.subject] / times[self.baseline]
+        ratio = paired(operator.truediv, timings.rounds, self.subject, self.baseline)
         if self.limit is None:
             return f"{ratio:.3f}"
         return f"{ratio:.3f} {verdict(ratio <= self.limit)}"
+
+
+def paired(
+    compare: Callable[[float, float], float], samples: Samples, subject: str, baseline: str
+) -> float:
+    """The median of a comparison within each round, since the host's speed changes in between."""
+    return statistics.median(map(compare, samples[subject], samples[baseline]))
+
+
+def medians(samples: Samples) -> dict[str, float]:
+    return {name: statistics.median(times) for name, times in samples.items()}
 
 
 def verdict(met: bool) -> str:
@@ -82,7 +98,7 @@ def race(
             batch = prepare()
             ready[name] = batch, _batch_size(batch, synchronize, seconds)
 
-    samples: dict[str, list[float]] = {name: [] for name in ready}
+    samples: Samples = {name: [] for name in ready}
     order = random.Random(0)
     with _collector_paused():
         for _ in range(rounds):
@@ -90,13 +106,9 @@ def race(
             order.shuffle(running)
             for name in running:
                 with _recording_failure(name, failures):
-                    samples[name].append(_seconds_per_call(*ready[name], synchronize))
-    medians = {
-        name: statistics.median(times) * 1e6
-        for name, times in samples.items()
-        if name not in failures
-    }
-    return Timings(medians, failures)
+                    samples[name].append(_seconds_per_call(*ready[name], synchronize) * 1e6)
+    finished = {name: times for name, times in samples.items() if name not in failures}
+    return Timings(medians(finished), finished, failures)
 
 
 def _seconds_per_call(batch: Batch, count: int, synchronize: Callable[[], object]) -> float:

@@ -6,11 +6,12 @@ import subprocess
 import tempfile
 import time
 from contextlib import nullcontext
+from operator import sub, truediv
 from pathlib import Path
 
 import cupy
 import machine
-from harness import Report, argument_parser, verdict
+from harness import Report, argument_parser, paired, verdict
 
 import cublas_safe as cs
 
@@ -69,9 +70,7 @@ def main() -> None:
                 cupy.cuda.runtime.deviceSynchronize()
     rows = []
     for name, times in samples.items():
-        pairs = list(zip(times, samples["no hook"], strict=False))
-        added = statistics.median(ours - plain for ours, plain in pairs)
-        ratio = statistics.median(ours / plain for ours, plain in pairs)
+        added, ratio = (paired(how, samples, name, "no hook") for how in (sub, truediv))
         judged = f" {verdict(added <= TARGET_MICROSECONDS)}" if name == "guard" else ""
         rows.append(
             [name, f"{statistics.median(times):.2f}", f"{ratio:.2f}", f"{added:.2f}{judged}"]

@@ -32,7 +32,7 @@ def describe() -> dict[str, str]:
     cuda = require_cupy().cuda
     major, minor = divmod(cuda.runtime.driverGetVersion(), 1000)
     packages = sorted(
-        (found.name, found.version)
+        (found.name, metadata.version(found.name))  # of two copies, the one that is imported
         for found in metadata.distributions()
         if _PACKAGES.fullmatch(found.name or "")
     )

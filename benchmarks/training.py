@@ -11,6 +11,7 @@ import cublas_safe as cs
 sys.path.append(str(Path(__file__).parents[1] / "examples/workloads"))
 from torch_training import training_step
 
+ROUNDS, SECONDS = 41, 0.06
 MODELS = {"small": {"width": 256, "batch": 8}, "large": {"width": 1024, "batch": 16, "length": 256}}
 
 
@@ -33,7 +34,7 @@ def main() -> None:
         for dtype in (torch.float32, torch.bfloat16):
             steps = repeated(training_step(dtype, **options))
             contenders = {"no guard": lambda s=steps: s, "guard": lambda s=steps: guarded(s)}
-            results[f"{size}, {dtype}"] = race(contenders, torch.cuda.synchronize, seconds=0.1)
+            results[f"{size}, {dtype}"] = race(contenders, torch.cuda.synchronize, ROUNDS, SECONDS)
     report.races("A training step", "model", results, [Target("guard", "no guard", 1.03)])
 
 
