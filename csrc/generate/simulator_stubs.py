@@ -4,18 +4,19 @@ from collections.abc import Iterator
 
 from cublas_safe._contracts.table import ROUTINES
 
-_NOT_SUPPORTED = 15
-
 
 def source() -> Iterator[str]:
     yield "int sim_legacy_status(int status);\n"
+    yield "int sim_not_computed(const char *routine, _Atomic int *said);\n"
     yield "typedef struct { float x, y; } cuComplex;\n"
     yield "typedef struct { double x, y; } cuDoubleComplex;\n"
     for name, routine in ROUTINES.items():
         if not name.startswith("cublas"):
             continue
-        result, body = "int", f"return {_NOT_SUPPORTED};"
+        status = f'sim_not_computed("{name}", &said)'
+        result, body = "int", f"return {status};"
         if routine.legacy:  # its status is left for cublasGetError, and its result is zero
             result = "int" if routine.returns == "void" else routine.returns
-            body = f"sim_legacy_status({_NOT_SUPPORTED}); return ({result}){{0}};"
-        yield f'__attribute__((weak, visibility("default"))) {result} {name}(void) {{ {body} }}\n'
+            body = f"sim_legacy_status({status}); return ({result}){{0}};"
+        yield f'__attribute__((weak, visibility("default"))) {result} {name}(void) '
+        yield f"{{ static _Atomic int said; {body} }}\n"

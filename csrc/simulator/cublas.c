@@ -1,4 +1,7 @@
 /* cuBLAS handles and their settings, and the legacy API's hidden handle. */
+#include <stdatomic.h>
+#include <stdio.h>
+
 #include "blas.h"
 
 cublasStatus_t sim_check_handle(cublasHandle_t handle) {
@@ -84,6 +87,13 @@ cublasStatus_t sim_legacy_handle(cublasHandle_t *handle) {
 }
 
 cublasStatus_t sim_legacy_status(cublasStatus_t status) { return legacy_error = status; }
+
+/* Callers often drop the status, and would then blame their own code for the unchanged result. */
+cublasStatus_t sim_not_computed(const char *routine, _Atomic int *said) {
+    if (!atomic_exchange(said, 1))
+        fprintf(stderr, "cublas-safe: the simulator does not compute %s\n", routine);
+    return CUBLAS_STATUS_NOT_SUPPORTED;
+}
 
 SIM_EXPORT cublasStatus_t cublasGetError(void) {
     cublasStatus_t error = legacy_error;
