@@ -206,9 +206,24 @@ def test_simulate_lets_a_cublas_binding_be_imported(tmp_path):
         ("", ["absent"], "No module named 'absent'"),
         ("", ["absent.py"], "there is no file 'absent.py'"),
         ("", ["mine", "--header", "absent.h"], "cannot read the header 'absent.h'"),
+        ("x = 1", ["mine", "--json", "mine.py"], "would overwrite a Python file"),
+        ("", ["mine", "--header", "mine.h", "--json", "./mine.h"], "would overwrite the header"),
+        ("", ["libmine.so"], "audit takes the Python module"),
         ("from ctypes import *", ["mine"], "holds no ctypes function"),
     ],
 )
 def test_misuse_exits_with_2_and_names_the_cause(tmp_path, source, words, message):
-    (tmp_path / "mine.py").write_text(source)
+    files = {"mine.py": source, "mine.h": "int f(void);", "libmine.so": ""}
+    for name, text in files.items():
+        (tmp_path / name).write_text(text)
     assert message in command(tmp_path, *words, status=2).stderr
+    assert {name: (tmp_path / name).read_text() for name in files} == files
+
+
+def test_require_calls_fails_an_audit_that_compared_nothing(tmp_path):
+    source = "import ctypes\nf = ctypes.CDLL('libc.so.6').abs\nf.argtypes = [ctypes.c_int]"
+    (tmp_path / "mine.py").write_text(source)
+    (tmp_path / "mine.h").write_text("int abs(int x);")
+    command(tmp_path, "mine", status=0)
+    assert "NOTHING WAS COMPARED" in command(tmp_path, "mine", "--require-calls", status=1).stdout
+    command(tmp_path, "mine", "--require-calls", "--header", "mine.h", status=0)

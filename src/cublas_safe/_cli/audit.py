@@ -12,6 +12,7 @@ from types import ModuleType
 from .._findings.errors import UsageError
 from .._findings.report import write_json
 from .._findings.text import is_ours, place
+from .._guard.settings import validate
 from .._native import simulator
 
 
@@ -26,6 +27,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         parser.add_argument(flag, dest=name, action="append", metavar=metavar, help=text)
     parser.add_argument("--json", metavar="FILE", help="write the report to this file")
     parser.add_argument("--simulate", action="store_true", help="use the simulator's libraries")
+    parser.add_argument("--require-calls", action="store_true", help="fail if nothing was compared")
 
 
 def execute(arguments: argparse.Namespace) -> int:
@@ -33,8 +35,11 @@ def execute(arguments: argparse.Namespace) -> int:
     from .._audit.header import Prototypes
 
     # The module may change the working directory.
+    headers = arguments.headers or []
     prototypes = Prototypes(arguments.headers, arguments.include_dirs, arguments.defines)
-    json = arguments.json and os.path.abspath(arguments.json)
+    json = validate({"json": arguments.json}).get("json")
+    if json and os.path.exists(json) and any(os.path.samefile(json, x) for x in headers):
+        raise UsageError(f"json would overwrite the header {json}; name the report's file")
     if arguments.simulate:
         simulator.load()
     report = audit_namespace(vars(_imported(arguments.module)), prototypes)
@@ -49,11 +54,13 @@ def execute(arguments: argparse.Namespace) -> int:
             f"{arguments.module} holds no ctypes function once imported; "
             "if it loads its library later, call cublas_safe.audit(lib) there"
         )
-    return 1 if report.errors else 0
+    return 1 if report.errors or (arguments.require_calls and not report.checked) else 0
 
 
 def _imported(target: str) -> ModuleType:
-    is_path = target.endswith(".py") or os.sep in target
+    is_path = (
+        target.endswith(".py") or os.sep in target or (".so" in target and os.path.isfile(target))
+    )
     if is_path and not os.path.exists(target):
         raise UsageError(f"there is no file {target!r}")
     if is_path and not target.endswith(".py") and not Path(target, "__init__.py").is_file():
