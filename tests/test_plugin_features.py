@@ -3,6 +3,7 @@
 import json
 
 import pytest
+from support import run
 
 pytestmark = pytest.mark.simulator
 
@@ -132,3 +133,39 @@ def test_pytest_does_not_warn_that_the_package_was_imported_before_it(suite, pyt
     """As it is under `cublas-safe run`. Pytest asks this for every installed plugin."""
     pytester.makeconftest("import pytest; pytest.register_assert_rewrite('cublas_safe')")
     suite("def test_it(): pass", "-Werror").assert_outcomes(passed=1)
+
+
+CHILD = """
+    import subprocess, sys
+    COMMAND = [sys.executable, "-c", "import cublas_safe, plugin_support; plugin_support.bad()"]
+    def test_it():
+        good()
+        {}
+"""
+
+
+@pytest.mark.parametrize(
+    "body",
+    ["subprocess.run(['true'])", "global kept; kept = subprocess.Popen(['true'])", "pass"],
+    ids=["ended", "left", "none"],
+)
+def test_a_tests_child_processes_are_a_gap(suite, body):
+    result = suite(CHILD.format(body))
+    assert result.ret == 0
+    assert ("gap: a test had child processes" in str(result.stdout)) == (body != "pass")
+
+
+def test_under_run_the_children_are_checked_and_are_no_gap(suite, pytester):
+    suite(CHILD.format("subprocess.run(COMMAND)"), "--collect-only")
+    words = ("--simulate", "-m", "pytest", "-pcublas_safe._pytest.plugin", "--cublas-safe")
+    done = run("-m", "cublas_safe", "run", *words, cwd=pytester.path, status=1)
+    assert "A is host memory" in done.stderr
+    assert "1 passed" in done.stdout
+    assert "child processes" not in done.stdout
+
+
+def test_the_summary_and_the_json_say_that_it_was_the_simulator(suite, pytester):
+    for simulate in (True, False):
+        result = suite("def test_it(): pass", "--cublas-safe-json=out.json", simulate=simulate)
+        assert ("the simulator stood in" in str(result.stdout)) == simulate
+        assert json.loads((pytester.path / "out.json").read_text())["simulated"] is simulate

@@ -4,12 +4,13 @@ import ctypes
 import os
 from pathlib import Path
 
-from .._findings.errors import CudaError
+from .._findings.errors import CudaError, UsageError
 from . import SHIM_PATH, lib
 
 VARIABLE = "CUBLAS_SAFE_SIMULATE"
 FOLDER = Path(SHIM_PATH).parent / "simulator"
 LIBRARY = FOLDER / "libcublas_safe_simulator.so"
+NOTICE = "the simulator stood in for the GPU"
 
 
 def is_loaded(name: str) -> bool:
@@ -39,9 +40,21 @@ def load() -> None:
     lib.cs_bind_driver()
 
 
-def load_if_asked() -> None:
+def asked() -> bool:
     value = os.environ.get(VARIABLE, "")
-    if value.lower() in ("1", "true", "yes", "on"):
+    yes = value.lower() in ("1", "true", "yes", "on")
+    if not yes and value.lower() not in ("", "0", "false", "no", "off"):
+        raise UsageError(f"{VARIABLE} must be 1 or 0, not {value!r}")
+    return yes
+
+
+def load_if_asked() -> None:
+    if asked():
         load()
-    elif value.lower() not in ("", "0", "false", "no", "off"):
-        raise ValueError(f"{VARIABLE} must be 1 or 0, not {value!r}")
+
+
+def link_flags() -> list[str]:
+    """For a library that names cuBLAS and cudart as usual, built where there is no toolkit."""
+    # The stubs hold no symbols, so a linker left to itself would drop them.
+    stubs = (FOLDER / name for name in ("libcublas.so.13", "libcudart.so.13"))
+    return ["-Wl,--no-as-needed", *map(str, stubs)]

@@ -13,6 +13,7 @@ from .._guard.pools import use_exact_allocators
 from .._guard.settings import inherit
 from .._native import simulator
 from . import recovery, telling
+from .children import Children
 from .leftovers import Leftovers
 from .options import Choice, marked
 from .plugin import REPORT_FIELD, send_last
@@ -24,11 +25,12 @@ Phase = Generator[None, Any, Any]
 def _prepare_process(config: pytest.Config, settings: dict[str, Any]) -> None:
     if settings.get("exact"):
         use_exact_allocators()
-    if settings.get("simulate"):
-        try:
+    try:
+        if settings.get("simulate") or simulator.asked():
             simulator.load()
-        except CudaError as error:
-            raise pytest.UsageError(f"cublas-safe: {error}") from None
+    except (CudaError, UsageError) as error:
+        raise pytest.UsageError(f"cublas-safe: {error}") from None
+    if settings.get("simulate"):
         environment = pytest.MonkeyPatch()
         environment.setenv(simulator.VARIABLE, "1")  # for the tests' own subprocesses
         config.add_cleanup(environment.undo)
@@ -43,7 +45,7 @@ class Runner:
         self._begun = 0
         self._item: pytest.Item | None = None
         """The test that is running. The rest is about it."""
-        self._failed = False
+        self._failed, self._children = False, Children()
         self._json: str | None = None
         self._told: list[dict[str, Any]] = []
         if self._everywhere:
@@ -123,6 +125,7 @@ class Runner:
     def _finish(self, item: pytest.Item) -> list[Finding]:
         if scope := self._watch.scope:
             self._json = scope.settings.get("json")
+            scope.evidence.note(*self._children.gaps())
             if not self._watch.dead:
                 self._leftovers.test_ended(item, scope, self._failed)
         self._item = None
@@ -131,7 +134,7 @@ class Runner:
     @pytest.hookimpl(wrapper=True, trylast=True)
     def pytest_runtest_setup(self, item: pytest.Item) -> Phase:
         __tracebackhide__ = True
-        self._item, self._failed = item, False
+        self._item, self._failed, self._children = item, False, Children()
         self._begun += 1
         if self._watch.dead:
             pytest.skip("the CUDA context is dead")

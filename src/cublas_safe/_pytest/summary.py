@@ -10,6 +10,7 @@ from .._findings.evidence import Evidence, finding_from_json
 from .._findings.finding import Finding
 from .._findings.report import Report, write_json
 from .._findings.text import counted, printable
+from .._native import simulator
 from .options import Choice
 
 
@@ -41,7 +42,7 @@ class Summary:
         if (self._silent or self._unraised) and session.exitstatus == pytest.ExitCode.OK:
             session.exitstatus = pytest.ExitCode.TESTS_FAILED
         if path := self._settings.get("json"):
-            write_json(path, total.to_json())
+            write_json(path, {**total.to_json(), "simulated": simulator.active()})
         totals = {
             "checked": total.checked.total(),
             "unchecked": total.unchecked.total(),
@@ -62,6 +63,8 @@ class Summary:
         for error in self._unraised:
             where = printable(f"in {error.test}") if error.test else "outside any test"
             terminalreporter.write_line(f"error {where}: {error}", red=True)
+        if simulator.active():
+            terminalreporter.write_line(simulator.NOTICE)
         terminalreporter.write_line(self._total.summary())
         if self._excused:
             terminalreporter.write_line(f"  xfail excused {counted(self._excused, 'error')}")

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from .._findings.finding import Finding
-from .._findings.report import Report, merged, write_json
+from .._findings.report import merged, write_json
 from .._native import simulator
 from .collector import Collector, Process
 from .process import BUILD, SETTINGS_FILE, UNGUARDED_FILE, VARIABLE, say
@@ -85,25 +85,28 @@ def supervise(arguments: Sequence[str], settings: Mapping[str, Any]) -> int:
             gaps = Path(folder, UNGUARDED_FILE).read_text(errors="replace").splitlines()
 
     total = merged((process.report.to_json() for process in collector.finished), gaps)
-    failures = []
+    failures, simulated = [], settings.get("simulate", simulator.active())
     if all(process.pid != child for process in collector.finished):
         failures.append("the guard did not start in the program")
     if settings.get("require_calls") and not total.checked:
         failures.append("no data pointer was checked, and require-calls is set")
     if "json" in settings:
         try:
-            _write_reports(Path(settings["json"]), total, collector.finished, child)
+            whole = {**total.to_json(), "simulated": simulated}
+            _write_reports(Path(settings["json"]), whole, collector.finished, child)
         except OSError as error:
             failures.append(f"the report could not be written: {error}")
-    if settings.get("simulate", simulator.active()):
-        say("the simulator stood in for the GPU")
+    if simulated:
+        say(simulator.NOTICE)
     say(total.summary())
     for failure in failures:
         say(f"error: {failure}")
     return status or int(bool(total.errors or failures))
 
 
-def _write_reports(path: Path, total: Report, processes: Sequence[Process], main: int) -> None:
+def _write_reports(
+    path: Path, whole: Mapping[str, Any], processes: Sequence[Process], main: int
+) -> None:
     """FILE holds the whole run, and each child that used CUDA gets a file of its own beside it."""
     children: dict[int, list[dict[str, Any]]] = {}
     for process in processes:
@@ -115,4 +118,4 @@ def _write_reports(path: Path, total: Report, processes: Sequence[Process], main
     who = {process.pid: process.who for process in processes}
     for pid, file in files.items():
         write_json(file, {**merged(children[pid]).to_json(), "pid": pid, **who[pid]})
-    write_json(path, {**total.to_json(), "children": [file.name for file in files.values()]})
+    write_json(path, {**whole, "children": [file.name for file in files.values()]})

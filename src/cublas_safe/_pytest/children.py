@@ -1,0 +1,35 @@
+"""Notices the tests' child processes, which the plugin's guard does not reach."""
+
+import os
+import resource
+
+from .._run.process import VARIABLE
+
+_GAP = (
+    "a test had child processes, whose calls are not checked; "
+    "`cublas-safe run -m pytest --cublas-safe` checks those of Python children too"
+)
+
+
+def _page_faults() -> int:
+    """Of the children that have ended. Unlike their time, it cannot round to zero."""
+    return resource.getrusage(resource.RUSAGE_CHILDREN).ru_minflt
+
+
+def _any_left() -> bool:
+    try:
+        os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT)  # reaps nothing
+    except ChildProcessError:
+        return False
+    return True
+
+
+class Children:
+    """Those from now on."""
+
+    def __init__(self) -> None:
+        self._before = _page_faults()
+
+    def gaps(self) -> list[str]:
+        seen = _page_faults() > self._before or _any_left()
+        return [_GAP] if seen and VARIABLE not in os.environ else []
