@@ -23,7 +23,6 @@ from cublas_safe._native import simulator
 SOURCES = support.TESTS / "native"
 SANITIZED = "san.so" in os.environ.get("LD_PRELOAD", "")
 _FOLDER = "CUBLAS_SAFE_TEST_NATIVES"
-_SONAMES = ("libcublas.so.13", "libcudart.so.13")
 
 # The process that makes the folder removes it; the processes that it starts share it.
 if _FOLDER not in os.environ:
@@ -71,8 +70,8 @@ def build(source, *flags, name=None, cuda=True):
 def _compile(source, target, flags, cuda):
     command = [*shlex.split(os.environ.get("CC", "cc")), "-shared", "-fPIC", "-pthread", "-O1"]
     command += ["-Wall", "-Werror", f"-I{SOURCES}", source, "-o", target, *flags, "-ldl"]
-    if cuda:  # the stubs hold no symbols, so the linker would drop them
-        command += ["-Wl,--no-as-needed", *(simulator.FOLDER / name for name in _SONAMES)]
+    if cuda:
+        command += simulator.link_flags()
         command += [f"-Wl,-rpath,{folder}" for folder in _nvidia_folders()]
     done = subprocess.run(command, capture_output=True, text=True, env=compiler_environment())
     assert done.returncode == 0, done.stderr

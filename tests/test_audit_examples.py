@@ -1,6 +1,9 @@
 """examples/binding: one binding as found, wrapped, and with declared pointers."""
 
+import re
 import shutil
+import subprocess
+from pathlib import Path
 
 import natives
 import pytest
@@ -52,3 +55,14 @@ def test_declared_pointers_refuse_the_wrong_dtype_and_then_give_the_right_result
 def test_the_declared_binding_is_clean(folder):
     text = run(*AUDIT, EXAMPLE / "declared.py", cwd=folder).stdout
     assert text == "0 errors, 0 warnings; 4 functions checked, 0 unchecked\n"
+
+
+def test_the_compile_line_for_a_machine_with_no_toolkit_works(tmp_path):
+    source = Path(shutil.copy(EXAMPLE / "vectors.c", tmp_path)).read_text()
+    shutil.copy(EXAMPLE / "vectors.h", tmp_path)
+    compiler = re.search(r"doctor --link-flags \| (.*?) \*/", source)[1].split()
+    flags = run("-m", "cublas_safe", "doctor", "--link-flags").stdout
+    environment = natives.compiler_environment()
+    subprocess.run(compiler, input=flags, text=True, cwd=tmp_path, env=environment, check=True)
+    text = run(EXAMPLE / "declared.py", cwd=tmp_path, CUBLAS_SAFE_SIMULATE="1").stdout
+    assert text.endswith(RIGHT)

@@ -58,3 +58,21 @@ def test_the_simulator_variable_may_be_set_after_the_import():
         "import os, cublas_safe as cs; os.environ['CUBLAS_SAFE_SIMULATE'] = '1'; cs.empty(1, 'f4')"
     )
     run("-c", code + "; assert 'simulator' in open('/proc/self/maps').read()", **NO_GPU)
+
+
+def test_a_bad_simulator_variable_is_refused_at_the_first_use():
+    bad, words = {"CUBLAS_SAFE_SIMULATE": "banana"}, "must be 1 or 0, not 'banana'"
+    text = run("-m", "cublas_safe", "doctor", status=2, **bad).stderr
+    assert text == f"cublas-safe: CUBLAS_SAFE_SIMULATE {words}\n"
+    done = run("-c", "import cublas_safe as cs; print('imported'); cs.sgemm", status=1, **bad)
+    assert (done.stdout, words in done.stderr) == ("imported\n", True)
+
+
+def test_run_points_from_a_missing_script_to_the_module():
+    assert "write -m pytest" in run("-m", "cublas_safe", "run", "pytest", status=2).stderr
+
+
+def test_the_simulator_says_once_which_routine_it_does_not_compute():
+    code = "import ctypes, cublas_safe; f = ctypes.CDLL('libcublas.so').cublasSaxpy_v2; f(); f()"
+    text = run("-c", code, CUBLAS_SAFE_SIMULATE="1").stderr
+    assert text == "cublas-safe: the simulator does not compute cublasSaxpy_v2\n"

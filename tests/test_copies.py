@@ -136,6 +136,8 @@ def test_empty_refuses_what_cannot_exist():
         cs.empty(2, object)
     with refused("wrong-device", "device"):
         cs.empty(2, "f4", device=99)
+    with refused("wrong-device", "device", "to_device: there is no GPU 99"):
+        cs.to_device([1], device=99)
     with pytest.raises(TypeError, match="number of a GPU, not 'cuda:0'"):
         cs.empty(2, "f4", device="cuda:0")
     with pytest.raises(TypeError, match="to_host"):

@@ -58,10 +58,10 @@ RULE_IDS = """
 SETTINGS = "deep ignore warn_only allow_pageable poison kernel_timeout require_calls json"
 COMMANDS = {
     "demo": "--simulate",
-    "doctor": "--simulate",
+    "doctor": "--simulate --link-flags",
     "rules": "",
     "explain": "--json",
-    "audit": "--header -I -D --json --simulate",
+    "audit": "--header -I -D --json --simulate --require-calls",
     "run": """
         -m -c --ignore --kernel-timeout --json --simulate --no-simulate --exact --no-exact
         --deep --no-deep --warn-only --no-warn-only --allow-pageable --no-allow-pageable
@@ -167,7 +167,7 @@ def test_json_of_a_run_and_of_its_child(tmp_path):
     run("-m", "cublas_safe", "run", "--simulate", "--json", path, "-c", code, status=1)
     whole = json.loads(path.read_text())
     child = json.loads((tmp_path / whole["children"][0]).read_text())
-    assert (set(whole), whole["version"]) == (words(f"{REPORT} children"), 1)
+    assert (set(whole), whole["version"]) == (words(f"{REPORT} children simulated"), 1)
     assert set(child) == words(f"{REPORT} pid argv rank")
     assert set(whole["findings"][0]) == words(FINDING)
 

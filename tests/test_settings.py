@@ -35,6 +35,7 @@ def test_settings_come_out_in_one_spelling(tmp_path, monkeypatch):
     ("given", "complaint"),
     [
         ({"depe": True}, "unknown setting 'depe'; did you mean 'deep'?"),
+        ({"isolate": True}, "isolate is a pytest option"),
         ({"deep": "false"}, "deep must be true or false, not 'false'"),
         ({"ignore": ["host_pointer"]}, "unknown rule 'host_pointer'; did you mean 'host-pointer'?"),
         ({"ignore": True}, "ignore must be a list of rules"),

@@ -73,7 +73,7 @@ def test_a_relative_path_object_means_that_file(monkeypatch):
 
 
 def test_what_is_no_library_gets_a_clear_error():
-    with pytest.raises(TypeError, match="not a int"):
+    with pytest.raises(TypeError, match="not an int"):
         cs.wrap(3)
     with pytest.raises(OSError, match=r"libmissing\.so"):
         cs.wrap("./libmissing.so")
@@ -279,3 +279,10 @@ def test_a_handle_made_in_every_call_and_never_destroyed_is_a_leak(library, cuda
         library.leak_handles(byref(handles, 15 * 8), 1)
     for handle in handles:
         natives.cublas().cublasDestroy_v2(c_void_p(handle))
+
+
+def test_a_bare_name_of_a_file_here_is_told_to_add_the_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "libhere.so").touch()
+    with pytest.raises(OSError, match=r"write \./libhere\.so"):
+        cs.wrap("libhere.so")

@@ -1,4 +1,6 @@
-/* nvcc -shared -Xcompiler -fPIC -cudart shared vectors.c -o libvectors.so */
+/* nvcc -shared -Xcompiler -fPIC -cudart shared vectors.c -o libvectors.so
+ * With no toolkit, for the simulator:
+ * cublas-safe doctor --link-flags | xargs cc -shared -fPIC vectors.c -o libvectors.so */
 #include "vectors.h"
 
 /* Declared here, so that a plain C compiler can build this for the simulator. */

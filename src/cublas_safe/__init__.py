@@ -5,6 +5,7 @@ Each name is imported on first use, so importing the package costs almost nothin
 PYTEST_DONT_REWRITE: without this word, pytest warns if the package was imported before it.
 """
 
+import contextlib as _contextlib
 import importlib as _importlib
 import os as _os
 import typing as _typing
@@ -89,4 +90,6 @@ def _simulate_if_asked() -> None:
         simulator.load_if_asked()
 
 
-_simulate_if_asked()
+# A bad value is refused at the first use instead, so that an import alone does not fail.
+with _contextlib.suppress(ValueError):
+    _simulate_if_asked()

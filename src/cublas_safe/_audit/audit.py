@@ -8,7 +8,7 @@ from .._binding.abi import slot_of
 from .._findings.evidence import Evidence, identity
 from .._findings.finding import Finding
 from .._findings.report import Report
-from .._findings.text import printable, user_frame
+from .._findings.text import a_type, printable, user_frame
 from .compare import Fault, argument_faults, meant_for, result_faults
 from .correction import Correction
 from .discover import Bound, functions_of, held_in, unwrapped
@@ -56,7 +56,7 @@ def audit(
     if not isinstance(library, ctypes.CDLL):
         raise TypeError(
             "audit takes the ctypes.CDLL on which the binding has set its argtypes, "
-            f"not a {type(library).__name__}"
+            f"not {a_type(library)}"
         )
     prototypes = Prototypes(header, include_dirs, defines)
     frame = user_frame()

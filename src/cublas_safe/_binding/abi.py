@@ -6,6 +6,8 @@ import types
 from collections.abc import Iterator
 from typing import Any, Literal, NamedTuple
 
+from .._findings.text import a_type
+
 _FLOAT_CODES, _COMPLEX_CODES, _POINTER_CODES = "fdg", "FDG", "PzZO"
 LARGEST_IN_REGISTERS = 16
 BYREF = type(ctypes.byref(ctypes.c_int()))
@@ -32,7 +34,7 @@ def _as_complex(cls: Any, value: Any) -> Any:
         return cls(value.real, value.imag)
     if isinstance(value, CTYPES_DATA) and interchangeable(type(value), cls):
         return value
-    raise TypeError(f"expected a number or a {cls.__name__}, not a {type(value).__name__}")
+    raise TypeError(f"expected a number or a {cls.__name__}, not {a_type(value)}")
 
 
 class cuComplex(ctypes.Structure):

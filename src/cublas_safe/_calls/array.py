@@ -184,11 +184,15 @@ def empty(
         raise refusal(Finding("bad-dimension", "empty", "shape", message, "sizes start at 0"))
     if element.holds_objects:
         raise refusal(elements.python_objects("empty", "dtype"))
-    devices = start_driver("empty").devices
+    return DeviceArray(sizes, element, chosen_device("empty", device))
+
+
+def chosen_device(routine: str, device: int | None) -> int:
+    devices = start_driver(routine).devices
     if device is not None and not hasattr(device, "__index__"):
         raise TypeError(f"device must be the number of a GPU, not {device!r}")
     device = current_device() if device is None else operator.index(device)
     if not 0 <= device < devices:
         message, hint = f"there is no GPU {device}", f"the devices are 0 to {devices - 1}"
-        raise refusal(Finding("wrong-device", "empty", "device", message, hint))
-    return DeviceArray(sizes, element, device)
+        raise refusal(Finding("wrong-device", routine, "device", message, hint))
+    return device

@@ -9,7 +9,7 @@ from .._findings.errors import refusal, refuse_if_any
 from .._findings.finding import Finding
 from .._findings.pointer import Kind
 from .._findings.spans import Span
-from .._findings.text import listing
+from .._findings.text import a_type, listing
 from .._native import ffi, lib
 from .._native.devices import current_device
 from .._operands.operand import Operand
@@ -102,7 +102,7 @@ def host_scalar(routine: str, name: str, value: object, a: Operand) -> complex:
     # ml_dtypes does not register its scalars as numbers.
     if not isinstance(value, numbers.Number) and type(value).__name__ != "bfloat16":
         if value is None or try_read(value) is None:
-            raise TypeError(f"{name} must be a number, not a {type(value).__name__}")
+            raise TypeError(f"{name} must be a number, not {a_type(value)}")
         message = f"{name} is an array or a pointer, but {routine} takes a host number"
         hint = f"pass the value itself, such as {name}.item(), which waits if it is on the GPU"
         raise refusal(Finding("pointer-mode", routine, name, message, hint))

@@ -12,6 +12,7 @@ import numpy as np
 
 from .._findings.errors import refusal
 from .._findings.finding import Finding
+from .._findings.text import a_type
 from .._native import ffi, lib
 from .._native.status import check_status
 from .._operands.operand import DEFAULT_STREAM, Operand
@@ -38,7 +39,7 @@ def _handle_of(stream: Any) -> int:
             return _handle_of(getattr(stream, attribute))
     if type(stream).__name__ in ("CUstream", "cudaStream_t"):
         return int(stream)
-    raise TypeError(f"stream is a {type(stream).__name__}, not a CUDA stream or its address")
+    raise TypeError(f"stream is {a_type(stream)}, not a CUDA stream or its address")
 
 
 def is_same_stream(stream: object, handle: int) -> bool:

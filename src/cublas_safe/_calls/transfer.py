@@ -9,6 +9,7 @@ from .._checks.span import ANYWHERE, check_span
 from .._findings import elements
 from .._findings.errors import refusal, refuse_if_any
 from .._findings.pointer import Kind, PointerInfo
+from .._findings.text import a_type
 from .._native import lib
 from .._native.devices import current_device
 from .._native.status import check_status
@@ -16,7 +17,7 @@ from .._operands.dtypes import DType
 from .._operands.interface import view_at
 from .._operands.operand import Operand, c_strides
 from .._operands.read import try_read
-from .array import DeviceArray, empty
+from .array import DeviceArray, chosen_device
 from .streams import choose_stream, ordered
 
 _LARGEST_PITCH = (1 << 31) - 1
@@ -45,7 +46,7 @@ def to_device(host_array: Any, *, device: int | None = None) -> DeviceArray:
     if isinstance(host_array, list | tuple | int | float | complex | np.generic):
         host_array = np.asarray(host_array)
     operand, dtype, pointer = _checked("to_device", "host_array", host_array)
-    result = empty(operand.shape, dtype, device=device)
+    result = DeviceArray(operand.shape, dtype, chosen_device("to_device", device))
     lazy = operand.conjugated or operand.negated
     values = to_host(host_array) if lazy else _elements("to_device", operand, pointer)
     packed = np.asarray(values, order="C")
@@ -60,9 +61,7 @@ def to_device(host_array: Any, *, device: int | None = None) -> DeviceArray:
 def _checked(routine: str, name: str, x: object) -> tuple[Operand, DType, PointerInfo]:
     operand = try_read(x)
     if operand is None or operand.dtype is None:
-        raise TypeError(
-            f"{routine} takes an array, not a {type(x).__name__}; memcpy takes pointers"
-        )
+        raise TypeError(f"{routine} takes an array, not {a_type(x)}; memcpy takes pointers")
     if operand.dtype.holds_objects:
         raise refusal(elements.python_objects(routine, name))
     span, finding = check_span(routine, name, operand, ANYWHERE)

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, ValuesView
 from types import SimpleNamespace
 from typing import Any
 
-from .._findings.text import user_frame
+from .._findings.text import a_type, user_frame
 from .._native import lib
 from .._operands.operand import Operand
 from .._operands.read import try_read
@@ -64,9 +64,9 @@ def pointers_in(root: object) -> Iterator[tuple[str, Operand]]:
             found = True
             yield path, operand
         else:
-            skipped = type(x).__name__
+            skipped = a_type(x)
     if skipped and not found:
         raise TypeError(
             f"nothing was checked: this {type(root).__name__} is no array or pointer, and holds "
-            f"none (a {skipped} is not looked into)"
+            f"none ({skipped} is not looked into)"
         )

@@ -36,6 +36,8 @@ def describe(routine: Routine) -> str:
         )
         indented = {"initial_indent": start, "subsequent_indent": " " * len(start)}
         lines.append(textwrap.fill(words, 100, **indented) or start.rstrip())  # type: ignore[arg-type]
+    if not family.data:
+        lines.append("It takes no data pointer, so its calls are watched but not counted.")
     if family.idle:
         lines.append(f"No data is touched if {family.idle}.")
     return "\n".join(lines)
@@ -66,7 +68,7 @@ def _extent(x: Data, unit: str) -> str:
 def _data(x: Data, routine: Routine) -> str:
     untyped = routine.types.get(x.type, x.type) == "BYTES" and not x.itemsize
     notes = [
-        _SIDES.get(x.side, x.side),
+        _SIDES.get(x.side, "host or device, as kind says"),
         f"{x.access} {_extent(x, 'bytes' if untyped else 'elements')}",
         x.when and f"only if {x.when}",
         x.scaled_by and f"not if {x.scaled_by} is 0",

@@ -4,6 +4,7 @@ import argparse
 import ctypes
 import os
 import platform
+import shlex
 
 from .. import __version__
 from .._findings.errors import CudaError
@@ -14,9 +15,14 @@ from .._native.loader import load_cublas, start_driver
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--simulate", action="store_true", help="describe the simulator")
+    text = "print only the options that link a C library to the simulator's stubs"
+    parser.add_argument("--link-flags", action="store_true", help=text)
 
 
 def execute(arguments: argparse.Namespace) -> int:
+    if arguments.link_flags:
+        print(shlex.join(simulator.link_flags()))
+        return 0
     if arguments.simulate:
         simulator.load()
     print(f"cublas_safe {__version__} on Python {platform.python_version()}")

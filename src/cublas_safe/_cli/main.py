@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from .. import __version__
 from .._findings.errors import CheckError, CudaError, UsageError
 from .._findings.text import printable
+from .._native import simulator
 from . import audit, demo, doctor, explain, rules, run
 
 _COMMANDS = {
@@ -38,6 +39,7 @@ def build_parser() -> argparse.ArgumentParser:
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = build_parser().parse_args(argv)
     try:
+        simulator.asked()  # refuses a bad value
         return int(_COMMANDS[arguments.command].execute(arguments))
     except UsageError as error:
         print(f"cublas-safe: {printable(str(error))}", file=sys.stderr)

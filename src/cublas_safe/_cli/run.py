@@ -2,6 +2,7 @@
 
 import argparse
 import contextlib
+import importlib.util
 import os
 import re
 import resource
@@ -61,6 +62,8 @@ def _python_arguments(words: list[str]) -> list[str]:
         return words
     if rest[0] != "-" and not os.path.exists(rest[0]):
         advice = "; leave out `python`" if rest[0].startswith("python") else ""
+        if not advice and rest[0].isidentifier() and importlib.util.find_spec(rest[0]):
+            advice = f"; for the module, write -m {rest[0]}"
         raise UsageError(f"there is no script {rest[0]!r}{advice}")
     return ["--", *rest] if rest[0].startswith("-") and rest[0] != "-" else rest
 

@@ -2,7 +2,7 @@
 
 from .finding import Finding
 
-CONVERT_IT = "nothing is cast silently: convert it with astype() or to()"
+CONVERT_IT = "nothing is cast silently: convert it in NumPy, CuPy or torch, with astype() or to()"
 
 
 def lazy_view(routine: str, name: str, *details: str) -> Finding:

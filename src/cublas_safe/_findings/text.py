@@ -23,6 +23,12 @@ def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
+def a_type(x: object) -> str:
+    """The name of its type, after the indefinite article."""
+    name = type(x).__name__
+    return f"{'an' if name[:1].lower() in 'aeio' else 'a'} {name}"
+
+
 def is_ours(filename: str) -> bool:
     return filename.startswith((_PACKAGE, "<frozen "))
 

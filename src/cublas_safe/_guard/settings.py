@@ -56,6 +56,8 @@ def validate(given: Mapping[str, object], *, at_start: bool = False) -> dict[str
     settings = {}
     for spelling, value in given.items():
         name = spelling.replace("-", "_")
+        if name == "isolate":
+            raise UsageError("isolate is a pytest option; its ini name is cublas_safe_isolate")
         if name not in OPTIONS:
             raise unknown("setting", spelling, OPTIONS)
         if OPTIONS[name].at_start and not at_start:

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from .._findings.text import a_type
 from .dlpack import ordering_of, read_dlpack
 from .interface import read_interface, read_numpy
 from .libraries import library_of
@@ -50,6 +51,6 @@ def read(x: Any, name: str) -> Operand:
     if operand := try_read(x):
         return operand
     raise TypeError(
-        f"{name} is a {type(x).__name__}, not an array or a pointer; "
+        f"{name} is {a_type(x)}, not an array or a pointer; "
         "cublas_safe.to_device(x) makes a device array from nested lists"
     )

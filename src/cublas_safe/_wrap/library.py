@@ -8,6 +8,7 @@ from typing import Any, Unpack
 
 from .._findings.errors import UsageError
 from .._findings.report import Report
+from .._findings.text import a_type
 from .._guard.settings import Settings, validate
 from .._native import ffi, lib
 from .function import WrappedFunction
@@ -125,7 +126,7 @@ def wrap(
         library = _load(os.path.abspath(path) if local else path, watch)
     elif not isinstance(library, ctypes.CDLL) and not _is_cffi_library(library):
         raise TypeError(
-            f"wrap takes a path, a ctypes.CDLL or a cffi library, not a {type(library).__name__}"
+            f"wrap takes a path, a ctypes.CDLL or a cffi library, not {a_type(library)}"
         )
     watch.library = str(library._name) if isinstance(library, ctypes.CDLL) else ""
     if missing := [name for name in declared if not hasattr(library, name)]:
@@ -143,6 +144,10 @@ def _load(path: str, watch: Watch) -> ctypes.CDLL:
     scope = lib.cs_scope_enter(watch.native, lib.CS_WRAPPED_CALL, ffi.NULL, 0)
     try:
         return ctypes.CDLL(path)
+    except OSError as error:
+        if os.sep not in path and os.path.isfile(path):
+            error.add_note(f"a bare name is searched for; for the file here, write ./{path}")
+        raise
     finally:
         if lib.cs_scope_leave(scope):
             watch.settle(scope, path, (), ())
@@ -151,5 +156,5 @@ def _load(path: str, watch: Watch) -> ctypes.CDLL:
 def report_of(library: Any) -> Report:
     """All that was checked and found so far in the calls to a wrapped library."""
     if type(library) is not WrappedLibrary:
-        raise TypeError(f"report_of takes the result of wrap, not a {type(library).__name__}")
+        raise TypeError(f"report_of takes the result of wrap, not {a_type(library)}")
     return library._cublas_safe_watch.report
