@@ -33,6 +33,15 @@ def test_a_librarys_worker_threads_are_checked(by):
     square.assert_squared()
 
 
+@pytest.mark.simulator  # a real handle takes too long to make
+def test_workers_that_meet_one_fault_at_once_give_one_finding():
+    square, function = natives.Square(), cs.wrap(natives.load("workers")).square_on_workers
+    for _ in range(1000):
+        with refused("host-pointer") as caught:
+            function(*square.bad[1:], c_long(1))
+        assert [finding.count for finding in caught.value.findings] == [THREADS]
+
+
 def test_workers_do_not_wait_for_the_gil_that_their_caller_holds():
     run_code(f"""{PRELUDE}
         holding = cs.wrap(ctypes.PyDLL(workers._name))

@@ -90,6 +90,15 @@ static bool apply_policy(cs_call *call, const char *library) {
     return error;
 }
 
+static cs_record *same_place(const cs_call *call, uint64_t key, const cs_site *site) {
+    cs_ledger *book = ledger;
+    for (cs_record *r = book->records; r < book->records + book->used; r++)
+        if (r->scope == call->scope && r->key == key &&
+            (key == DEAD_CONTEXT || !strcmp(r->site.stack, site->stack)))
+            return r;
+    return NULL;
+}
+
 /* Counts the call in an earlier record if it repeats one. All calls through ctypes share one
  * native caller, so now and then the Python stack is taken to tell their lines apart. */
 static bool fold(const cs_call *call, uint64_t key, cs_site *site) {
@@ -105,14 +114,10 @@ static bool fold(const cs_call *call, uint64_t key, cs_site *site) {
     if (latest && (key == DEAD_CONTEXT || !cs_stack_is_due(latest->count, &now)))
         return ++latest->count;
     if (!call->site) cs_python_stack(site);
-    for (int i = 0; latest && i < book->used; i++) {
-        cs_record *r = &book->records[i];
-        if (r->scope == call->scope && r->key == key && !strcmp(r->site.stack, site->stack)) {
-            r->last_stack_ns = now;
-            return ++r->count;
-        }
-    }
-    return false;
+    cs_record *same = latest ? same_place(call, key, site) : NULL;
+    if (!same) return false;
+    same->last_stack_ns = now;
+    return ++same->count;
 }
 
 static cs_record *free_record(uint64_t scope, bool error) {
@@ -202,7 +207,10 @@ bool cs_record_faults(cs_call *call) {
     }
     pthread_mutex_lock(&cs_lock);
     bool open = cs_keep_scope(call);
-    if (open) write_record(call, key, &site, error, device.reaches_pageable);
+    /* Another thread may have recorded the same fault while the lock was free. */
+    cs_record *same = open ? same_place(call, key, &site) : NULL;
+    if (same) same->count++;
+    else if (open) write_record(call, key, &site, error, device.reaches_pageable);
     pthread_mutex_unlock(&cs_lock);
     return error && open;
 }
