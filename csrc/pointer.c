@@ -18,7 +18,7 @@ int cs_readable(uint64_t address) {
 }
 
 /* Of host memory that is about to be written anyway. Kernels before 5.14 reject both requests. */
-int cs_write_protected(uint64_t address) {
+static bool page_protected(uint64_t address) {
     enum { POPULATE_READ = 22, POPULATE_WRITE = 23 };
     uint64_t page = address & ~((uint64_t)getpagesize() - 1);
     int saved = errno;
@@ -26,6 +26,11 @@ int cs_write_protected(uint64_t address) {
                     !syscall(SYS_madvise, page, 1, POPULATE_READ);
     errno = saved;
     return protected;
+}
+
+/* Only the ends: a probe makes its page resident, and the range may be a huge mapped file. */
+int cs_write_protected(uint64_t first, uint64_t last) {
+    return page_protected(first) || (last >> 12 != first >> 12 && page_protected(last));
 }
 
 int cs_mapped(uint64_t address) {

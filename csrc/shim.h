@@ -59,7 +59,7 @@ int cs_check_span(const cs_region *region, int side, int alignment, uint64_t str
 int cs_check_overlap(const cs_region *written, const cs_region *other);
 int cs_check_self_overlap(const cs_region *written);
 int cs_readable(uint64_t address);
-int cs_write_protected(uint64_t address);
+int cs_write_protected(uint64_t first, uint64_t last);
 int cs_mapped(uint64_t address);
 
 /* loader.c: each binds a library that is already loaded, and returns NULL or what is missing. */

@@ -87,7 +87,7 @@ int cs_checked_copy(uint64_t dst, uint64_t src, int64_t bytes, uint64_t stream) 
     if (cs_check_span(&written, CS_ANYWHERE, 1, stream, &to) ||
         cs_check_span(&read, CS_ANYWHERE, 1, stream, &from) || cs_check_overlap(&written, &read))
         return CS_REFUSED;
-    if (to.kind == CS_HOST && cs_write_protected(dst)) return CS_REFUSED;
+    if (to.kind == CS_HOST && cs_write_protected(dst, dst + (uint64_t)bytes - 1)) return CS_REFUSED;
     bool within = to.kind == CS_DEVICE && from.kind == CS_DEVICE;
     if (within ? to.device != from.device : to.kind != CS_DEVICE && from.kind != CS_DEVICE)
         return CS_REFUSED;

@@ -188,3 +188,14 @@ def test_a_bare_pointer_into_a_write_protected_page_is_refused():
     cs.memcpy(writable.ctypes.data, device)
     with refused("read-only", "dst"):
         cs.memcpy(cs.classify(page).address, device)
+
+
+def test_a_destination_whose_end_is_write_protected_is_refused():
+    size = mmap.PAGESIZE
+    host, device = np.frombuffer(mmap.mmap(-1, 2 * size), "u1"), cs.empty(2 * size, "u1")
+    cs.memcpy(host, device)  # so that the next call tries the short cut
+    libc, second = ctypes.CDLL(None), ctypes.c_void_p(host.ctypes.data + size)
+    assert libc.mprotect(second, size, mmap.PROT_READ) == 0
+    with refused("read-only", "dst"):
+        cs.memcpy(host, device)
+    cs.memcpy(host, device, size)

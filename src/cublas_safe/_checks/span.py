@@ -58,8 +58,9 @@ def check_span(
         return Checked(span, context.forked(routine))
     if limits and high > limits[1]:
         return Checked(span, spans.out_of_bounds(routine, span, limits))
-    in_host_page = writes and high > 0 and pointer.kind is Kind.HOST
-    if (writes and operand.readonly) or (in_host_page and lib.cs_write_protected(pointer.address)):
+    on_host = writes and high > 0 and pointer.kind is Kind.HOST
+    ends = operand.address + low, operand.address + high - 1
+    if (writes and operand.readonly) or (on_host and lib.cs_write_protected(*ends)):
         return Checked(span, spans.read_only(routine, span))
     return Checked(span, None)
 

@@ -113,7 +113,8 @@ def out_of_bounds(
 
 
 def _amount(nbytes: int, itemsize: int) -> str:
-    elements = f" ({counted(nbytes // itemsize, 'element')})" if itemsize > 1 else ""
+    count, rest = divmod(nbytes, itemsize)
+    elements = f" ({counted(count, 'element')})" if itemsize > 1 and not rest else ""
     return counted(nbytes, "byte") + elements
 
 
