@@ -1,6 +1,7 @@
 """`guard`: its scope, its settings and its report."""
 
 import asyncio
+import copy
 import inspect
 import json
 import threading
@@ -8,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from ctypes import c_long
 
 import natives
+import numpy as np
 import pytest
 from support import driver, refused, run_code
 
@@ -285,3 +287,9 @@ def test_memory_stays_flat_over_ten_million_bad_calls():
                 peaks.append(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)
         assert peaks[1] - peaks[0] < 1024, peaks
     """)
+
+
+def test_a_finished_report_is_plain_data():
+    with cs.guard() as report:
+        cs.sgemm(*[cs.to_device(np.eye(2, dtype="f4"))] * 2)
+    assert copy.deepcopy(report).checked == report.checked == {"cublasLtMatmul": 1}

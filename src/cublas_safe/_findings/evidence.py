@@ -33,6 +33,13 @@ class Evidence:
     no_contract: set[str] = field(default_factory=set)
     gaps: dict[str, None] = field(default_factory=dict)
     """An ordered set."""
+    refresh: Callable[[], None] | None = None
+    """Brings the rest up to date, for as long as more is being gathered."""
+
+    def current(self) -> "Evidence":
+        if refresh := self.refresh:
+            refresh()
+        return self
 
     def __iter__(self) -> Iterator[Finding]:
         return iter(list(self.findings.values()))  # another thread may add to them

@@ -3,7 +3,7 @@
 import json
 import os
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import asdict
 from typing import Any
 
@@ -21,20 +21,12 @@ class Report:
 
     __module__ = "cublas_safe"
 
-    def __init__(
-        self, evidence: Evidence | None = None, refresh: Callable[[], None] | None = None
-    ) -> None:
-        """`refresh` brings the evidence up to date."""
-        self._evidence, self._refresh = evidence or Evidence(), refresh
-
-    def _current(self) -> Evidence:
-        if self._refresh:
-            self._refresh()
-        return self._evidence
+    def __init__(self, evidence: Evidence | None = None) -> None:
+        self._evidence = evidence or Evidence()
 
     @property
     def findings(self) -> list[Finding]:
-        return list(self._current())
+        return list(self._evidence.current())
 
     @property
     def errors(self) -> list[Finding]:
@@ -47,22 +39,22 @@ class Report:
     @property
     def checked(self) -> Counter[str]:
         """Calls with data pointers that were checked, by exported routine name."""
-        return self._current().checked.copy()
+        return self._evidence.current().checked.copy()
 
     @property
     def unchecked(self) -> Counter[str]:
         """Calls of which something escaped. One that was checked in part is in both counts."""
-        return self._current().unchecked.copy()
+        return self._evidence.current().unchecked.copy()
 
     @property
     def no_contract(self) -> list[str]:
         """cuBLAS routines that were called, but that the contract table does not know."""
-        return sorted(self._current().no_contract)
+        return sorted(self._evidence.current().no_contract)
 
     @property
     def gaps(self) -> list[str]:
         """Reasons why a clean report may prove less than it seems to."""
-        return [*self._current().gaps, *self._silence()]
+        return [*self._evidence.current().gaps, *self._silence()]
 
     def _silence(self) -> list[str]:
         called = (*self._evidence.checked, *self._evidence.unchecked)
@@ -78,7 +70,7 @@ class Report:
         __tracebackhide__ = True
         if rule not in RULES:
             raise unknown("rule", rule, RULES)
-        findings = self._current().findings
+        findings = self._evidence.current().findings
         for key, finding in list(findings.items()):
             named = (None, finding.argument, *finding.also)
             if finding.rule == rule and routine in (None, finding.routine) and argument in named:
@@ -86,7 +78,7 @@ class Report:
         raise AssertionError(f"expected a {rule} finding, but there is none\n{self}")
 
     def to_json(self) -> dict[str, Any]:
-        evidence = self._current()
+        evidence = self._evidence.current()
         findings = list(evidence)
         errors = sum(finding.severity == "error" for finding in findings)
         return {
@@ -104,7 +96,7 @@ class Report:
 
     def summary(self, noun: str = "call") -> str:
         """A few lines: the totals, findings by rule, and what escaped."""
-        evidence = self._current()
+        evidence = self._evidence.current()
         checked, unchecked = evidence.checked.total(), evidence.unchecked.total()
         errors = sum(finding.severity == "error" for finding in evidence)
         lines = [

@@ -31,8 +31,8 @@ class Scope:
         hooks.install()
         enclosing = innermost()
         self.settings: dict[str, Any] = inherit(enclosing.settings if enclosing else {}, settings)
-        self.policy, self.evidence = Policy(self.settings), Evidence()
-        self.report, self._closed = Report(self.evidence, self.refresh), False
+        self.policy, self.evidence = Policy(self.settings), Evidence(refresh=self.refresh)
+        self.report = Report(self.evidence)
         self.first_handle = lib.cs_last_handle_serial()
         self._refreshing, self._counted = threading.RLock(), snapshot()
         self.id = lib.cs_scope_enter(self.policy.native, kind, ffi.NULL, 0)
@@ -40,8 +40,6 @@ class Scope:
 
     def refresh(self) -> None:
         with self._refreshing:
-            if self._closed:
-                return
             self.evidence.add(self._fold_deaths(take_findings(self.id)))
             before, self._counted = self._counted, snapshot()
             add_counts(self.evidence, before, self._counted, lib.cs_current_ledger())
@@ -55,8 +53,7 @@ class Scope:
     def take(self, severity: Severity) -> list[Finding]:
         """Remove these findings from the report, to be told elsewhere."""
         with self._refreshing:
-            self.refresh()
-            return self.evidence.take(lambda finding: finding.severity == severity)
+            return self.evidence.current().take(lambda finding: finding.severity == severity)
 
     def look_for_leaks(self) -> None:
         for finding, library in leaks(live_handles(self.first_handle), LEAK_AT_LEAST):
@@ -92,7 +89,7 @@ class Scope:
         _open.pop(self.id, None)
         hooks.install()  # notices a cuBLAS that was loaded unheard
         self.refresh()
-        self._closed = True
+        self.evidence.refresh = None
         return self.report
 
 

@@ -24,7 +24,7 @@ _LEAK_CHECKS = (16, 256)
 """A library may rightly hold a few handles, so it is looked at after this many were made."""
 
 
-def _live_report(evidence: Evidence, tally: Any) -> Report:
+def _live_evidence(tally: Any) -> Evidence:
     """It holds no reference to its watch, whose end it has to outlive."""
     counted = snapshot(tally)
 
@@ -34,7 +34,8 @@ def _live_report(evidence: Evidence, tally: Any) -> Report:
         add_counts(evidence, before, counted, lib.cs_current_ledger())
         evidence.note(*hooks.process_gaps())
 
-    return Report(evidence, refresh)
+    evidence = Evidence(refresh=refresh)
+    return evidence
 
 
 class Watch:
@@ -43,8 +44,8 @@ class Watch:
         self.policy, self.require_calls = Policy(settings), settings.get("require_calls", False)
         self.native, self.signatures, self.library = self.policy.native, signatures, ""
         self.policy.native.tally = tally = ffi.new("cs_tally *")
-        self._evidence, self._first_handle = Evidence(), lib.cs_last_handle_serial()
-        self.report = _live_report(self._evidence, tally)
+        self._evidence, self._first_handle = _live_evidence(tally), lib.cs_last_handle_serial()
+        self.report = Report(self._evidence)
         self._leak_checks = list(_LEAK_CHECKS)
 
     def write_json_at_end(self, path: str) -> None:
