@@ -11,7 +11,7 @@ import cublas_safe as cs
 sys.path.append(str(Path(__file__).parents[1] / "examples/workloads"))
 from torch_training import training_step
 
-ROUNDS, SECONDS = 41, 0.06
+ROUNDS, SECONDS = 31, 0.1
 MODELS = {"small": {"width": 256, "batch": 8}, "large": {"width": 1024, "batch": 16, "length": 256}}
 
 
