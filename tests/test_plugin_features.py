@@ -169,3 +169,20 @@ def test_the_summary_and_the_json_say_that_it_was_the_simulator(suite, pytester)
         result = suite("def test_it(): pass", "--cublas-safe-json=out.json", simulate=simulate)
         assert ("the simulator stood in" in str(result.stdout)) == simulate
         assert json.loads((pytester.path / "out.json").read_text())["simulated"] is simulate
+
+
+def test_a_simulator_that_only_the_worker_or_the_program_chose_is_named_too(suite, pytester):
+    choose = "import os, cublas_safe as cs; os.environ['CUBLAS_SAFE_SIMULATE'] = '1'; cs.sgemm"
+    suite(f"{choose}\ndef test_it(): pass", "--cublas-safe-json=a.json", "-n1", simulate=False)
+    run("-m", "cublas_safe", "run", "--json=b.json", "-c", choose, cwd=pytester.path)
+    for name in ("a.json", "b.json"):
+        assert json.loads((pytester.path / name).read_text())["simulated"] is True
+
+
+def test_a_child_from_before_pytest_is_no_gap(suite, pytester):
+    suite("def test_it(): good()", "--collect-only")
+    words = ["-pcublas_safe._pytest.plugin", "--cublas-safe-simulate"]
+    code = f"import subprocess, pytest; kept = subprocess.Popen('true'); pytest.main({words})"
+    text = run("-c", code, cwd=pytester.path).stdout
+    assert "1 passed" in text
+    assert "child processes" not in text

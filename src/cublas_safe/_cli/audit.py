@@ -37,7 +37,7 @@ def execute(arguments: argparse.Namespace) -> int:
     # The module may change the working directory.
     headers = arguments.headers or []
     prototypes = Prototypes(arguments.headers, arguments.include_dirs, arguments.defines)
-    json = validate({"json": arguments.json}).get("json")
+    json = validate({"json": arguments.json or None}).get("json")
     if json and os.path.exists(json) and any(os.path.samefile(json, x) for x in headers):
         raise UsageError(f"json would overwrite the header {json}; name the report's file")
     if arguments.simulate:

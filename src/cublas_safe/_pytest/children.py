@@ -25,11 +25,13 @@ def _any_left() -> bool:
 
 
 class Children:
-    """Those from now on."""
-
     def __init__(self) -> None:
+        # A shell can leave pytest a child, as in `exec > >(tee log); exec pytest`.
+        self._inherited, self._before = _any_left(), _page_faults()
+
+    def test_starts(self) -> None:
         self._before = _page_faults()
 
     def gaps(self) -> list[str]:
-        seen = _page_faults() > self._before or _any_left()
+        seen = _page_faults() > self._before or (not self._inherited and _any_left())
         return [_GAP] if seen and VARIABLE not in os.environ else []

@@ -42,10 +42,10 @@ class Runner:
         self._choice, self._settings = choice, inherit(settings, {})
         self._everywhere = choice.everywhere
         self._watch, self._leftovers = Watch(may_wait=self._everywhere), Leftovers()
-        self._begun = 0
+        self._children, self._begun = Children(), 0
         self._item: pytest.Item | None = None
         """The test that is running. The rest is about it."""
-        self._failed, self._children = False, Children()
+        self._failed = False
         self._json: str | None = None
         self._told: list[dict[str, Any]] = []
         if self._everywhere:
@@ -134,7 +134,8 @@ class Runner:
     @pytest.hookimpl(wrapper=True, trylast=True)
     def pytest_runtest_setup(self, item: pytest.Item) -> Phase:
         __tracebackhide__ = True
-        self._item, self._failed, self._children = item, False, Children()
+        self._item, self._failed = item, False
+        self._children.test_starts()
         self._begun += 1
         if self._watch.dead:
             pytest.skip("the CUDA context is dead")

@@ -18,7 +18,7 @@ class Summary:
     def __init__(self, choice: Choice) -> None:
         self._settings, self._evidence = choice.settings(), Evidence()
         self._total = Report(self._evidence)
-        self._silent = False
+        self._silent = self._simulated = False
         self._unraised: list[Finding] = []
         """Errors that failed no test, and so must fail the run."""
         self._excused = 0
@@ -26,6 +26,7 @@ class Summary:
     def add(self, fields: Mapping[str, Any], carrier: object) -> None:
         """`carrier` is the report of pytest's that brought them, if any."""
         self._evidence.absorb(fields)
+        self._simulated |= fields.get("simulated", False)
         errors = [finding_from_json(f) for f in fields["findings"] if f["severity"] == "error"]
         for error in errors:
             if error.test is not None and hasattr(carrier, "wasxfail"):
@@ -42,7 +43,7 @@ class Summary:
         if (self._silent or self._unraised) and session.exitstatus == pytest.ExitCode.OK:
             session.exitstatus = pytest.ExitCode.TESTS_FAILED
         if path := self._settings.get("json"):
-            write_json(path, {**total.to_json(), "simulated": simulator.active()})
+            write_json(path, {**total.to_json(), "simulated": self._simulated})
         totals = {
             "checked": total.checked.total(),
             "unchecked": total.unchecked.total(),
@@ -63,7 +64,7 @@ class Summary:
         for error in self._unraised:
             where = printable(f"in {error.test}") if error.test else "outside any test"
             terminalreporter.write_line(f"error {where}: {error}", red=True)
-        if simulator.active():
+        if self._simulated:
             terminalreporter.write_line(simulator.NOTICE)
         terminalreporter.write_line(self._total.summary())
         if self._excused:

@@ -8,7 +8,7 @@ from .._findings.evidence import Evidence
 from .._findings.finding import Finding
 from .._findings.report import Report
 from .._guard.scope import Scope
-from .._native import lib
+from .._native import lib, simulator
 
 
 class Watch:
@@ -56,4 +56,4 @@ class Watch:
 
     def send(self) -> dict[str, Any]:
         unsent, self._unsent = self._unsent, Evidence()
-        return Report(unsent).to_json()
+        return {**Report(unsent).to_json(), "simulated": simulator.active()}

@@ -24,6 +24,7 @@ class Process:
         self.pid, self._evidence = int(log.name.partition("-")[0]), Evidence()
         self.report = Report(self._evidence)
         self.who: dict[str, Any] = {}
+        self.simulated = False
         self._log, self._show = log, show
         self._position, self._scope = 0, None
         self._shown_records: set[int] = set()
@@ -62,6 +63,7 @@ class Process:
         self._position += sum(map(len, lines))
         for entry in map(json.loads, lines):
             self._scope, self.who = entry.get("scope", self._scope), entry.get("who", self.who)
+            self.simulated |= entry.get("simulated", False)
             self._evidence.note(*entry.get("gaps", ()))
             if "finding" in entry:
                 finding = finding_from_json(entry["finding"])

@@ -25,7 +25,7 @@ from .._findings.finding import Finding
 from .._guard import hooks
 from .._guard.pools import pool_gaps, use_exact_allocators
 from .._guard.scope import Scope
-from .._native import ffi, lib
+from .._native import ffi, lib, simulator
 
 VARIABLE = "CUBLAS_SAFE_RUN"
 SETTINGS_FILE, UNGUARDED_FILE = "settings.json", "unguarded"
@@ -85,6 +85,7 @@ class ProcessScope(Scope):
         hooks.install()
         lib.cs_look_for_fault(self.id, False)  # its record stays for the supervisor to read
         self.look_for_leaks()
+        self._log(simulated=simulator.active())  # the program may have chosen it by itself
         if lib.cs_current_ledger().tally.unowned:
             self._log(gaps=pool_gaps())
         if isinstance(error := getattr(sys, "last_value", None), CheckError):

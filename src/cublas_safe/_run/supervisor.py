@@ -86,6 +86,7 @@ def supervise(arguments: Sequence[str], settings: Mapping[str, Any]) -> int:
 
     total = merged((process.report.to_json() for process in collector.finished), gaps)
     failures, simulated = [], settings.get("simulate", simulator.active())
+    simulated |= any(process.simulated for process in collector.finished)
     if all(process.pid != child for process in collector.finished):
         failures.append("the guard did not start in the program")
     if settings.get("require_calls") and not total.checked:
