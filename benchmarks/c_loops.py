@@ -1,15 +1,12 @@
 """Compiles c_loops.c and binds it to the CUDA libraries that the process already uses."""
 
-import os
-import shlex
-import subprocess
 import tempfile
 from ctypes import CDLL, byref, c_int, c_size_t, c_void_p
 from functools import cache
 from pathlib import Path
 
 from cuda.pathfinder import load_nvidia_dynamic_lib
-from harness import Batch
+from harness import Batch, compiled
 
 HOST_TO_DEVICE = 1
 DEVICE_TO_DEVICE = 3
@@ -30,12 +27,8 @@ def memcpy(dst: int, src: int, nbytes: int, kind: int) -> Batch:
 
 @cache
 def _loops() -> CDLL:
-    compiler = shlex.split(os.environ.get("CC", "cc"))
-    source = Path(__file__).with_suffix(".c")
-    with tempfile.TemporaryDirectory() as directory:
-        built = f"{directory}/c_loops.so"
-        subprocess.run([*compiler, "-O2", "-shared", "-fPIC", source, "-o", built], check=True)
-        loops = CDLL(built)
+    with tempfile.TemporaryDirectory() as folder:
+        loops = CDLL(compiled(Path(__file__).with_suffix(".c"), folder))
     loops.loop_sgemm.argtypes = [c_void_p] * 5 + [c_int] * 4
     loops.loop_memcpy.argtypes = [c_void_p] * 3 + [c_size_t, c_int, c_int]
     return loops

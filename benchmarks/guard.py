@@ -2,9 +2,7 @@
 
 import argparse
 import json
-import os
 import random
-import shlex
 import shutil
 import subprocess
 import sys
@@ -27,6 +25,7 @@ from harness import (
     Report,
     Samples,
     argument_parser,
+    compiled,
     medians,
     paired,
     positive,
@@ -218,13 +217,6 @@ def be_the_peer(library: str, cases: Sequence[Case]) -> None:
     print(json.dumps(medians(samples)))
 
 
-def compile_loops(folder: str) -> str:
-    compiler, built = shlex.split(os.environ.get("CC", "cc")), f"{folder}/guard_loops.so"
-    source = Path(__file__).with_name("guard_loops.c")
-    subprocess.run([*compiler, "-O2", "-shared", "-fPIC", source, "-o", built], check=True)
-    return built
-
-
 def main() -> int:
     """Return 1 if one of our own calls failed. A missed target or a failed peer is only shown."""
     parser = argument_parser(__doc__)
@@ -241,7 +233,8 @@ def main() -> int:
         Case("SGEMM, n=0", 0),
     ]
     with tempfile.TemporaryDirectory() as folder:
-        library, report = compile_loops(folder), Report(options.json)
+        library = compiled(Path(__file__).with_name("guard_loops.c"), folder)
+        report = Report(options.json)
         bench = Bench(CDLL(library), cases)
         dry_run = {"GPU": "none: these are the simulator's times, and say nothing about a GPU"}
         report.header(dry_run if simulator.active() else machine.describe())

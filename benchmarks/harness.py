@@ -1,11 +1,14 @@
-"""Timing and reporting, shared by the benchmarks."""
+"""Building, timing and reporting, shared by the benchmarks."""
 
 import argparse
 import gc
 import json
 import operator
+import os
 import random
+import shlex
 import statistics
+import subprocess
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -144,6 +147,13 @@ def _collector_paused() -> Iterator[None]:
         yield
     finally:
         gc.enable()
+
+
+def compiled(source: Path, folder: str) -> str:
+    """Build a C file into a shared library in `folder`, and return its path."""
+    compiler, built = shlex.split(os.environ.get("CC", "cc")), f"{folder}/{source.stem}.so"
+    subprocess.run([*compiler, "-O2", "-shared", "-fPIC", source, "-o", built], check=True)
+    return built
 
 
 def argument_parser(description: str | None) -> argparse.ArgumentParser:

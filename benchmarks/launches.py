@@ -2,7 +2,6 @@
 
 import ctypes
 import statistics
-import subprocess
 import tempfile
 import time
 from contextlib import nullcontext
@@ -11,7 +10,7 @@ from pathlib import Path
 
 import cupy
 import machine
-from harness import Report, argument_parser, paired, verdict
+from harness import Report, argument_parser, compiled, paired, verdict
 
 import cublas_safe as cs
 
@@ -30,10 +29,9 @@ int loop(int (*launch)(void *, int, int, int, int, int, int, int, void *, void *
 
 
 def compiled_loop(folder: str) -> ctypes.CDLL:
-    source, library = Path(folder, "loop.c"), Path(folder, "libloop.so")
+    source = Path(folder, "loop.c")
     source.write_text(LOOP)
-    subprocess.run(["cc", "-O2", "-shared", "-fPIC", source, "-o", library], check=True)
-    return ctypes.CDLL(str(library))
+    return ctypes.CDLL(compiled(source, folder))
 
 
 def main() -> None:
