@@ -7,7 +7,7 @@ from collections.abc import Callable
 from types import TracebackType
 from typing import Any, TypeVar, Unpack, cast
 
-from .._findings.errors import CheckError, NothingCheckedError
+from .._findings.errors import CheckError
 from .._findings.report import Report, write_json
 from .scope import Scope, innermost, pass_on_warnings
 from .settings import Settings, validate
@@ -49,8 +49,8 @@ class Guard:
         elif errors:
             raise CheckError(findings) from error
         pass_on_warnings(findings)
-        if self._settings.get("require_calls") and not report.checked and error is None:
-            raise NothingCheckedError(f"no data pointer was checked: {report.summary()}")
+        if error is None:
+            scope.insist_on_calls()
 
     def __call__(self, function: Function) -> Function:
         if inspect.isclass(function) or inspect.isasyncgenfunction(function):

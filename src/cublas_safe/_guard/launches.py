@@ -10,15 +10,12 @@ from .._findings.finding import Finding
 from .._findings.names import short_name
 from .._findings.rules import RULES
 from .._native import ffi, lib
+from .sites import routine_name
 
 _COOPERATIVE_TOO_LARGE = 720
 _CUDA_REJECTION = re.compile(
     r"(?is)cuda.{0,200}(invalid.?(value|argument|configuration)|resources|too.?(large|many))"
 )
-
-
-def _routine(number: int) -> str:
-    return str(ffi.string(lib.cs_routine_name(number)).decode())
 
 
 def _name(launch: Any) -> str:
@@ -31,7 +28,7 @@ def _shape(sizes: Sequence[int]) -> str:
 
 
 def _described(launch: Any) -> str:
-    inside = f", inside {_routine(launch.shape.inside)}" if launch.shape.inside >= 0 else ""
+    inside = f", inside {routine_name(launch.shape.inside)}" if launch.shape.inside >= 0 else ""
     if launch.shape.is_graph:
         return _name(launch)
     if inside and not any(launch.shape.grid):

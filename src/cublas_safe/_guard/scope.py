@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
-from .._findings.errors import CheckError, CheckWarning
+from .._findings.errors import CheckError, CheckWarning, NothingCheckedError
 from .._findings.evidence import Evidence, identity
 from .._findings.finding import Finding, Severity
 from .._findings.report import Report
@@ -54,6 +54,11 @@ class Scope:
         """Remove these findings from the report, to be told elsewhere."""
         with self._refreshing:
             return self.evidence.current().take(lambda finding: finding.severity == severity)
+
+    def insist_on_calls(self) -> None:
+        __tracebackhide__ = True
+        if self.settings.get("require_calls") and not self.report.checked:
+            raise NothingCheckedError(f"no data pointer was checked: {self.report.summary()}")
 
     def look_for_leaks(self) -> None:
         for finding, library in leaks(live_handles(self.first_handle), LEAK_AT_LEAST):

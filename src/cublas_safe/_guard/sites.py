@@ -1,4 +1,4 @@
-"""Words for the place that a call came from."""
+"""Words for a call's routine, and for the place that it came from."""
 
 import os
 import re
@@ -6,7 +6,7 @@ from typing import Any
 
 from .._findings.names import short_name
 from .._findings.text import is_ours, place
-from .._native import ffi
+from .._native import ffi, lib
 
 _FRAME = re.compile(r'^  File "(.*)", line (\d+) in ', re.MULTILINE)
 _ESCAPE = re.compile(r"\\(?:x([0-9a-f]{2})|u([0-9a-f]{4})|U([0-9a-f]{8}))")
@@ -15,6 +15,10 @@ _BRIDGES = re.compile(
     r"|/(cuda/bindings|nvmath/bindings|cupy_backends)/"
 )
 """They only pass on somebody else's call."""
+
+
+def routine_name(number: int) -> str:
+    return str(ffi.string(lib.cs_routine_name(number)).decode())
 
 
 def library_of(site: Any) -> str:

@@ -18,7 +18,7 @@ from .._native import ffi, lib
 from .._native.pointers import pointer_info
 from . import causes, launches
 from .records import Owners
-from .sites import describe_site
+from .sites import describe_site, routine_name
 
 _RULE_IDS = {
     number: name.removeprefix("CS_").lower().replace("_", "-")
@@ -285,7 +285,7 @@ _WORDS: dict[str, Callable[[Fault], Finding]] = {
 
 
 def word_faults(record: Any, owners: Owners | None) -> Iterator[Finding]:
-    routine = ROUTINES[ffi.string(lib.cs_routine_name(record.routine)).decode()]
+    routine = ROUTINES[routine_name(record.routine)]
     values = dict(zip(routine.family.arguments, record.values, strict=False))
     for raw in record.faults[0 : record.fault_count]:
         finding = _WORDS[_RULE_IDS[raw.rule]](Fault(routine, values, raw, record, owners))

@@ -5,7 +5,7 @@ from typing import Any
 
 import pytest
 
-from .._findings.errors import CheckError, CudaError, NothingCheckedError, UsageError
+from .._findings.errors import CheckError, CudaError, UsageError
 from .._findings.finding import Finding
 from .._findings.report import Report, merged, write_json
 from .._guard import hooks
@@ -151,9 +151,8 @@ class Runner:
         if self._watch.scope:
             self._leftovers.test_starts()
         result = yield from self._judge(item, wait=True)
-        scope = self._watch.scope
-        if scope and scope.settings.get("require_calls") and not scope.report.checked:
-            raise NothingCheckedError(f"no data pointer was checked: {scope.report.summary()}")
+        if scope := self._watch.scope:
+            scope.insist_on_calls()
         return result
 
     @pytest.hookimpl(wrapper=True, trylast=True)
