@@ -3,6 +3,7 @@
 import functools
 from typing import Any, NamedTuple
 
+from .._contracts.vocabulary import ELEMENTS
 from .._findings.errors import refusal
 from .._findings.finding import Finding
 from .._native import ffi, lib
@@ -10,12 +11,8 @@ from .._operands.operand import Operand, c_strides
 from .cache import MOST_ENTRIES
 
 CUDA_TYPES = {
-    "float32": 0,
-    "float64": 1,
-    "float16": 2,
-    "complex64": 4,
-    "complex128": 5,
-    "bfloat16": 14,
+    ELEMENTS[name].dtype: ELEMENTS[name].code
+    for name in ("R_32F", "R_64F", "R_16F", "C_32F", "C_64F", "R_16BF")
 }
 _N, _T, _C = range(3)
 _OPERATIONS: dict[object, str] = {False: "N", True: "T", **{c: c.upper() for c in "NTCntc"}}

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from .._calls.cache import remember
 from .._findings.finding import fold_arguments
 from .._findings.spans import SMALLEST_ADDRESS
 from .._native import ffi, lib
@@ -69,9 +70,8 @@ class WrappedFunction:
         return result
 
     def _plan(self, kinds: tuple[type, ...]) -> Plan:
-        if len(self._plans) >= _MOST_PLANS:
-            self._plans.clear()
-        plan = self._plans[kinds] = Plan(self._name, self._function, self._signature, kinds)
+        plan = Plan(self._name, self._function, self._signature, kinds)
+        remember(self._plans, kinds, plan, _MOST_PLANS)
         return plan
 
     def _convert(self, plan: Plan, arguments: Sequence[Any]) -> Any:

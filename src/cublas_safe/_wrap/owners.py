@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from .._contracts.vocabulary import ELEMENTS
+from .._findings.spans import SMALLEST_ADDRESS
 from .._guard.records import Owners
 from .._operands.dtypes import DType
 from .._operands.operand import Operand
@@ -26,10 +27,12 @@ def operand_behind(argument: object) -> Operand | None:
 
 def describer(function: str, arguments: Sequence[object], names: Sequence[str]) -> Owners:
     def describe(position: int, address: int) -> str | None:
+        if address < SMALLEST_ADDRESS:
+            return None
         for index, argument in enumerate(arguments):
             operand = operand_behind(argument) if position in (-1, index) else None
             low, high = (operand and operand.bounds) or (0, 1)
-            if operand and address >> 16 and low <= address - operand.address < high:
+            if operand and low <= address - operand.address < high:
                 name = names[index].removeprefix("argument ")
                 return f"argument {name} of {function}(), {operand}"
         return None
