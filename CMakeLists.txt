@@ -28,7 +28,8 @@ add_custom_command(
 
 # Writes NAME.c from the contract table, with the script of the same name.
 file(GLOB TABLE CONFIGURE_DEPENDS
-  ${CSRC}/generate/*.py ${PROJECT_SOURCE_DIR}/src/cublas_safe/_contracts/*.py)
+  ${CSRC}/generate/*.py ${PROJECT_SOURCE_DIR}/src/cublas_safe/_contracts/*.py
+  ${PROJECT_SOURCE_DIR}/src/cublas_safe/_binding/abi.py)
 function(generate_from_table name)
   add_custom_command(
     OUTPUT ${name}.c

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from c_checks import check_function
 
+from cublas_safe._binding.abi import POINTER, Slot, ctypes_type, slot_of
 from cublas_safe._contracts.exempt import EXEMPT
 from cublas_safe._contracts.routine import Routine
 from cublas_safe._contracts.table import FAMILIES, ROUTINES
@@ -22,32 +23,13 @@ _BY_VALUE = {
     "cuComplex": "cs_complex",
     "cuDoubleComplex": "cs_double_complex",
 }
-_WORDS = (
-    "cublasHandle_t",
-    "cublasLtHandle_t",
-    "cublasLtMatmulDesc_t",
-    "cublasLtMatrixLayout_t",
-    "cublasLtMatrixTransformDesc_t",
-    "cudaStream_t",
-    "CUdeviceptr",
-    "CUcontext",
-    "CUfunction",
-    "CUgraphExec",
-    "CUlibrary",
-    "CUmemoryPool",
-    "CUmodule",
-    "size_t",
-    "int64_t",
-    "uint64_t",
-    "long long",
-)
 
 Signature = tuple[str, ...]
 """The return type, then each parameter's, as the calling convention sees them."""
 
 
 def _abi(ctype: str) -> str:
-    if "*" in ctype or ctype in _WORDS:
+    if slot_of(ctypes_type(ctype)) in (POINTER, Slot("integer", 8)):
         return "int64_t"
     return _BY_VALUE.get(ctype) or (ctype if ctype in ("void", "char", "unsigned") else "int")
 

@@ -4,12 +4,16 @@ import ctypes
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from .._binding.abi import LARGEST_IN_REGISTERS, interchangeable, narrow_target, slot_of
+from .._binding.abi import (
+    CTYPES_DATA,
+    LARGEST_IN_REGISTERS,
+    interchangeable,
+    narrow_target,
+    slot_of,
+)
 from .._findings.finding import Severity
 from .._findings.text import counted, listing
 from .prototype import Prototype
-
-_CTYPES_DATA = ctypes.c_int.__mro__[-2]
 
 
 class Fault(NamedTuple):
@@ -71,7 +75,7 @@ def argument_faults(argtypes: Any, prototype: Prototype) -> Iterator[Fault]:
 
 def result_faults(restype: Any, prototype: Prototype) -> Iterator[Fault]:
     real = prototype.result.type
-    if restype is not None and not (isinstance(restype, type) and _CTYPES_DATA in restype.__mro__):
+    if restype is not None and not (isinstance(restype, type) and CTYPES_DATA in restype.__mro__):
         restype = ctypes.c_int  # any other callable is handed a C int
     # A result may be ignored, unless it comes back through a hidden pointer argument.
     hidden = any(slot_of(x).size > LARGEST_IN_REGISTERS for x in (restype, real))

@@ -11,11 +11,11 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from .._binding.abi import CTYPES_FUNCTION
 from .._native import lib as shim
 from .._wrap.function import WrappedFunction
 from .._wrap.library import WrappedLibrary
 
-_FUNCTION = ctypes._CFuncPtr  # type: ignore[attr-defined]
 _DEEPEST = 5
 
 
@@ -89,7 +89,7 @@ def held_in(namespace: Mapping[str, Any]) -> list[tuple[str, Any]]:
         value = unwrapped(value)
         if id(value) in seen:
             continue
-        if _is(value, (ctypes.CDLL, _FUNCTION)):
+        if _is(value, (ctypes.CDLL, CTYPES_FUNCTION)):
             found.append((path, value))
         elif depth < _DEEPEST:
             seen.add(id(value))
@@ -131,13 +131,13 @@ def functions_of(held: list[tuple[str, Any]], names: Iterable[str]) -> list[Boun
         if _is(value, ctypes.CDLL) and libraries.setdefault(value, path) == path:
             members = [(attribute(path, k), unwrapped(v)) for k, v in vars(value).items()]
         for place, member in members:
-            if _is(member, _FUNCTION) and not _is_callback(member):
+            if _is(member, CTYPES_FUNCTION) and not _is_callback(member):
                 bound.setdefault(id(member), Bound(member)).paths.append(place)
 
     # lib["name"] is cached nowhere. It refers to itself, so a dropped one lingers until collected.
     gc.collect()
     for value in gc.get_objects():
-        if _is(value, _FUNCTION) and _library_of(value) in libraries:
+        if _is(value, CTYPES_FUNCTION) and _library_of(value) in libraries:
             bound.setdefault(id(value), Bound(value))
 
     nameless = [x for x in bound.values() if "__name__" not in _attributes(x.function)]

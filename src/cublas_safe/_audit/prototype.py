@@ -3,7 +3,7 @@
 import ctypes
 from typing import Any, NamedTuple
 
-from .._binding.abi import ctypes_type, slot_of
+from .._binding.abi import ctypes_type, slot_of, target_type
 from .._contracts.prototypes import PROTOTYPES
 
 UNKNOWN = object()
@@ -39,8 +39,7 @@ def pointer_to(target: Any) -> Any:
 
 def _from_spelling(name: str, spelling: str) -> Parameter:
     if spelling.endswith("*") and ctypes_type(spelling) is ctypes.c_void_p:
-        target = ctypes_type(spelling[:-1].replace("const", "").strip())
-        return Parameter(name, pointer_to(target), spelling)
+        return Parameter(name, pointer_to(target_type(spelling)), spelling)
     return Parameter(name, ctypes_type(spelling), spelling)
 
 

@@ -1,4 +1,7 @@
-"""C and ctypes types as the calling convention sees them: all that a binding must match."""
+"""C and ctypes types as the calling convention sees them: all that a binding must match.
+
+The build reads this too, so it imports nothing compiled.
+"""
 
 import ctypes
 import numbers
@@ -12,6 +15,7 @@ _FLOAT_CODES, _COMPLEX_CODES, _POINTER_CODES = "fdg", "FDG", "PzZO"
 LARGEST_IN_REGISTERS = 16
 BYREF = type(ctypes.byref(ctypes.c_int()))
 CTYPES_DATA = ctypes.c_int.__mro__[-2]
+CTYPES_FUNCTION: Any = ctypes._CFuncPtr  # type: ignore[attr-defined]
 
 
 class Slot(NamedTuple):
@@ -82,6 +86,11 @@ def ctypes_type(spelling: str) -> Any:
     return ctypes.c_void_p if pointer else ctypes.c_int
 
 
+def target_type(spelling: str) -> Any:
+    """What a pointer type of the contract table points at."""
+    return ctypes_type(spelling[:-1].replace("const", "").strip())
+
+
 def slot_of(declared: Any) -> Slot:
     """For an entry of argtypes, or a restype."""
     if declared is None:
@@ -95,7 +104,7 @@ def slot_of(declared: Any) -> Slot:
         if code in _COMPLEX_CODES:
             return Slot("struct", ctypes.sizeof(declared))
         return Slot("float" if code in _FLOAT_CODES else "integer", ctypes.sizeof(declared))
-    if issubclass(declared, ctypes._Pointer | ctypes.Array | ctypes._CFuncPtr):  # type: ignore[attr-defined]
+    if issubclass(declared, ctypes._Pointer | ctypes.Array | CTYPES_FUNCTION):
         return POINTER
     if issubclass(declared, ctypes.Structure | ctypes.Union):
         return Slot("struct", ctypes.sizeof(declared))

@@ -6,6 +6,7 @@ import types
 from collections.abc import Mapping
 from typing import Any, Unpack
 
+from .._binding.abi import CTYPES_FUNCTION
 from .._findings.errors import UsageError
 from .._findings.report import Report
 from .._findings.text import a_type
@@ -14,8 +15,6 @@ from .._native import ffi, lib
 from .function import WrappedFunction
 from .signature import declare, from_table, impose
 from .watch import Watch
-
-_CTYPES_FUNCTION = ctypes._CFuncPtr  # type: ignore[attr-defined]
 
 
 class WrappedLibrary:
@@ -78,7 +77,7 @@ def _unwrapped(value: Any) -> Any:
 
 def _wrap_function(value: Any, name: str, watch: Watch) -> Any:
     signature, stated = watch.signatures.get(name, (None, None))
-    if isinstance(value, _CTYPES_FUNCTION):
+    if isinstance(value, CTYPES_FUNCTION):
         watch.locate(ctypes.c_void_p.from_buffer(value).value or 0)
         if stated is not None:
             impose(value, stated)

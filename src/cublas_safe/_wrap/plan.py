@@ -6,7 +6,7 @@ import numbers
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from .._binding.abi import BYREF, CTYPES_DATA, Slot, converts_itself, slot_of
+from .._binding.abi import BYREF, CTYPES_DATA, CTYPES_FUNCTION, Slot, converts_itself, slot_of
 from .._findings.finding import Finding
 from .._findings.spans import SMALLEST_ADDRESS
 from .._native import ffi
@@ -40,7 +40,7 @@ class Plan:
     def __init__(
         self, name: str, function: Any, signature: Signature | None, kinds: Sequence[type]
     ) -> None:
-        self.is_ctypes = isinstance(function, ctypes._CFuncPtr)  # type: ignore[attr-defined]
+        self.is_ctypes = isinstance(function, CTYPES_FUNCTION)
         """cffi refuses an integer that does not fit by itself."""
         self.argtypes = declared = function.argtypes if self.is_ctypes else None
         if declared and (inputs := _inputs(function)) is not None:

@@ -5,7 +5,7 @@ import numbers
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from .._binding.abi import BYREF, converts_itself, ctypes_type, interchangeable, slot_of
+from .._binding.abi import BYREF, converts_itself, interchangeable, slot_of, target_type
 from .._contracts.prototypes import PROTOTYPES
 from .._findings.finding import Finding
 from .signature import Signature
@@ -69,7 +69,7 @@ def unfit_targets(spelling: str) -> dict[type, tuple[str, str]]:
         return {ctypes.c_void_p: indirect}
     if not spelling.endswith("*"):
         return {}
-    target = ctypes_type(spelling[:-1].replace("const", "").strip())
+    target = target_type(spelling)
     slot = slot_of(target)
     if slot.kind == "float":
         other = ctypes.c_double if slot.size == 4 else ctypes.c_float
