@@ -30,8 +30,8 @@ int cs_meets_demands(const void *operands, const cs_demand *demands, int count);
 /* memory.c. cs_copy() packs `rows` runs of `width` bytes, whose ends Python has checked. */
 int cs_allocate(int device, uint64_t bytes, uint64_t *address);
 int cs_free(int device, uint64_t address);
-int cs_copy(int device, uint64_t stream, const cs_place *dst_and_src, uint64_t width,
-            uint64_t rows, uint64_t src_pitch, int wait, int counted);
+int cs_copy(int device, uint64_t stream, const cs_place *dst_and_src, uint64_t width, uint64_t rows,
+            uint64_t src_pitch, int wait, int counted);
 int cs_checked_copy(const void *dst_and_src, int64_t bytes, uint64_t stream);
 
 /* streams.c */
@@ -54,8 +54,8 @@ void cs_plan_region(const cs_plan *plan, int operand, uint64_t address, cs_regio
 /* Only checks so many of the operands. Gives the device on which they would run, or CS_REFUSED. */
 int cs_gemm_device(const cs_plan *plan, const void *operands, int count, uint64_t stream);
 int cs_gemm(cs_plan *plan, const void *operands, double alpha, double beta, uint64_t stream);
-int cs_gemm_complex(cs_plan *plan, const void *operands, double alpha_re, double alpha_im,
-                    double beta_re, double beta_im, uint64_t stream);
+int cs_gemm_complex(cs_plan *plan, const void *operands, double alpha_re, double alpha_im, double beta_re,
+                    double beta_im, uint64_t stream);
 
 /* Only C reads the rest. */
 enum { CS_LEGACY_HANDLE = 1, CS_PER_THREAD_HANDLE = 2, CS_MOST_OPERANDS = 3 };
@@ -67,14 +67,12 @@ typedef struct {
     cs_place others[CS_MOST_OPERANDS];
 } cs_followed;
 
-int cs_follow_owners(int device, uint64_t stream, const cs_place *operands, int count,
-                     cs_followed *followed);
+int cs_follow_owners(int device, uint64_t stream, const cs_place *operands, int count, cs_followed *followed);
 int cs_lead_owners(int device, uint64_t stream, const cs_followed *followed);
 int cs_device_of_stream(uint64_t stream); /* -1 for a default stream */
 
 /* An own call counts as the routine that does its work. It has too few accesses to need dropping. */
-static inline void cs_start_own_call(cs_call *call, int routine, const int64_t *values,
-                                     uint64_t stream) {
+static inline void cs_start_own_call(cs_call *call, int routine, const int64_t *values, uint64_t stream) {
     cs_start_call(call, &cs_routines[routine], values);
     call->own = true;
     call->stream = stream;
@@ -91,8 +89,6 @@ static inline bool cs_accept_own_call(cs_call *call, bool counted) {
     return true;
 }
 
-static inline int cs_cublas_status(cublasStatus_t status) {
-    return status ? CS_CUBLAS + status : 0;
-}
+static inline int cs_cublas_status(cublasStatus_t status) { return status ? CS_CUBLAS + status : 0; }
 
 #endif

@@ -47,8 +47,7 @@ static bool out_overlaps(const cs_access *x) {
 }
 
 /* Starts the call. Returns the operands' device, or CS_REFUSED. */
-static int check(cs_call *call, const cs_plan *plan, const cs_place *operands, int count,
-                 uint64_t given) {
+static int check(cs_call *call, const cs_plan *plan, const cs_place *operands, int count, uint64_t given) {
     static const int64_t no_values[CS_MAX_ARGUMENTS];
     uint64_t stream = cs_choose_stream(operands, count, given);
     if (!stream) return CS_REFUSED;
@@ -105,8 +104,8 @@ static cs_scalar scalar(int type, double re, double im) {
     return (cs_scalar){.single = {(float)re, (float)im}};
 }
 
-static int run_in_pieces(const cs_product *whole, int device, const uint64_t at[3],
-                         const cs_scalar *alpha, cs_scalar beta, CUstream stream, bool capturing) {
+static int run_in_pieces(const cs_product *whole, int device, const uint64_t at[3], const cs_scalar *alpha,
+                         cs_scalar beta, CUstream stream, bool capturing) {
     int status = 0;
     for (int64_t done = 0; done < whole->k && !status; done += K_PIECE) {
         cs_product piece = *whole;
@@ -146,8 +145,8 @@ static int dispatch(cs_plan *plan, int device, const uint64_t at[3], const cs_sc
     return sticky ? sticky : status;
 }
 
-int cs_gemm_complex(cs_plan *plan, const void *operands, double alpha_re, double alpha_im,
-                    double beta_re, double beta_im, uint64_t stream) {
+int cs_gemm_complex(cs_plan *plan, const void *operands, double alpha_re, double alpha_im, double beta_re,
+                    double beta_im, uint64_t stream) {
     const cs_product *p = &plan->product;
     const cs_place *x = operands;
     cs_call call;

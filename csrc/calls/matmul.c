@@ -41,8 +41,8 @@ static int prepare_device(int device) {
         /* Without a pool, the kernels that need no workspace still run. */
         if (!status && !cs_cu.cuMemPoolCreate(&state->pool, &properties)) {
             cs_cu.cuMemPoolSetAttribute(state->pool, CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, &keep);
-            cs_cu.cuMemPoolSetAttribute(
-                state->pool, CU_MEMPOOL_ATTR_REUSE_ALLOW_INTERNAL_DEPENDENCIES, &make_streams_wait);
+            cs_cu.cuMemPoolSetAttribute(state->pool, CU_MEMPOOL_ATTR_REUSE_ALLOW_INTERNAL_DEPENDENCIES,
+                                        &make_streams_wait);
         }
     }
     pthread_mutex_unlock(&state->lock);
@@ -56,19 +56,19 @@ static cublasStatus_t describe(cs_matmul *matmul) {
     cublasStatus_t status =
         cs_blas.cublasLtMatmulDescCreate(&matmul->operation, compute_type(p->type), scale);
     for (int i = 0; i < 2 && !status; i++)
-        status = cs_blas.cublasLtMatmulDescSetAttribute(
-            matmul->operation, CUBLASLT_MATMUL_DESC_TRANSA + i, &p->op[i], sizeof p->op[i]);
+        status = cs_blas.cublasLtMatmulDescSetAttribute(matmul->operation, CUBLASLT_MATMUL_DESC_TRANSA + i,
+                                                        &p->op[i], sizeof p->op[i]);
     for (int i = 0; i < 3 && !status; i++) {
         int64_t rows, cols;
         cs_stored_shape(p, i, &rows, &cols);
         status = cs_blas.cublasLtMatrixLayoutCreate(&matmul->layouts[i], p->type, (uint64_t)rows,
                                                     (uint64_t)cols, p->ld[i]);
         if (status || batch == 1) continue;
-        cs_blas.cublasLtMatrixLayoutSetAttribute(
-            matmul->layouts[i], CUBLASLT_MATRIX_LAYOUT_BATCH_COUNT, &batch, sizeof batch);
-        status = cs_blas.cublasLtMatrixLayoutSetAttribute(
-            matmul->layouts[i], CUBLASLT_MATRIX_LAYOUT_STRIDED_BATCH_OFFSET, &p->stride[i],
-            sizeof p->stride[i]);
+        cs_blas.cublasLtMatrixLayoutSetAttribute(matmul->layouts[i], CUBLASLT_MATRIX_LAYOUT_BATCH_COUNT,
+                                                 &batch, sizeof batch);
+        status = cs_blas.cublasLtMatrixLayoutSetAttribute(matmul->layouts[i],
+                                                          CUBLASLT_MATRIX_LAYOUT_STRIDED_BATCH_OFFSET,
+                                                          &p->stride[i], sizeof p->stride[i]);
     }
     return status;
 }
@@ -80,8 +80,8 @@ static bool choose(cs_matmul *matmul, int index, uint64_t workspace) {
     uint32_t reductions = CUBLASLT_REDUCTION_SCHEME_COMPUTE_TYPE;
     cs_blas.cublasLtMatmulPreferenceSetAttribute(wish, CUBLASLT_MATMUL_PREF_REDUCTION_SCHEME_MASK,
                                                  &reductions, sizeof reductions);
-    cs_blas.cublasLtMatmulPreferenceSetAttribute(wish, CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES,
-                                                 &workspace, sizeof workspace);
+    cs_blas.cublasLtMatmulPreferenceSetAttribute(wish, CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES, &workspace,
+                                                 sizeof workspace);
     /* The heuristic assumes 256-byte alignment unless it is told otherwise. */
     for (int attribute = CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_A_BYTES;
          attribute <= CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_D_BYTES; attribute++)
@@ -90,8 +90,8 @@ static bool choose(cs_matmul *matmul, int index, uint64_t workspace) {
     int found = 0;
     cublasLtMatrixLayout_t *layouts = matmul->layouts;
     cublasStatus_t status = cs_blas.cublasLtMatmulAlgoGetHeuristic(
-        devices[matmul->device].lt, matmul->operation, layouts[0], layouts[1], layouts[2],
-        layouts[2], wish, 1, &matmul->choices[index], &found);
+        devices[matmul->device].lt, matmul->operation, layouts[0], layouts[1], layouts[2], layouts[2], wish,
+        1, &matmul->choices[index], &found);
     cs_blas.cublasLtMatmulPreferenceDestroy(wish);
     return !status && found;
 }
@@ -137,8 +137,8 @@ static int run_lt(const launch *l, int choice, CUdeviceptr workspace) {
     return cs_cublas_status(cs_blas.cublasLtMatmul(
         devices[matmul->device].lt, matmul->operation, l->alpha, l->a, matmul->layouts[0], l->b,
         matmul->layouts[1], l->beta, l->c, matmul->layouts[2], l->c, matmul->layouts[2],
-        &matmul->choices[choice].algo, (void *)(uintptr_t)workspace,
-        matmul->choices[choice].workspaceSize, l->stream));
+        &matmul->choices[choice].algo, (void *)(uintptr_t)workspace, matmul->choices[choice].workspaceSize,
+        l->stream));
 }
 
 /* The default stream keeps its workspace. The lock spans the launch, since a split sum is two
@@ -159,8 +159,7 @@ static int run_with_kept_workspace(const launch *l, device_state *state, size_t 
 
 static bool in_primary_context(int device) {
     CUcontext primary, current;
-    return !cs_primary_context(device, &primary) && !cs_cu.cuCtxGetCurrent(&current) &&
-           current == primary;
+    return !cs_primary_context(device, &primary) && !cs_cu.cuCtxGetCurrent(&current) && current == primary;
 }
 
 /* Any other stream borrows one in stream order, so no two that overlap ever share. */
@@ -194,25 +193,25 @@ static int run_classic(const launch *l) {
         status = cs_blas.cublasCreate_v2(&state->classic);
         cs_restore_capture_mode(mode);
         if (status) state->classic = NULL;
-        else cs_blas.cublasSetMathMode(state->classic,
-                                       CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION);
+        else cs_blas.cublasSetMathMode(state->classic, CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION);
     }
     if (!status) status = cs_blas.cublasSetStream_v2(state->classic, l->stream);
     /* Every stream shares this handle, so it gets no workspace. Setting the stream undoes that. */
     if (!status) status = cs_blas.cublasSetWorkspace_v2(state->classic, NULL, 0);
     if (!status)
         status = cs_blas.cublasGemmStridedBatchedEx_64(
-            state->classic, p->op[0], p->op[1], p->m, p->n, p->k, l->alpha, l->a, p->type,
-            p->ld[0], p->stride[0], l->b, p->type, p->ld[1], p->stride[1], l->beta, l->c, p->type,
-            p->ld[2], p->stride[2], p->batch, compute_type(p->type), CUBLAS_GEMM_DEFAULT);
+            state->classic, p->op[0], p->op[1], p->m, p->n, p->k, l->alpha, l->a, p->type, p->ld[0],
+            p->stride[0], l->b, p->type, p->ld[1], p->stride[1], l->beta, l->c, p->type, p->ld[2],
+            p->stride[2], p->batch, compute_type(p->type), CUBLAS_GEMM_DEFAULT);
     pthread_mutex_unlock(&state->lock);
     return cs_cublas_status(status);
 }
 
 int cs_matmul_run(const cs_matmul *matmul, const uint64_t at[3], const cs_scalar *alpha,
                   const cs_scalar *beta, CUstream stream, bool capturing) {
-    launch l = {matmul, (void *)(uintptr_t)at[0], (void *)(uintptr_t)at[1],
-                (void *)(uintptr_t)at[2], alpha, beta, stream};
+    launch l = {
+        matmul, (void *)(uintptr_t)at[0], (void *)(uintptr_t)at[1], (void *)(uintptr_t)at[2], alpha, beta,
+        stream};
     if (matmul->chosen[1]) {
         if (!matmul->choices[1].workspaceSize) return run_lt(&l, 1, 0);
         /* A graph outlives the call and may replay on any stream, so it gets no workspace. */

@@ -29,7 +29,8 @@ int cs_follow_owners(int device, uint64_t stream, const cs_place *operands, int 
         cs_place x = operands[i];
         if (x.device < 0) x.device = device;
         bool is_new = x.stream && (x.stream != stream || x.device != device);
-        for (int j = 0; j < found; j++) is_new &= x.stream != others[j].stream || x.device != others[j].device;
+        for (int j = 0; j < found; j++)
+            is_new &= x.stream != others[j].stream || x.device != others[j].device;
         if (is_new) others[found++] = x;
     }
     /* A graph may depend only on work inside its own capture. */

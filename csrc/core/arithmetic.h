@@ -56,10 +56,19 @@ static inline int cs_nccl_type(int64_t type) {
 static inline int cs_scale_type(int64_t compute, int64_t result) {
     int complex = cs_real_type(result) != result;
     switch (compute) {
-    case 64: case 65: return CUDA_R_16F;
-    case 68: case 69: case 74: case 75: case 77: case 78: return complex ? CUDA_C_32F : CUDA_R_32F;
-    case 70: case 71: case 79: return complex ? CUDA_C_64F : CUDA_R_64F;
-    case 72: case 73: return CS_R_32I;
+    case 64:
+    case 65: return CUDA_R_16F;
+    case 68:
+    case 69:
+    case 74:
+    case 75:
+    case 77:
+    case 78: return complex ? CUDA_C_32F : CUDA_R_32F;
+    case 70:
+    case 71:
+    case 79: return complex ? CUDA_C_64F : CUDA_R_64F;
+    case 72:
+    case 73: return CS_R_32I;
     }
     /* Before CUDA 11 the compute type was a data type, and C callers may still pass one. */
     return compute >= 0 && compute < 64 ? (int)compute : -1;

@@ -31,18 +31,18 @@ typedef struct {
 typedef struct {
     cs_region region;
     cs_pointer pointer;
-    int64_t entry;   /* its place in the argument's table of pointers */
-    int attribute;   /* the attribute of the argument's descriptor that holds it */
+    int64_t entry; /* its place in the argument's table of pointers */
+    int attribute; /* the attribute of the argument's descriptor that holds it */
     int argument, ld_argument;
     int side, type, itemsize, alignment;
     int verdict;     /* the span check's */
     unsigned may_be; /* the arguments that it may coincide with, as bits */
     bool writes;
-    bool partial;    /* only a triangle or band of the region is used */
-    bool has_gaps;   /* even its runs hold elements that are not used */
-    bool in_place;   /* it may share memory with the other operands */
-    bool banded;     /* its last column is short */
-    bool sized;      /* otherwise the region stands for its first byte alone */
+    bool partial;           /* only a triangle or band of the region is used */
+    bool has_gaps;          /* even its runs hold elements that are not used */
+    bool in_place;          /* it may share memory with the other operands */
+    bool banded;            /* its last column is short */
+    bool sized;             /* otherwise the region stands for its first byte alone */
     bool by_mode, labelled; /* its side follows from the pointer mode, or from a copy's label */
     bool read_already;      /* it is a host scalar, and the CPU could read it */
     bool owned, exact;      /* a Python array holds it; its own array's bounds were checked */
@@ -51,8 +51,7 @@ typedef struct {
 
 /* pointer.c, overlap.c */
 void cs_query(uint64_t address, uint64_t stream, cs_pointer *found);
-int cs_check_span(const cs_region *region, int side, int alignment, uint64_t stream,
-                  cs_pointer *found);
+int cs_check_span(const cs_region *region, int side, int alignment, uint64_t stream, cs_pointer *found);
 int cs_write_protected(const cs_region *written, const cs_pointer *found);
 int cs_check_overlap(const cs_region *written, const cs_region *other);
 int cs_check_self_overlap(const cs_region *written);

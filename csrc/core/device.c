@@ -34,8 +34,8 @@ int cs_describe_device(int device, cs_device_facts *facts) {
     facts->memory = memory;
     cs_cu.cuDeviceGetAttribute(&facts->major, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, device);
     cs_cu.cuDeviceGetAttribute(&facts->minor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, device);
-    return cs_cu.cuDeviceGetAttribute(&facts->reaches_pageable,
-                                      CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS, device);
+    return cs_cu.cuDeviceGetAttribute(&facts->reaches_pageable, CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS,
+                                      device);
 }
 
 const char *cs_error_name(int error) {
@@ -120,9 +120,7 @@ CUstreamCaptureMode cs_relax_capture_mode(void) {
     return mode;
 }
 
-void cs_restore_capture_mode(CUstreamCaptureMode mode) {
-    cs_cu.cuThreadExchangeStreamCaptureMode(&mode);
-}
+void cs_restore_capture_mode(CUstreamCaptureMode mode) { cs_cu.cuThreadExchangeStreamCaptureMode(&mode); }
 
 int cs_free_memory(int device, uint64_t *bytes) {
     bool pushed;

@@ -49,8 +49,11 @@ void cs_image_read_symbols(cs_image *image) {
 }
 
 static cs_image outline(const struct dl_phdr_info *info) {
-    cs_image image = {.path = info->dlpi_name, .base = info->dlpi_addr, .low = UINTPTR_MAX,
-                      .segments = info->dlpi_phdr, .segment_count = info->dlpi_phnum};
+    cs_image image = {.path = info->dlpi_name,
+                      .base = info->dlpi_addr,
+                      .low = UINTPTR_MAX,
+                      .segments = info->dlpi_phdr,
+                      .segment_count = info->dlpi_phnum};
     for (int i = 0; i < image.segment_count; i++) {
         const ElfW(Phdr) *segment = &image.segments[i];
         uintptr_t start = image.base + segment->p_vaddr;
@@ -69,9 +72,7 @@ static pthread_mutex_t walking = PTHREAD_MUTEX_INITIALIZER;
 static void lock(void) { pthread_mutex_lock(&walking); }
 static void unlock(void) { pthread_mutex_unlock(&walking); }
 
-__attribute__((constructor(101))) static void watch_forks(void) {
-    pthread_atfork(lock, unlock, unlock);
-}
+__attribute__((constructor(101))) static void watch_forks(void) { pthread_atfork(lock, unlock, unlock); }
 
 static int walk(int (*step)(struct dl_phdr_info *, size_t, void *), void *data) {
     lock();
@@ -133,8 +134,7 @@ bool cs_image_imports(const cs_image *image, const char *name) {
     return false;
 }
 
-RAW_MEMORY bool cs_image_has_text(const cs_image *image, const char *start,
-                                  bool (*accept)(const char *)) {
+RAW_MEMORY bool cs_image_has_text(const cs_image *image, const char *start, bool (*accept)(const char *)) {
     enum { MOST_CONSTANTS = 64 << 20, LONGEST_TEXT = 32 };
     size_t length = strlen(start);
     for (int i = 0; i < image->segment_count; i++) {

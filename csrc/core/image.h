@@ -10,9 +10,9 @@
 typedef struct {
     const char *path, *names;
     uintptr_t base, low, high;
-    const ElfW(Phdr) *segments;
+    const ElfW(Phdr) * segments;
     int segment_count;
-    ElfW(Sym) *symbols;
+    ElfW(Sym) * symbols;
     size_t symbol_count;
 } cs_image;
 
@@ -43,7 +43,7 @@ bool cs_image_replace(const cs_image *image, uintptr_t low, uintptr_t high,
                       uintptr_t (*replacement)(const cs_image *, uintptr_t));
 
 /* sections.c, for an open file. The content is followed by a zero byte; the caller frees it. */
-bool cs_section_header(int file, unsigned index, ElfW(Shdr) *section);
-void *cs_read_section(int file, const ElfW(Shdr) *section); /* or null */
+bool cs_section_header(int file, unsigned index, ElfW(Shdr) * section);
+void *cs_read_section(int file, const ElfW(Shdr) * section); /* or null */
 
 #endif

@@ -13,14 +13,13 @@ cs_cublas_table cs_blas;
 static atomic_bool driver_bound, cublas_bound;
 
 #define AS_NAME(name, parameters) #name,
-static const char *const driver_names[] = {CS_DRIVER_FUNCTIONS(AS_NAME)
-                                               CS_LATER_DRIVER_FUNCTIONS(AS_NAME)};
+static const char *const driver_names[] = {CS_DRIVER_FUNCTIONS(AS_NAME) CS_LATER_DRIVER_FUNCTIONS(AS_NAME)};
 enum { REQUIRED_OF_DRIVER = CS_LENGTH(((const char *[]){CS_DRIVER_FUNCTIONS(AS_NAME)})) };
 static const char *const cublas_names[] = {CS_CUBLAS_FUNCTIONS(AS_NAME) CS_LT_FUNCTIONS(AS_NAME)};
 
 /* The reference taken here is never dropped, so the library cannot unload under our table. */
-static const char *resolve(const char *path, const char *const *names, size_t count,
-                           size_t required, void **to) {
+static const char *resolve(const char *path, const char *const *names, size_t count, size_t required,
+                           void **to) {
     void *library = dlopen(path, RTLD_LAZY | RTLD_NOLOAD);
     if (!library) {
         dlerror();
@@ -45,8 +44,7 @@ static void publish(void *table, const void *found, size_t size, atomic_bool *bo
 const char *cs_bind_driver(void) {
     void *found[CS_LENGTH(driver_names)];
     /* Not under our lock: a constructor may get here while it holds the loader's. */
-    const char *missing =
-        resolve("libcuda.so.1", driver_names, CS_LENGTH(found), REQUIRED_OF_DRIVER, found);
+    const char *missing = resolve("libcuda.so.1", driver_names, CS_LENGTH(found), REQUIRED_OF_DRIVER, found);
     if (!missing) publish(&cs_cu, found, sizeof cs_cu, &driver_bound);
     return missing;
 }

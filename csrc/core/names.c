@@ -16,8 +16,7 @@ static int compare_name(const void *name, const void *routine) {
 }
 
 int cs_routine_named(const char *name) {
-    const cs_routine *found =
-        bsearch(name, cs_routines, CS_ROUTINE_COUNT, sizeof *found, compare_name);
+    const cs_routine *found = bsearch(name, cs_routines, CS_ROUTINE_COUNT, sizeof *found, compare_name);
     return found ? (int)(found - cs_routines) : -1;
 }
 
@@ -76,8 +75,7 @@ int cs_library_range(uint64_t inside, uint64_t *range) {
 static bool is_cuda_library(const char *file) {
     for (const char *const *stem = cs_cuda_libraries; *stem; stem++) {
         size_t length = strlen(*stem);
-        if (!strncmp(file, *stem, length) && (file[length] == '.' || file[length] == '-'))
-            return true;
+        if (!strncmp(file, *stem, length) && (file[length] == '.' || file[length] == '-')) return true;
     }
     return false;
 }

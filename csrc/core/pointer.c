@@ -54,8 +54,7 @@ static bool page_protected(uint64_t address) {
 /* Only the ends: a probe makes its page resident, and the range may be a huge mapped file. */
 int cs_write_protected(const cs_region *written, const cs_pointer *found) {
     __int128 low, high;
-    if (found->kind != CS_HOST || cs_region_empty(written) || cs_on_own_stack(written->address))
-        return false;
+    if (found->kind != CS_HOST || cs_region_empty(written) || cs_on_own_stack(written->address)) return false;
     cs_region_bounds(written, &low, &high);
     uint64_t first = written->address + (uint64_t)low, last = written->address + (uint64_t)high - 1;
     return page_protected(first) || (last >> 12 != first >> 12 && page_protected(last));
@@ -75,9 +74,9 @@ enum { GRANULE = 64 << 10 };
 
 static int ask_driver(uint64_t address, cs_pointer *found) {
     static CUpointer_attribute attributes[] = {
-        CU_POINTER_ATTRIBUTE_MEMORY_TYPE, CU_POINTER_ATTRIBUTE_IS_MANAGED,
+        CU_POINTER_ATTRIBUTE_MEMORY_TYPE,    CU_POINTER_ATTRIBUTE_IS_MANAGED,
         CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL, CU_POINTER_ATTRIBUTE_RANGE_START_ADDR,
-        CU_POINTER_ATTRIBUTE_RANGE_SIZE, CU_POINTER_ATTRIBUTE_CONTEXT,
+        CU_POINTER_ATTRIBUTE_RANGE_SIZE,     CU_POINTER_ATTRIBUTE_CONTEXT,
         CU_POINTER_ATTRIBUTE_MEMPOOL_HANDLE, CU_POINTER_ATTRIBUTE_MAPPING_BASE_ADDR,
         CU_POINTER_ATTRIBUTE_MAPPING_SIZE};
     enum { USUAL = 6 };
@@ -93,8 +92,7 @@ static int ask_driver(uint64_t address, cs_pointer *found) {
     /* Memory of neither a context nor a pool was mapped by hand. Its range is only a reservation,
      * which may have holes, and may go on in the next one. */
     if (context || managed || (base | size) % GRANULE ||
-        cs_cu.cuPointerGetAttributes(CS_LENGTH(values) - USUAL, attributes + USUAL, values + USUAL,
-                                     address))
+        cs_cu.cuPointerGetAttributes(CS_LENGTH(values) - USUAL, attributes + USUAL, values + USUAL, address))
         return 0;
     if (!pool && piece_size) found->base = piece, found->size = piece_size, found->in_pieces = true;
     return 0;
@@ -113,8 +111,7 @@ void cs_query(uint64_t address, uint64_t stream, cs_pointer *found) {
     /* With no driver loaded, or before cuInit, device memory cannot exist. */
     int status = cs_have_driver() ? ask_driver(address, found) : CUDA_ERROR_NOT_INITIALIZED;
     if (found->kind != CS_INVALID) return;
-    if (cs_readable(address))
-        found->kind = CS_HOST;
+    if (cs_readable(address)) found->kind = CS_HOST;
     else if (status == CUDA_ERROR_NOT_INITIALIZED ? cs_mapped(address) && cs_forked()
                                                   : status || capture_could_own(address, stream))
         found->kind = CS_UNKNOWN;
@@ -158,8 +155,7 @@ static bool within_bounds(const cs_region *region, cs_pointer *found) {
     return true;
 }
 
-int cs_check_span(const cs_region *region, int side, int alignment, uint64_t stream,
-                  cs_pointer *found) {
+int cs_check_span(const cs_region *region, int side, int alignment, uint64_t stream, cs_pointer *found) {
     if (cs_region_empty(region)) {
         *found = (cs_pointer){region->address, 0, 0, CS_UNKNOWN, -1, false};
         return CS_FINE;

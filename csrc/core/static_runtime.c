@@ -24,7 +24,7 @@ typedef struct runtime {
     } functions[MOST_FUNCTIONS];
 } runtime;
 
-static void add_functions(runtime *found, uintptr_t base, int file, const ElfW(Shdr) *table) {
+static void add_functions(runtime *found, uintptr_t base, int file, const ElfW(Shdr) * table) {
     ElfW(Shdr) texts;
     ElfW(Sym) *symbols = cs_read_section(file, table);
     char *names = cs_section_header(file, table->sh_link, &texts) ? cs_read_section(file, &texts) : NULL;
@@ -57,8 +57,7 @@ static const runtime *runtime_in(const cs_image *image) {
     static runtime *known;
     cs_lock(CS_LOADER_LOCK);
     runtime *r = known;
-    while (r && (r->low != image->low || r->high != image->high || strcmp(r->path, image->path)))
-        r = r->next;
+    while (r && (r->low != image->low || r->high != image->high || strcmp(r->path, image->path))) r = r->next;
     if (!r && (r = read_runtime(image))) r->next = known, known = r;
     cs_unlock(CS_LOADER_LOCK);
     return r;
@@ -80,8 +79,7 @@ static _Unwind_Reason_Code visit_frame(struct _Unwind_Context *frame, void *cont
         return _URC_END_OF_STACK;
     }
     for (int i = 0; i < r->count; i++)
-        if (address - 1 - r->functions[i].start < r->functions[i].size)
-            s->routine = r->functions[i].routine;
+        if (address - 1 - r->functions[i].start < r->functions[i].size) s->routine = r->functions[i].routine;
     return ++s->frames < MOST_FRAMES ? _URC_NO_REASON : _URC_END_OF_STACK;
 }
 

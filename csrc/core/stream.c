@@ -12,8 +12,7 @@ int cs_stream_capturing(int device, uint64_t stream) {
 
 int cs_stream_device(uint64_t stream) {
     CUcontext context;
-    if (cs_cu.cuStreamGetCtx(CS_STREAM(stream), &context) || cs_cu.cuCtxPushCurrent_v2(context))
-        return -1;
+    if (cs_cu.cuStreamGetCtx(CS_STREAM(stream), &context) || cs_cu.cuCtxPushCurrent_v2(context)) return -1;
     int device = cs_current_device();
     cs_leave_device(true);
     return device;
@@ -25,8 +24,7 @@ int cs_record_new_event(int device, uint64_t stream, uint64_t *event) {
     CUevent mark = NULL;
     int status = cs_enter_device(device, &pushed);
     if (!status) status = cs_cu.cuEventCreate(&mark, CU_EVENT_DISABLE_TIMING);
-    if (!status && (status = cs_cu.cuEventRecord(mark, CS_STREAM(stream))))
-        cs_cu.cuEventDestroy_v2(mark);
+    if (!status && (status = cs_cu.cuEventRecord(mark, CS_STREAM(stream)))) cs_cu.cuEventDestroy_v2(mark);
     cs_leave_device(pushed);
     *event = (uintptr_t)mark;
     return status;
@@ -47,10 +45,14 @@ int cs_copy_rows(uint64_t stream, uint64_t dst, uint64_t src, uint64_t width, ui
     if (!status && rows == 1) {
         status = cs_cu.cuMemcpyAsync(dst, src, width, CS_STREAM(stream));
     } else if (!status) {
-        CUDA_MEMCPY2D copy = {
-            .srcMemoryType = CU_MEMORYTYPE_UNIFIED, .srcDevice = src, .srcPitch = src_pitch,
-            .dstMemoryType = CU_MEMORYTYPE_UNIFIED, .dstDevice = dst, .dstPitch = width,
-            .WidthInBytes = width, .Height = rows};
+        CUDA_MEMCPY2D copy = {.srcMemoryType = CU_MEMORYTYPE_UNIFIED,
+                              .srcDevice = src,
+                              .srcPitch = src_pitch,
+                              .dstMemoryType = CU_MEMORYTYPE_UNIFIED,
+                              .dstDevice = dst,
+                              .dstPitch = width,
+                              .WidthInBytes = width,
+                              .Height = rows};
         status = cs_cu.cuMemcpy2DAsync_v2(&copy, CS_STREAM(stream));
     }
     return !status && wait && !capturing ? cs_wait_for(stream) : status;

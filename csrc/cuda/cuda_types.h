@@ -12,10 +12,9 @@
 enum { CS_CUDA_CONSTANTS(CS_AS_ENUMERATOR) };
 
 typedef int CUresult, CUdevice, CUdevice_attribute, CUpointer_attribute, CUmemPool_attribute,
-    CUfunction_attribute, CUlaunchAttributeID, CUmemorytype, CUstreamCaptureMode,
-    CUstreamCaptureStatus, CUdriverProcAddressQueryResult,
-    cudaError_t, cudaDataType, cublasStatus_t, cublasOperation_t, cublasComputeType_t,
-    cublasPointerMode_t, cublasGemmAlgo_t, cublasMath_t, cublasLtMatmulDescAttributes_t,
+    CUfunction_attribute, CUlaunchAttributeID, CUmemorytype, CUstreamCaptureMode, CUstreamCaptureStatus,
+    CUdriverProcAddressQueryResult, cudaError_t, cudaDataType, cublasStatus_t, cublasOperation_t,
+    cublasComputeType_t, cublasPointerMode_t, cublasGemmAlgo_t, cublasMath_t, cublasLtMatmulDescAttributes_t,
     cublasLtMatrixLayoutAttribute_t, cublasLtMatmulPreferenceAttributes_t;
 
 typedef unsigned long long CUdeviceptr;

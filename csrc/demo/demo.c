@@ -9,11 +9,10 @@ int cuMemcpyDtoH_v2(float *dst, const float *src, size_t bytes);
 int cublasCreate_v2(void **handle);
 int cublasDestroy_v2(void *handle);
 int cublasSgemm_v2(void *handle, int transa, int transb, int m, int n, int k, const float *alpha,
-                   const float *A, int lda, const float *B, int ldb, const float *beta, float *C,
-                   int ldc);
+                   const float *A, int lda, const float *B, int ldb, const float *beta, float *C, int ldc);
 
-static inline __attribute__((always_inline)) void multiply(const float *a, const float *b,
-                                                           float *c, int n, int repaired) {
+static inline __attribute__((always_inline)) void multiply(const float *a, const float *b, float *c, int n,
+                                                           int repaired) {
     const float one = 1, zero = 0;
     size_t bytes = sizeof *a * (size_t)n * (size_t)n;
     float *d_a = NULL, *d_b = NULL, *d_c = NULL;

@@ -10,8 +10,7 @@
 static const char REPORT[] = "_ZN3c1027reportMemoryUsageToProfilerEPvlmmNS_6DeviceE";
 
 /* The size is negative for a free. The device is a structure that travels in one register. */
-typedef void report_function(void *block, int64_t size, size_t allocated, size_t reserved,
-                             uint64_t device);
+typedef void report_function(void *block, int64_t size, size_t allocated, size_t reserved, uint64_t device);
 
 static report_function *_Atomic torch_report;
 static _Atomic uintptr_t allocator_low, allocator_high;
@@ -29,12 +28,9 @@ static bool is_borrowed(uint64_t address) {
 static void report(void *block, int64_t size, size_t allocated, size_t reserved, uint64_t device) {
     uint64_t address = (uintptr_t)block;
     if (!reported) reported = true;
-    if (size >= 0)
-        cs_array_born(CS_BY_TORCH, address, (uint64_t)size, 0);
-    else if (is_borrowed(address))
-        cs_forget_block(address);
-    else
-        cs_array_died(CS_BY_TORCH, address, 0);
+    if (size >= 0) cs_array_born(CS_BY_TORCH, address, (uint64_t)size, 0);
+    else if (is_borrowed(address)) cs_forget_block(address);
+    else cs_array_died(CS_BY_TORCH, address, 0);
     torch_report(block, size, allocated, reserved, device);
 }
 
@@ -46,8 +42,7 @@ static bool is_named(const cs_image *image, const char *pattern) {
 /* The slot may still be unbound, so the function is taken from libc10, which may come second. */
 void cs_hook_allocators(const cs_image *image) {
     static cs_image waiting;
-    if (!torch_report && is_named(image, "libc10[.-]*"))
-        torch_report = cs_image_lookup(image, REPORT);
+    if (!torch_report && is_named(image, "libc10[.-]*")) torch_report = cs_image_lookup(image, REPORT);
     if (is_named(image, "libc10_cuda[.-]*")) waiting = *image;
     if (!waiting.path || !torch_report) return;
     allocator_low = waiting.low;

@@ -45,8 +45,8 @@ static bool check(cs_call *call, int slot, void (*read)(cs_call *)) {
     return !refused && (cs_covers_inner_calls(call->outer) || cs_order_call(call));
 }
 
-static __attribute__((noinline)) bool begin(cs_call *call, int slot, void (*read)(cs_call *),
-                                            void *caller, const int64_t *values, bool covered) {
+static __attribute__((noinline)) bool begin(cs_call *call, int slot, void (*read)(cs_call *), void *caller,
+                                            const int64_t *values, bool covered) {
     cs_call **innermost = call->innermost, *outer = *innermost;
     const cs_routine *routine = &cs_routines[slot / CS_COPIES];
     int saved = errno;

@@ -26,9 +26,7 @@ static void *born(void *block, size_t size) {
     return block;
 }
 
-static void *watched_malloc(void *context, size_t size) {
-    return born(original.malloc(context, size), size);
-}
+static void *watched_malloc(void *context, size_t size) { return born(original.malloc(context, size), size); }
 
 static void *watched_calloc(void *context, size_t count, size_t each) {
     return born(original.calloc(context, count, each), count * each);

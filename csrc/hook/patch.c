@@ -114,8 +114,7 @@ static void hook_slots(const cs_image *image, void *context) {
     const scan *progress = context;
     uintptr_t ours = (uintptr_t)cs_originals;
     if (ours >= image->low && ours < image->high) return;
-    if (!cs_image_replace(image, progress->low, progress->high, replacement))
-        cs_could_not_hook(image->path);
+    if (!cs_image_replace(image, progress->low, progress->high, replacement)) cs_could_not_hook(image->path);
 }
 
 /* Returns a library that it had to hook, or NULL. */
@@ -148,8 +147,7 @@ __attribute__((visibility("default"))) void __gmon_start__(void) {
 int cs_hooks_enable(const char *probe_path) {
     Dl_info shim;
     enabled = true;
-    if (dladdr((void *)cs_hooks_enable, &shim))
-        dlopen(shim.dli_fname, RTLD_NOW | RTLD_NOLOAD | RTLD_GLOBAL);
+    if (dladdr((void *)cs_hooks_enable, &shim)) dlopen(shim.dli_fname, RTLD_NOW | RTLD_NOLOAD | RTLD_GLOBAL);
     dlopen(probe_path, RTLD_NOW);
     rescan();
     return heard_loader;

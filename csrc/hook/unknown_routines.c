@@ -7,8 +7,7 @@
 
 /* Their prototypes are unknown, so these thunks hand on every argument register and more stack
  * than any routine uses. That is harmless under the x86-64 and AArch64 conventions. */
-#define EIGHT(type, p) \
-    type p##0, type p##1, type p##2, type p##3, type p##4, type p##5, type p##6, type p##7
+#define EIGHT(type, p) type p##0, type p##1, type p##2, type p##3, type p##4, type p##5, type p##6, type p##7
 #define PARAMETERS(word, real) \
     EIGHT(word, a), EIGHT(word, b), EIGHT(word, c), EIGHT(word, d), EIGHT(word, e), EIGHT(real, x)
 typedef long (*any_function)(PARAMETERS(long, double));
@@ -26,8 +25,7 @@ static void *functions[CS_MAX_UNKNOWN_ROUTINES];
 #define ROW(X, n) X(n##0) X(n##1) X(n##2) X(n##3) X(n##4) X(n##5) X(n##6) X(n##7)
 #define PAGE(X, n) \
     ROW(X, n##0) ROW(X, n##1) ROW(X, n##2) ROW(X, n##3) ROW(X, n##4) ROW(X, n##5) ROW(X, n##6) ROW(X, n##7)
-#define ALL(X) \
-    PAGE(X, 00) PAGE(X, 01) PAGE(X, 02) PAGE(X, 03) PAGE(X, 04) PAGE(X, 05) PAGE(X, 06) PAGE(X, 07)
+#define ALL(X) PAGE(X, 00) PAGE(X, 01) PAGE(X, 02) PAGE(X, 03) PAGE(X, 04) PAGE(X, 05) PAGE(X, 06) PAGE(X, 07)
 
 ALL(THUNK)
 static void *const thunks[] = {ALL(ADDRESS)};

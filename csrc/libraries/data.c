@@ -31,8 +31,8 @@ static void read_scalar(cs_call *call, const cs_data *data, uint64_t address) {
 cs_access *cs_add_block(cs_call *call, const cs_data *data, uint64_t address) {
     int known = data->itemsize ? (int)cs_min(data->itemsize, INT32_MAX) : cs_itemsize(data->type);
     int itemsize = known ? known : 1;
-    bool is_host_scalar = known && data->side == CS_BY_MODE && !call->device_mode &&
-                          data->rows == 1 && data->cols == 1 && data->batch == 1;
+    bool is_host_scalar = known && data->side == CS_BY_MODE && !call->device_mode && data->rows == 1 &&
+                          data->cols == 1 && data->batch == 1;
     bool is_local = is_host_scalar && cs_on_own_stack(address);
     bool readable = is_local || (is_host_scalar && cs_readable(address));
     call->gives_result |= data->side == CS_BY_MODE && !call->device_mode && data->writes;
@@ -45,7 +45,9 @@ cs_access *cs_add_block(cs_call *call, const cs_data *data, uint64_t address) {
     /* A size_t past 2^63 arrives as a negative number. */
     int64_t run = data->rows < 0 ? CS_HUGE : cs_multiply(data->rows, itemsize);
     if (data->last) run = cs_multiply(data->last, itemsize);
-    cs_region region = {address, run, {data->cols, data->batch},
+    cs_region region = {address,
+                        run,
+                        {data->cols, data->batch},
                         {cs_multiply(data->step, itemsize), cs_multiply(data->stride, itemsize)}};
     /* An element of an unknown type may be smaller than a byte, so only the side can be judged. */
     if (!known) region = (cs_region){address, 1, {1, 1}, {0, 0}};
@@ -70,8 +72,14 @@ cs_access *cs_add_block(cs_call *call, const cs_data *data, uint64_t address) {
 }
 
 bool cs_add_table(cs_call *call, const cs_data *data) {
-    cs_data table = {.rows = data->batch, .cols = 1, .batch = 1, .argument = data->argument,
-                     .ld = -1, .type = CS_TYPE_POINTER, .side = data->side, .partial = true};
+    cs_data table = {.rows = data->batch,
+                     .cols = 1,
+                     .batch = 1,
+                     .argument = data->argument,
+                     .ld = -1,
+                     .type = CS_TYPE_POINTER,
+                     .side = data->side,
+                     .partial = true};
     cs_access *access = cs_add_block(call, &table, (uint64_t)call->values[data->argument]);
     cs_validate(call);
     return access && !access->refused;

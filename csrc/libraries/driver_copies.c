@@ -9,8 +9,8 @@ static cs_pitched packed_by_default(cs_pitched end, cudaExtent box) {
 }
 
 /* A CUDA array has no address to check, and the driver itself rejects an unknown type. */
-static void add_end(cs_call *call, int argument, cs_pitched end, CUmemorytype type,
-                    const void *host, cudaExtent box) {
+static void add_end(cs_call *call, int argument, cs_pitched end, CUmemorytype type, const void *host,
+                    cudaExtent box) {
     switch (type) {
     case CU_MEMORYTYPE_HOST: end.side = CS_ON_HOST, end.address = (uintptr_t)host; break;
     case CU_MEMORYTYPE_DEVICE: end.side = CS_ON_DEVICE; break;
@@ -37,10 +37,8 @@ void cs_read_driver_copy_3d(cs_call *call, const cs_driver_copy_3d_arguments *at
     CUDA_MEMCPY3D c;
     if (!CS_READ_STRUCTURE(call, at->pCopy, &c)) return;
     cudaExtent box = {c.WidthInBytes, c.Height, c.Depth};
-    cs_pitched dst = {c.dstDevice, c.dstPitch, c.dstHeight, c.dstXInBytes, c.dstY, c.dstZ,
-                      .writes = true};
-    cs_pitched src = {c.srcDevice, c.srcPitch, c.srcHeight, c.srcXInBytes, c.srcY, c.srcZ,
-                      .writes = false};
+    cs_pitched dst = {c.dstDevice, c.dstPitch, c.dstHeight, c.dstXInBytes, c.dstY, c.dstZ, .writes = true};
+    cs_pitched src = {c.srcDevice, c.srcPitch, c.srcHeight, c.srcXInBytes, c.srcY, c.srcZ, .writes = false};
     add_end(call, at->pCopy, dst, c.dstMemoryType, c.dstHost, box);
     add_end(call, at->pCopy, src, c.srcMemoryType, c.srcHost, box);
 }
@@ -55,8 +53,11 @@ void cs_read_batch_copy(cs_call *call, const cs_batch_copy_arguments *at) {
         cudaExtent box = {0, 1, 1};
         cs_read_item(call, at->sizes, i, &box.width, sizeof box.width);
         for (int which = 0; which < 2; which++) {
-            cs_pitched end = {.argument = lists[which], .side = CS_ANYWHERE, .writes = !which,
-                              .listed = true, .entry = (int64_t)i};
+            cs_pitched end = {.argument = lists[which],
+                              .side = CS_ANYWHERE,
+                              .writes = !which,
+                              .listed = true,
+                              .entry = (int64_t)i};
             cs_read_item(call, end.argument, i, &end.address, sizeof end.address);
             cs_add_box(call, &end, box);
         }
@@ -74,10 +75,10 @@ void cs_read_batch_copy_3d(cs_call *call, const cs_batch_copy_3d_arguments *at) 
         for (int which = 0; which < 2; which++) {
             const CUmemcpy3DOperand *x = ends[which];
             if (x->type != CU_MEMCPY_OPERAND_TYPE_POINTER) continue;
-            cs_pitched end = {x->op.ptr.ptr, x->op.ptr.rowLength, x->op.ptr.layerHeight,
-                              .argument = at->opList, .pitch_argument = at->opList,
-                              .side = CS_ANYWHERE, .writes = !which, .in_structure = true,
-                              .listed = true, .entry = (int64_t)i};
+            cs_pitched end = {x->op.ptr.ptr,          x->op.ptr.rowLength,          x->op.ptr.layerHeight,
+                              .argument = at->opList, .pitch_argument = at->opList, .side = CS_ANYWHERE,
+                              .writes = !which,       .in_structure = true,         .listed = true,
+                              .entry = (int64_t)i};
             end = packed_by_default(end, box);
             if (ends[!which]->type == CU_MEMCPY_OPERAND_TYPE_POINTER) cs_add_box(call, &end, box);
             else cs_add_first_byte(call, &end, box);

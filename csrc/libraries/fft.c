@@ -14,8 +14,15 @@ typedef struct {
 static bool is_real(int type) { return cs_real_type(type) == type; }
 
 static cs_data one_element(int argument, int type, bool writes) {
-    return (cs_data){.rows = 1, .cols = 1, .batch = 1, .argument = argument, .ld = NONE,
-                     .scaled_by = NONE, .type = type, .side = CS_ON_DEVICE, .writes = writes};
+    return (cs_data){.rows = 1,
+                     .cols = 1,
+                     .batch = 1,
+                     .argument = argument,
+                     .ld = NONE,
+                     .scaled_by = NONE,
+                     .type = type,
+                     .side = CS_ON_DEVICE,
+                     .writes = writes};
 }
 
 /* The axes of one end, from the innermost. False for a layout that the manual does not allow. */
@@ -26,7 +33,8 @@ static bool find_axes(const cs_fft_plan *plan, int which, bool in_place, axis ax
     int64_t half = n[2] / 2 + 1, last = is_real(plan->ends[!which].type) ? half : n[2];
     if (!plan->is_advanced) {
         int64_t pitch = in_place && is_real(end.type) ? 2 * half : last;
-        end = (cs_fft_end){.embed = {n[0], n[1], pitch}, .stride = 1,
+        end = (cs_fft_end){.embed = {n[0], n[1], pitch},
+                           .stride = 1,
                            .distance = cs_multiply(cs_multiply(n[0], n[1]), pitch)};
     }
     axes[0] = (axis){last, end.stride, false};
@@ -99,8 +107,8 @@ static void add_work_area(cs_call *call, const cs_fft_plan *plan, int argument) 
     access->attribute = WORK_AREA;
     /* Its memory may belong to a later array by now, whose bounds say nothing. */
     cs_array array;
-    if (cs_find_array(plan->work_area, &array) && array.allocator == plan->work_allocator &&
-        array.alive && array.generation != plan->work_generation) {
+    if (cs_find_array(plan->work_area, &array) && array.allocator == plan->work_allocator && array.alive &&
+        array.generation != plan->work_generation) {
         cs_query(plan->work_area, call->stream, &access->pointer);
         cs_doubt(call, access, CS_USE_AFTER_FREE, CS_PROBABLE);
         call->access_count--;

@@ -37,8 +37,8 @@ typedef struct {
     int embed, stride, distance;
 } layout_arguments;
 
-static void take_layouts(const cs_call *call, bool wide, int64_t rank, int n,
-                         const layout_arguments at[2], cs_fft_plan *plan) {
+static void take_layouts(const cs_call *call, bool wide, int64_t rank, int n, const layout_arguments at[2],
+                         cs_fft_plan *plan) {
     if (rank < 1 || rank > 3 || !read_sizes(call->values[n], wide, rank, plan->n)) {
         plan->has_shape = false;
         return;
@@ -57,8 +57,11 @@ static void take_layouts(const cs_call *call, bool wide, int64_t rank, int n,
 
 static bool begin(const cs_call *call, int batch, cs_fft_plan *plan) {
     if (!fetch(call, plan) || plan->on_several_gpus) return false;
-    *plan = (cs_fft_plan){.n = {1, 1, 1}, .batch = value_or(call, batch, 1), .has_shape = true,
-                          .callbacks = plan->callbacks, .device = cs_current_device()};
+    *plan = (cs_fft_plan){.n = {1, 1, 1},
+                          .batch = value_or(call, batch, 1),
+                          .has_shape = true,
+                          .callbacks = plan->callbacks,
+                          .device = cs_current_device()};
     if (plan->device >= 0) cs_cu.cuCtxGetCurrent(&plan->context);
     return true;
 }

@@ -11,8 +11,11 @@ static int judge(const cs_call *call, const cs_pointer *found) {
     case CS_UNKNOWN: return CS_FINE;
     case CS_INVALID: return freed ? CS_USE_AFTER_FREE : CS_INVALID_POINTER;
     case CS_HOST: return freed && array.address == found->address ? CS_USE_AFTER_FREE : CS_HOST_POINTER;
-    case CS_PINNED: if (!wants_pinned) return CS_HOST_POINTER; break;
-    default: if (wants_pinned) return CS_DEVICE_POINTER;
+    case CS_PINNED:
+        if (!wants_pinned) return CS_HOST_POINTER;
+        break;
+    default:
+        if (wants_pinned) return CS_DEVICE_POINTER;
     }
     return found->in_pieces || found->base == found->address ? CS_FINE : CS_INVALID_POINTER;
 }
@@ -21,8 +24,12 @@ void cs_check_free(cs_call *call) {
     uint64_t address = cs_subject(call);
     /* Frameworks free as they shut down, when the driver no longer answers as it did. */
     if (!address || !cs_is_foreign(call) || !cs_have_driver()) return;
-    cs_access access = {.region = {address, 1, {1, 1}, {0, 0}}, .entry = -1, .attribute = -1,
-                        .argument = call->routine->effect.subject, .ld_argument = -1, .itemsize = 1};
+    cs_access access = {.region = {address, 1, {1, 1}, {0, 0}},
+                        .entry = -1,
+                        .attribute = -1,
+                        .argument = call->routine->effect.subject,
+                        .ld_argument = -1,
+                        .itemsize = 1};
     cs_query(address, call->stream, &access.pointer);
     int rule = judge(call, &access.pointer);
     /* A graph's allocation exists only while the graph runs, but is freed in a stream. */

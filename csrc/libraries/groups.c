@@ -29,8 +29,7 @@ static void check_numbers(cs_call *call, const arguments *at, int64_t group) {
                           at->n_array,      at->k_array,      at->group_size};
     for (size_t i = 0; i < CS_LENGTH(arrays); i++) {
         bool is_operation = i < 2;
-        int64_t value =
-            is_operation ? operation_in(call, arrays[i], group) : size_in(call, arrays[i], group);
+        int64_t value = is_operation ? operation_in(call, arrays[i], group) : size_in(call, arrays[i], group);
         if (value >= 0 && (!is_operation || value <= CUBLAS_OP_C)) continue;
         cs_fault *fault = cs_add_fault(call, CS_BAD_DIMENSION, arrays[i]);
         fault->access.entry = group;
@@ -49,8 +48,12 @@ static bool describe(const cs_call *call, const arguments *at, const matrix *x, 
     *data = (cs_data){.rows = size_in(call, turned ? x->cols : x->rows, group),
                       .cols = size_in(call, turned ? x->rows : x->cols, group),
                       .step = size_in(call, x->ld, group),
-                      .batch = size_in(call, at->group_size, group), .argument = x->table, .ld = -1,
-                      .type = x->type, .side = CS_ON_DEVICE, .writes = !input};
+                      .batch = size_in(call, at->group_size, group),
+                      .argument = x->table,
+                      .ld = -1,
+                      .type = x->type,
+                      .side = CS_ON_DEVICE,
+                      .writes = !input};
     if (!data->batch || !size_in(call, at->m_array, group) || !size_in(call, at->n_array, group))
         return false;
     return !input || size_in(call, at->k_array, group);
@@ -80,9 +83,8 @@ void cs_read_groups(cs_call *call, const arguments *at) {
         check_numbers(call, at, group);
     if (call->fault_count) return;
     const int m = at->m_array, n = at->n_array, k = at->k_array;
-    const matrix matrices[] = {
-        {m, k, at->transa_array, at->Aarray, at->lda_array, type_in(call, at->Atype)},
-        {k, n, at->transb_array, at->Barray, at->ldb_array, type_in(call, at->Btype)},
-        {m, n, -1, at->Carray, at->ldc_array, type_in(call, at->Ctype)}};
+    const matrix matrices[] = {{m, k, at->transa_array, at->Aarray, at->lda_array, type_in(call, at->Atype)},
+                               {k, n, at->transb_array, at->Barray, at->ldb_array, type_in(call, at->Btype)},
+                               {m, n, -1, at->Carray, at->ldc_array, type_in(call, at->Ctype)}};
     for (size_t i = 0; i < CS_LENGTH(matrices); i++) add_matrices(call, at, &matrices[i]);
 }

@@ -12,7 +12,10 @@ typedef struct {
 } descriptor;
 
 static int64_t attribute(descriptor *from, int number, size_t bytes) {
-    union { int32_t narrow; int64_t wide; } value = {.wide = 0};
+    union {
+        int32_t narrow;
+        int64_t wide;
+    } value = {.wide = 0};
     size_t written;
     from->failed = from->failed || from->get(from->address, number, &value, bytes, &written);
     return bytes == sizeof value.narrow ? value.narrow : value.wide;
@@ -24,8 +27,7 @@ static int64_t wide(descriptor *from, int number) { return attribute(from, numbe
 static descriptor open_descriptor(cs_call *call, int argument, bool is_layout) {
     const cs_getters *get = call->get;
     int64_t address = call->values[argument];
-    descriptor opened = {is_layout ? get->lt_layout : get->lt_operation, (void *)address, argument,
-                         false};
+    descriptor opened = {is_layout ? get->lt_layout : get->lt_operation, (void *)address, argument, false};
     /* Only an address that fits in 32 bits, as a truncated one does, is worth a system call. */
     bool lost = address && (address == (int32_t)address || address == (uint32_t)address) &&
                 !cs_readable((uint64_t)address);
@@ -35,8 +37,14 @@ static descriptor open_descriptor(cs_call *call, int argument, bool is_layout) {
 }
 
 static cs_data one_element(int argument, int type, int side) {
-    return (cs_data){.rows = 1, .cols = 1, .batch = 1, .argument = argument, .ld = NONE,
-                     .scaled_by = NONE, .type = type, .side = side};
+    return (cs_data){.rows = 1,
+                     .cols = 1,
+                     .batch = 1,
+                     .argument = argument,
+                     .ld = NONE,
+                     .scaled_by = NONE,
+                     .type = type,
+                     .side = side};
 }
 
 /* A matrix's layout is the argument after it. No leading dimension is refused: 0 broadcasts. */
@@ -60,8 +68,7 @@ static cs_data read_matrix(cs_call *call, int argument, int scaled_by) {
     if (failed || (batching && !data.table)) {
         call->undecided = true;
         data.batch = 0;
-    } else if (planar || data.step < 0 ||
-               (order != CUBLASLT_ORDER_COL && order != CUBLASLT_ORDER_ROW)) {
+    } else if (planar || data.step < 0 || (order != CUBLASLT_ORDER_COL && order != CUBLASLT_ORDER_ROW)) {
         data.type = UNKNOWN_TYPE; /* which leaves only its side to check */
     }
     return data;
@@ -82,8 +89,8 @@ static bool add_scalars(cs_call *call, const arguments *at, descriptor *operatio
     int type = narrow(operation, CUBLASLT_MATMUL_DESC_SCALE_TYPE);
     int mode = narrow(operation, CUBLASLT_MATMUL_DESC_POINTER_MODE);
     bool beta_on_host = mode == CUBLASLT_POINTER_MODE_ALPHA_DEVICE_VECTOR_BETA_HOST;
-    bool known = !operation->failed && mode >= 0 &&
-                 mode <= CUBLASLT_POINTER_MODE_ALPHA_DEVICE_VECTOR_BETA_HOST;
+    bool known =
+        !operation->failed && mode >= 0 && mode <= CUBLASLT_POINTER_MODE_ALPHA_DEVICE_VECTOR_BETA_HOST;
     call->undecided |= !known || mode > CUBLAS_POINTER_MODE_DEVICE;
     if (!known) return false;
     add_scalar(call, at->alpha, type, mode != CUBLAS_POINTER_MODE_HOST);
@@ -103,8 +110,8 @@ static void add_pointer(cs_call *call, descriptor *operation, int attribute, boo
 
 static void add_extras(cs_call *call, descriptor *operation, int input_type) {
     int epilogue = narrow(operation, CUBLASLT_MATMUL_DESC_EPILOGUE);
-    int gradients = (CUBLASLT_EPILOGUE_DRELU_BGRAD ^ CUBLASLT_EPILOGUE_DRELU) |
-                    CUBLASLT_EPILOGUE_BGRADA | CUBLASLT_EPILOGUE_BGRADB;
+    int gradients = (CUBLASLT_EPILOGUE_DRELU_BGRAD ^ CUBLASLT_EPILOGUE_DRELU) | CUBLASLT_EPILOGUE_BGRADA |
+                    CUBLASLT_EPILOGUE_BGRADB;
     if (epilogue & (CUBLASLT_EPILOGUE_BIAS | gradients))
         add_pointer(call, operation, CUBLASLT_MATMUL_DESC_BIAS_POINTER, epilogue & gradients);
     if (epilogue & (CUBLASLT_EPILOGUE_RELU_AUX ^ CUBLASLT_EPILOGUE_RELU))

@@ -17,9 +17,9 @@ void cs_read_memset(cs_call *call, const cs_memset_arguments *at) {
 /* These are argument numbers, but for the item's size. */
 static void add_rows(cs_call *call, int pointer, int pitch, int width, int height, int itemsize) {
     const int64_t *values = call->values;
-    cs_pitched memory = {(uint64_t)values[pointer], (uint64_t)values[pitch], .argument = pointer,
-                         .pitch_argument = pitch, .side = CS_ON_DEVICE, .alignment = itemsize,
-                         .writes = true};
+    cs_pitched memory = {
+        (uint64_t)values[pointer], (uint64_t)values[pitch], .argument = pointer, .pitch_argument = pitch,
+        .side = CS_ON_DEVICE,      .alignment = itemsize,   .writes = true};
     size_t bytes = (size_t)cs_multiply(values[width], itemsize);
     cs_add_box(call, &memory, (cudaExtent){bytes, (size_t)values[height], 1});
     follow_the_memory(call);

@@ -35,8 +35,7 @@ static bool read_table(cs_call *call, int argument, const void **values) {
     uint64_t page = UINT64_MAX, entries = room_at(call, (uintptr_t)table) / sizeof *table;
     if (entries < (uint64_t)s->count) return refuse(call, argument, -1, entries, (uint64_t)s->count);
     if (!can_read((uintptr_t)table, (size_t)s->count * sizeof *table, &page)) {
-        for (entries = 0; entries < (uint64_t)s->count && cs_readable((uintptr_t)&table[entries]);)
-            entries++;
+        for (entries = 0; entries < (uint64_t)s->count && cs_readable((uintptr_t)&table[entries]);) entries++;
         return refuse(call, argument, -1, entries, (uint64_t)s->count);
     }
     memcpy(values, table, (size_t)s->count * sizeof *table);
@@ -86,7 +85,8 @@ void cs_read_parameters(cs_call *call, int table_argument, int buffer_argument) 
         const cs_declared *declared = &s->parameters[i].declared;
         uint64_t address = 0;
         if (declared->is_pointer) memcpy(&address, values[i], sizeof address);
-        cs_access *access = address ? cs_add_access(call, -1, &(cs_region){address, 1, {1, 1}, {0, 0}}) : NULL;
+        cs_access *access =
+            address ? cs_add_access(call, -1, &(cs_region){address, 1, {1, 1}, {0, 0}}) : NULL;
         if (!access) continue;
         access->entry = i;
         access->side = CS_ON_DEVICE;

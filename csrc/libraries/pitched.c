@@ -14,12 +14,18 @@ static void name_part(cs_access *access, const cs_pitched *memory, int field) {
 
 static cs_data data_of(const cs_pitched *memory, cudaExtent box) {
     int64_t pitch = saturated(memory->pitch);
-    return (cs_data){.rows = saturated(box.width), .cols = saturated(box.height), .step = pitch,
+    return (cs_data){.rows = saturated(box.width),
+                     .cols = saturated(box.height),
+                     .step = pitch,
                      .batch = saturated(box.depth),
                      .stride = cs_multiply(pitch, saturated(memory->height)),
-                     .argument = memory->argument, .ld = -1, .type = CS_TYPE_BYTES,
-                     .side = memory->side, .alignment = memory->alignment,
-                     .writes = memory->writes, .labelled = memory->labelled};
+                     .argument = memory->argument,
+                     .ld = -1,
+                     .type = CS_TYPE_BYTES,
+                     .side = memory->side,
+                     .alignment = memory->alignment,
+                     .writes = memory->writes,
+                     .labelled = memory->labelled};
 }
 
 static cs_access *add_access(cs_call *call, const cs_pitched *memory, const cs_data *data) {
@@ -41,8 +47,8 @@ void cs_add_box(cs_call *call, const cs_pitched *memory, cudaExtent box) {
     cs_fault *fault = rows_fit ? cs_add_fault(call, CS_BAD_DIMENSION, memory->argument)
                                : cs_refuse_ld(call, &data, memory->pitch_argument);
     if (rows_fit) fault->value = saturated(memory->height), fault->least = data.cols;
-    fault->access.region = (cs_region){memory->address, data.rows, {data.cols, data.batch},
-                                       {data.step, data.stride}};
+    fault->access.region =
+        (cs_region){memory->address, data.rows, {data.cols, data.batch}, {data.step, data.stride}};
     fault->access.itemsize = 1;
     name_part(&fault->access, memory, rows_fit ? CS_HEIGHT_FIELD : CS_PITCH_FIELD);
 }
@@ -55,9 +61,14 @@ void cs_add_first_byte(cs_call *call, const cs_pitched *memory, cudaExtent box) 
 }
 
 bool cs_add_list(cs_call *call, int argument, uint64_t count, size_t item_bytes) {
-    cs_data list = {.rows = cs_multiply(saturated(count), (int64_t)item_bytes), .cols = 1,
-                    .batch = 1, .argument = argument, .ld = -1, .type = CS_TYPE_BYTES,
-                    .side = CS_ON_HOST, .partial = true};
+    cs_data list = {.rows = cs_multiply(saturated(count), (int64_t)item_bytes),
+                    .cols = 1,
+                    .batch = 1,
+                    .argument = argument,
+                    .ld = -1,
+                    .type = CS_TYPE_BYTES,
+                    .side = CS_ON_HOST,
+                    .partial = true};
     uint64_t address = (uint64_t)call->values[argument];
     /* Most are the caller's locals, which no pass could find fault with. */
     if (cs_on_own_stack(address) && cs_on_own_stack(address + (uint64_t)list.rows - 1)) return true;

@@ -4,8 +4,8 @@
 /* The runtime itself rejects an unknown kind. */
 static int side_of(int64_t kind, bool writes) {
     if (kind < 0 || kind >= cudaMemcpyDefault) return CS_ANYWHERE;
-    bool on_host = kind == cudaMemcpyHostToHost ||
-                   kind == (writes ? cudaMemcpyDeviceToHost : cudaMemcpyHostToDevice);
+    bool on_host =
+        kind == cudaMemcpyHostToHost || kind == (writes ? cudaMemcpyDeviceToHost : cudaMemcpyHostToDevice);
     return on_host ? CS_ON_HOST : CS_ON_DEVICE;
 }
 
@@ -15,9 +15,12 @@ void cs_read_runtime_copy_2d(cs_call *call, const cs_runtime_copy_2d_arguments *
     cudaExtent box = {(size_t)values[at->width], (size_t)values[at->height], 1};
     for (int which = 0; which < 2; which++) {
         if (pitches[which] < 0) continue;
-        cs_pitched end = {(uint64_t)values[pointers[which]], (uint64_t)values[pitches[which]],
-                          .argument = pointers[which], .pitch_argument = pitches[which],
-                          .side = side_of(values[at->kind], !which), .writes = !which,
+        cs_pitched end = {(uint64_t)values[pointers[which]],
+                          (uint64_t)values[pitches[which]],
+                          .argument = pointers[which],
+                          .pitch_argument = pitches[which],
+                          .side = side_of(values[at->kind], !which),
+                          .writes = !which,
                           .labelled = true};
         cs_add_box(call, &end, box);
     }
@@ -29,11 +32,17 @@ static void add_ends(cs_call *call, int argument, const cudaMemcpy3DParms *c) {
         const cudaPos *corner = writes ? &c->dstPos : &c->srcPos;
         if (writes ? c->dstArray : c->srcArray) continue;
         /* The driver takes a height of zero as not specified. */
-        cs_pitched end = {(uintptr_t)memory->ptr, memory->pitch,
+        cs_pitched end = {(uintptr_t)memory->ptr,
+                          memory->pitch,
                           memory->ysize ? memory->ysize : c->extent.height,
-                          corner->x, corner->y, corner->z, .argument = argument,
-                          .pitch_argument = argument, .side = side_of(c->kind, writes),
-                          .writes = writes, .in_structure = true};
+                          corner->x,
+                          corner->y,
+                          corner->z,
+                          .argument = argument,
+                          .pitch_argument = argument,
+                          .side = side_of(c->kind, writes),
+                          .writes = writes,
+                          .in_structure = true};
         if (c->dstArray || c->srcArray) cs_add_first_byte(call, &end, c->extent);
         else cs_add_box(call, &end, c->extent);
     }
@@ -47,6 +56,7 @@ void cs_read_runtime_copy_3d(cs_call *call, const cs_runtime_copy_3d_arguments *
 void cs_read_runtime_peer_copy_3d(cs_call *call, const cs_runtime_peer_copy_3d_arguments *at) {
     cudaMemcpy3DPeerParms c;
     if (!CS_READ_STRUCTURE(call, at->p, &c)) return;
-    add_ends(call, at->p, &(cudaMemcpy3DParms){c.srcArray, c.srcPos, c.srcPtr, c.dstArray, c.dstPos,
-                                               c.dstPtr, c.extent, cudaMemcpyDeviceToDevice});
+    add_ends(call, at->p,
+             &(cudaMemcpy3DParms){c.srcArray, c.srcPos, c.srcPtr, c.dstArray, c.dstPos, c.dstPtr, c.extent,
+                                  cudaMemcpyDeviceToDevice});
 }

@@ -4,14 +4,12 @@
 #include "libraries.h"
 
 void cs_check_least(cs_call *call, int argument, int64_t least) {
-    if (call->values[argument] < least)
-        cs_add_fault(call, CS_BAD_DIMENSION, argument)->least = least;
+    if (call->values[argument] < least) cs_add_fault(call, CS_BAD_DIMENSION, argument)->least = least;
 }
 
 void cs_check_choice(cs_call *call, int argument, unsigned allowed) {
     int64_t value = call->values[argument];
-    if (value < 0 || value >= 32 || !(allowed >> value & 1))
-        cs_add_fault(call, CS_BAD_DIMENSION, argument);
+    if (value < 0 || value >= 32 || !(allowed >> value & 1)) cs_add_fault(call, CS_BAD_DIMENSION, argument);
 }
 
 void cs_check_letter(cs_call *call, int argument, const char *allowed) {
@@ -60,8 +58,7 @@ static void ask_communicator(cs_call *call, cs_handle *handle) {
     const cs_getters *get = call->get;
     void *address = (void *)handle->address;
     if (!get->rank || !get->device || get->ranks(address, &handle->ranks) ||
-        get->rank(address, &handle->rank) || get->device(address, &handle->device) ||
-        handle->ranks < 1)
+        get->rank(address, &handle->rank) || get->device(address, &handle->device) || handle->ranks < 1)
         handle->ranks = 0, call->undecided = true;
 }
 

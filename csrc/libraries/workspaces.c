@@ -32,6 +32,5 @@ void cs_add_workspace(cs_call *call, cs_data data, int64_t needed, int stated) {
     /* Where the memory is known to be there, only the number is wrong, and it may go unread. */
     if (understated && !access->refused && access->exact)
         cs_doubt(call, access, CS_SHORT_WORKSPACE, CS_PROBABLE);
-    else if (understated && !access->refused)
-        cs_refuse(call, access, CS_SHORT_WORKSPACE);
+    else if (understated && !access->refused) cs_refuse(call, access, CS_SHORT_WORKSPACE);
 }

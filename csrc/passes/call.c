@@ -49,8 +49,7 @@ uint64_t cs_packed_buffer(const cs_request *request, const char **buffer) {
     for (void **entry = request->extra; entry && (uintptr_t)*entry != END; entry += 2) {
         if ((uintptr_t)*entry == BUFFER_POINTER) *buffer = entry[1];
         /* The size goes by its address, and a size in place of that lies in the first page. */
-        if ((uintptr_t)*entry == BUFFER_SIZE && (uintptr_t)entry[1] > FIRST_PAGE)
-            size = *(size_t *)entry[1];
+        if ((uintptr_t)*entry == BUFFER_SIZE && (uintptr_t)entry[1] > FIRST_PAGE) size = *(size_t *)entry[1];
     }
     return size;
 }
@@ -71,7 +70,10 @@ bool cs_grow_accesses(cs_call *call) {
 cs_fault *cs_add_fault(cs_call *call, int rule, int argument) {
     if (call->fault_count < CS_MAX_FAULTS) call->fault_count++;
     cs_fault *fault = &call->faults[call->fault_count - 1];
-    *fault = (cs_fault){.rule = rule, .argument = argument, .other_argument = -1, .device = -1,
+    *fault = (cs_fault){.rule = rule,
+                        .argument = argument,
+                        .other_argument = -1,
+                        .device = -1,
                         .access = {.entry = -1, .attribute = -1, .ld_argument = -1},
                         .array = {.position = -1, .allocator = -1}};
     if (argument >= 0) fault->value = call->values[argument];

@@ -53,7 +53,7 @@ void cs_note_failure(cs_call *call, int status) {
         else if (is_among(routine->misuse, status)) warn(call, CS_CALL_FAILED, status);
     }
     const cs_crossing *crossing = call->crossing;
-    cs_failure_kind kind = {(int)((call->written_as ? call->written_as : routine) - cs_routines),
-                            status, .unreported = !call->had_fault && !is_ignored(call)};
+    cs_failure_kind kind = {(int)((call->written_as ? call->written_as : routine) - cs_routines), status,
+                            .unreported = !call->had_fault && !is_ignored(call)};
     cs_count_failure(call, cs_failure_number(&kind, call->caller.address, crossing ? crossing->place : 0));
 }

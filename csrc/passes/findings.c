@@ -72,9 +72,12 @@ static bool apply_policy(cs_call *call, const cs_policy *policy) {
 }
 
 void cs_fill_record(const cs_call *call, const cs_site *site, cs_record *r) {
-    *r = (cs_record){.count = 1, .routine = (int)(call->routine - cs_routines),
-                     .fault_count = call->fault_count, .site = *site,
-                     .rank = call->handle.rank, .ranks = call->handle.ranks};
+    *r = (cs_record){.count = 1,
+                     .routine = (int)(call->routine - cs_routines),
+                     .fault_count = call->fault_count,
+                     .site = *site,
+                     .rank = call->handle.rank,
+                     .ranks = call->handle.ranks};
     if (call->written_as) r->written_as = (int)(call->written_as - cs_routines) + 1;
     memcpy(r->values, call->values, (size_t)call->routine->argument_count * sizeof *r->values);
     memcpy(r->faults, call->faults, (size_t)call->fault_count * sizeof *r->faults);
@@ -101,8 +104,7 @@ void cs_note_refused_crossing(const cs_call *call, uint64_t place) {
 }
 
 /* With no scope left, nobody would hear of a refusal, so the call has to go through. */
-static __attribute__((noinline)) bool write_record(cs_call *call, cs_site *site, uint64_t key,
-                                                   bool error) {
+static __attribute__((noinline)) bool write_record(cs_call *call, cs_site *site, uint64_t key, bool error) {
     cs_record record;
     if (!call->site) cs_name_site(call->caller.address, site);
     cs_fill_record(call, site, &record);

@@ -68,14 +68,12 @@ static bool add_history(const cs_fault *fault, cs_record *record) {
     if (!cs_find_array(fault->access.region.address, &array)) return false;
     /* The map's word on a freed allocation counts only where the driver agrees. */
     bool gone = fault->rule == CS_INVALID_POINTER && array.allocator == CS_BY_CUDA && !array.alive;
-    if (!gone && fault->rule != CS_USE_AFTER_FREE &&
-        (fault->rule != CS_OUT_OF_BOUNDS || !array.alive))
+    if (!gone && fault->rule != CS_USE_AFTER_FREE && (fault->rule != CS_OUT_OF_BOUNDS || !array.alive))
         return false;
     cs_name_site(array.born_from, &record->allocated);
     if (!array.alive) cs_name_site(array.died_from, &record->earlier);
     char died[sizeof record->earlier.stack];
-    cs_array_stacks(&array, record->allocated.stack, array.alive ? died : record->earlier.stack,
-                    sizeof died);
+    cs_array_stacks(&array, record->allocated.stack, array.alive ? died : record->earlier.stack, sizeof died);
     return true;
 }
 
@@ -92,8 +90,7 @@ void cs_add_hints(cs_call *call, cs_record *record) {
     for (cs_fault *fault = record->faults; fault < record->faults + record->fault_count; fault++) {
         uint64_t address = fault->access.region.address;
         if (fault->rule == CS_HOST_POINTER) fault->copied_to = recent_copy_of(call, address);
-        if (fault->rule == CS_INVALID_POINTER && address)
-            fault->untruncated = cs_untruncated(call, address);
+        if (fault->rule == CS_INVALID_POINTER && address) fault->untruncated = cs_untruncated(call, address);
         if (fault->certainty != CS_ADVICE && fault->severity == CS_WARNING &&
             !cs_means_dead_context(fault->rule))
             cs_suspect_warning(fault->rule, &record->site);
@@ -101,8 +98,7 @@ void cs_add_hints(cs_call *call, cs_record *record) {
             fault->has_history = fault->suspected = cs_last_warning(&record->earlier);
         if (earlier_is_taken || fault->suspected) continue;
         bool about_handle = fault->rule == CS_POINTER_MODE || fault->rule == CS_INVALID_HANDLE;
-        if (about_handle)
-            cs_handle_history(call->routine->library, call->handle.address, &record->earlier);
+        if (about_handle) cs_handle_history(call->routine->library, call->handle.address, &record->earlier);
         earlier_is_taken = about_handle || (address && add_history(fault, record));
         fault->has_history = earlier_is_taken;
     }

@@ -24,8 +24,7 @@ void cs_launches_before(cs_call *call) {
 
 static bool is_rejection(int status) {
     return status == CUDA_ERROR_INVALID_VALUE || status == CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES ||
-           status == CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE ||
-           status == CUDA_ERROR_INVALID_CLUSTER_SIZE;
+           status == CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE || status == CUDA_ERROR_INVALID_CLUSTER_SIZE;
 }
 
 static void explain_failure(cs_call *call, int status) {

@@ -23,8 +23,12 @@ int64_t cs_room_in_array(const cs_pointer *pointer) {
 
 static cs_extent extent_of(const cs_array *array, uint64_t address) {
     int64_t low = (int64_t)(array->address - address);
-    return (cs_extent){low, low + (int64_t)array->size, .known = true, .alive = array->alive,
-                       .position = -1, .allocator = array->allocator};
+    return (cs_extent){low,
+                       low + (int64_t)array->size,
+                       .known = true,
+                       .alive = array->alive,
+                       .position = -1,
+                       .allocator = array->allocator};
 }
 
 static bool fits(const cs_region *region, const cs_array *array) {
@@ -41,8 +45,7 @@ static bool is_batch_of_arrays(const cs_region *region, const cs_array *array) {
     cs_array last;
     block.count[1] = 1;
     bool apart = region->step[1] < 0 || (uint64_t)region->step[1] > array->size;
-    if (region->count[1] < 2 || !apart || region->step[1] % PADDING || !fits(&block, array))
-        return false;
+    if (region->count[1] < 2 || !apart || region->step[1] % PADDING || !fits(&block, array)) return false;
     block.address += (uint64_t)(region->count[1] - 1) * (uint64_t)region->step[1];
     return cs_find_array(block.address, &last) && last.alive && fits(&block, &last) &&
            block.address - last.address == region->address - array->address;
@@ -90,9 +93,8 @@ void cs_lifetimes_before(cs_call *call) {
 
 static void note_handle(cs_call *call) {
     const cs_routine *routine = call->routine;
-    cs_handle made = {cs_made_handle(call), .library = routine->library,
-                      .device = cs_current_device(), .side = routine->effect.side,
-                      .variant = (int)cs_amount(call)};
+    cs_handle made = {cs_made_handle(call), .library = routine->library, .device = cs_current_device(),
+                      .side = routine->effect.side, .variant = (int)cs_amount(call)};
     if (made.device >= 0) cs_cu.cuCtxGetCurrent(&made.context);
     cs_handle_created(&made, (int)(routine - cs_routines), call->caller.address, call->scope.id);
     cs_note_news(call->scope.id);
@@ -106,8 +108,8 @@ static void note_allocation(cs_call *call) {
     if (call->has_stream && cs_kind_of_code(caller) == CS_FRAMEWORK) caller = 0;
     uint64_t generation = cs_array_born(CS_BY_CUDA, address, size, caller);
     /* What is allocated in a stream may belong to a graph. */
-    if (!cs_wants_block(size) || !call->scope.id || call->has_stream ||
-        routine->effect.side == CS_ON_HOST || !cs_is_foreign(call))
+    if (!cs_wants_block(size) || !call->scope.id || call->has_stream || routine->effect.side == CS_ON_HOST ||
+        !cs_is_foreign(call))
         return;
     cs_find_written_name(call);
     if (call->written_as) routine = call->written_as;
@@ -128,14 +130,11 @@ void cs_lifetimes_after(cs_call *call, int status) {
     case CS_ALLOCATES: note_allocation(call); break;
     case CS_CREATES: note_handle(call); break;
     case CS_DESTROYS:
-        cs_handle_destroyed(library, cs_subject_handle(call), call->last_handle_serial, caller,
-                            guarded);
+        cs_handle_destroyed(library, cs_subject_handle(call), call->last_handle_serial, caller, guarded);
         break;
     case CS_SETS_MODE:
         cs_handle_mode_set(library, cs_subject(call), (int)cs_amount(call), caller, guarded);
         break;
-    case CS_SETS_STREAM:
-        cs_handle_stream_set(library, cs_subject_handle(call), cs_amount(call));
-        break;
+    case CS_SETS_STREAM: cs_handle_stream_set(library, cs_subject_handle(call), cs_amount(call)); break;
     }
 }

@@ -14,8 +14,7 @@ static bool out_of_reach(const cs_call *call, const cs_pointer *pointer, int *de
     void *value = &access;
     bool pushed = handle->context;
     /* A communicator names only its GPU, and works in that GPU's primary context. */
-    if (pushed ? cs_cu.cuCtxPushCurrent_v2(handle->context) : cs_enter_device(*device, &pushed))
-        return false;
+    if (pushed ? cs_cu.cuCtxPushCurrent_v2(handle->context) : cs_enter_device(*device, &pushed)) return false;
     int status = cs_cu.cuPointerGetAttributes(1, &attribute, &value, pointer->address);
     cs_leave_device(pushed);
     return !status && !access;
@@ -56,14 +55,13 @@ static int ask_once_a_slab(const cs_call *call, cs_access *access, int side, int
     uint64_t address = access->region.address, changes = cs_allocation_changes();
     __auto_type known = &(*CS_OF_THREAD(answers))[(address >> SLAB_BITS) % CS_LENGTH(answers)];
     cs_pointer *found = &access->pointer;
-    if (known->changes == changes &&
-        address - known->pointer.base < known->pointer.size && is_live_block(address)) {
+    if (known->changes == changes && address - known->pointer.base < known->pointer.size &&
+        is_live_block(address)) {
         *found = known->pointer, found->address = address;
         if (cs_judge_span(&access->region, side, alignment, found) == CS_FINE) return CS_FINE;
     }
     int verdict = cs_check_span(&access->region, side, alignment, call->stream, found);
-    if (found->kind == CS_DEVICE && !found->in_pieces)
-        known->pointer = *found, known->changes = changes;
+    if (found->kind == CS_DEVICE && !found->in_pieces) known->pointer = *found, known->changes = changes;
     return verdict;
 }
 
@@ -82,8 +80,7 @@ static int ask(const cs_call *call, cs_access *access, int side) {
 }
 
 static int rule_for(const cs_access *access) {
-    if (access->verdict != CS_HOST_POINTER && access->verdict != CS_DEVICE_POINTER)
-        return access->verdict;
+    if (access->verdict != CS_HOST_POINTER && access->verdict != CS_DEVICE_POINTER) return access->verdict;
     return access->by_mode ? CS_POINTER_MODE : access->labelled ? CS_COPY_DIRECTION : access->verdict;
 }
 
@@ -113,8 +110,7 @@ void cs_validate_residency(cs_call *call, cs_access *access) {
 void cs_validate_allocation(cs_call *call, cs_access *access) {
     /* The probe costs system calls, and memory that an allocator gave for an array is writable. */
     bool may_be_protected = access->writes && (!access->exact || access->owned || call->own);
-    if (access->verdict == CS_OUT_OF_BOUNDS)
-        cs_refuse(call, access, CS_OUT_OF_BOUNDS);
+    if (access->verdict == CS_OUT_OF_BOUNDS) cs_refuse(call, access, CS_OUT_OF_BOUNDS);
     else if (may_be_protected && cs_write_protected(&access->region, &access->pointer))
         cs_refuse(call, access, CS_READ_ONLY);
     else if (access->verdict == CS_PINNED_POINTER && !call->routine->is_copy)

@@ -31,8 +31,8 @@ static void note(cs_call *call, int verdict, const cs_access *written, int other
 }
 
 static bool is_compared(const cs_access *access) {
-    return !access->refused && access->sized && !access->partial && !access->by_mode &&
-           !access->in_place && access->entry < 0;
+    return !access->refused && access->sized && !access->partial && !access->by_mode && !access->in_place &&
+           access->entry < 0;
 }
 
 /* Each has been held to its allocation already. */
@@ -49,8 +49,8 @@ void cs_validate_overlaps(cs_call *call, cs_access *added) {
             in_two_allocations(&added->pointer, &earlier->pointer))
             continue;
         /* A copy onto itself changes nothing, and CUDA accepts it. */
-        bool in_place = added->may_be >> earlier->argument & 1 ||
-                        earlier->may_be >> added->argument & 1 || call->routine->is_copy;
+        bool in_place = added->may_be >> earlier->argument & 1 || earlier->may_be >> added->argument & 1 ||
+                        call->routine->is_copy;
         const cs_access *written = added->writes ? added : earlier;
         note(call, compare(&added->region, &earlier->region, in_place), written,
              (written == added ? earlier : added)->argument);

@@ -34,16 +34,13 @@ static bool layout_fits(const cs_call *call, const cs_owner *owner, const cs_acc
     if (!owner->step || access->has_gaps) return true;
     if (owner->run == owner->step) {
         /* A packed array may be read in any shape, except its own with the order mistaken. */
-        if (access->ld_argument < 0 || access->banded || region->address != owner->address)
-            return true;
-        if (owner->position < 0 && (access->type == CS_TYPE_BYTES || is_elementwise(call)))
-            return true;
+        if (access->ld_argument < 0 || access->banded || region->address != owner->address) return true;
+        if (owner->position < 0 && (access->type == CS_TYPE_BYTES || is_elementwise(call))) return true;
         return region->step[0] == owner->step || region->run / access->itemsize != owner->lines ||
                cs_multiply(region->count[0], access->itemsize) != owner->run;
     }
     /* A view that was merely found is meant only if the call takes just as many elements. */
-    if (owner->position < 0 && cs_multiply(region->run, region->count[0]) != owner->bytes)
-        return true;
+    if (owner->position < 0 && cs_multiply(region->run, region->count[0]) != owner->bytes) return true;
     int64_t columns[] = {0, region->count[0] > 1, region->count[0] - 1};
     for (size_t i = 0; i < CS_LENGTH(columns); i++) {
         uint64_t column = region->address + (uint64_t)(columns[i] * region->step[0]);
@@ -53,8 +50,12 @@ static bool layout_fits(const cs_call *call, const cs_owner *owner, const cs_acc
 }
 
 static cs_extent extent_of(const cs_owner *owner, uint64_t address) {
-    return (cs_extent){(int64_t)(owner->low - address), (int64_t)(owner->high - address),
-                       .known = true, .alive = true, .position = owner->position, .allocator = -1};
+    return (cs_extent){(int64_t)(owner->low - address),
+                       (int64_t)(owner->high - address),
+                       .known = true,
+                       .alive = true,
+                       .position = owner->position,
+                       .allocator = -1};
 }
 
 static bool holds(const cs_owner *owner, const cs_region *region) {
@@ -70,8 +71,7 @@ static mismatch judge(const cs_call *call, const cs_owner *owner, const cs_acces
     bool may_fit = !fits && cs_has_type(owner->may_fit, access->type);
     if (given && !fits && !may_fit) return (mismatch){CS_WRONG_DTYPE, CS_CERTAIN};
     if (given && !holds(owner, &access->region)) return (mismatch){CS_OUT_OF_BOUNDS, CS_CERTAIN};
-    if (access->writes && owner->readonly)
-        return (mismatch){CS_READ_ONLY, given ? CS_CERTAIN : CS_PROBABLE};
+    if (access->writes && owner->readonly) return (mismatch){CS_READ_ONLY, given ? CS_CERTAIN : CS_PROBABLE};
     if (!fits && (given || !may_fit)) return (mismatch){CS_WRONG_DTYPE, CS_PROBABLE};
     return (mismatch){layout_fits(call, owner, access) ? CS_FINE : CS_WRONG_LAYOUT, CS_PROBABLE};
 }
@@ -79,8 +79,7 @@ static mismatch judge(const cs_call *call, const cs_owner *owner, const cs_acces
 static int gravity(mismatch m) { return !m.rule ? 0 : m.certainty == CS_PROBABLE ? 1 : 2; }
 
 /* Of several views, the one that suits the call counts. */
-static const cs_owner *best_owner(const cs_call *call, const cs_access *access, bool given,
-                                  mismatch *found) {
+static const cs_owner *best_owner(const cs_call *call, const cs_access *access, bool given, mismatch *found) {
     const cs_owner *best = NULL;
     uint64_t address = access->region.address;
     for (const cs_owner *owner = call->owners; owner < call->owners + call->owner_count; owner++) {
@@ -105,8 +104,7 @@ static void check_memory(cs_call *call, cs_access *access) {
         if (owner->whole) memory = owner;
     }
     /* Separate arrays can be passed as one batch, with the distance between them as its stride. */
-    if (!memory || (region->count[1] > 1 && (uint64_t)region->step[1] > memory->high - memory->low))
-        return;
+    if (!memory || (region->count[1] > 1 && (uint64_t)region->step[1] > memory->high - memory->low)) return;
     access->owned = access->exact = true;
     if (!held) cs_refuse(call, access, CS_OUT_OF_BOUNDS)->array = extent_of(memory, region->address);
 }
@@ -122,8 +120,7 @@ void cs_validate_owner(cs_call *call, cs_access *access) {
     else check_memory(call, access);
     if (access->refused || (!given && !(owner = best_owner(call, access, false, &found)))) return;
     if (!found.rule || (given && found.certainty && access->verdict == CS_OUT_OF_BOUNDS)) return;
-    cs_fault *fault = found.certainty == CS_CERTAIN
-                          ? cs_refuse(call, access, found.rule)
-                          : cs_doubt(call, access, found.rule, found.certainty);
+    cs_fault *fault = found.certainty == CS_CERTAIN ? cs_refuse(call, access, found.rule)
+                                                    : cs_doubt(call, access, found.rule, found.certainty);
     if (fault) fault->array = extent_of(owner, access->region.address);
 }

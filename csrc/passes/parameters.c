@@ -31,8 +31,8 @@ static bool is_end_pointer(const cs_call *call, const cs_access *access) {
     uint64_t address = access->region.address;
     for (const cs_owner *x = call->owners; x < call->owners + call->owner_count; x++)
         if (x->high == address && has_start_in(call, access, x->low)) return true;
-    return cs_find_array(address - 1, &before) && before.alive &&
-           before.address + before.size == address && has_start_in(call, access, before.address);
+    return cs_find_array(address - 1, &before) && before.alive && before.address + before.size == address &&
+           has_start_in(call, access, before.address);
 }
 
 /* A pointer to one host number is how libraries pass a scalar that the kernel will not read. */
@@ -102,7 +102,12 @@ static bool is_in_gap(const cs_owner *owner, uint64_t address) {
 
 /* The magnitude of the integer that lies so many bytes into a parameter. */
 static int64_t number_at(const cs_call *call, int parameter, size_t at, size_t width) {
-    union { int8_t one; int16_t two; int32_t four; int64_t eight; } x = {.eight = 0};
+    union {
+        int8_t one;
+        int16_t two;
+        int32_t four;
+        int64_t eight;
+    } x = {.eight = 0};
     memcpy(&x, (const char *)call->request->values[parameter] + at, width);
     return cs_abs(width == 1 ? x.one : width == 2 ? x.two : width == 4 ? x.four : x.eight);
 }
@@ -184,15 +189,13 @@ static bool layout_fits(const cs_call *call, const cs_owner *owner, const cs_acc
         /* The kernel may work a stride out from the shape of the view's base. */
         for (int j = 0; j < i; j++) {
             int64_t product = cs_multiply(cs_multiply(numbers[i], numbers[j]), owner->itemsize);
-            if (product && product != owner->bytes &&
-                is_among(owner->strides, owner->stride_count, product))
+            if (product && product != owner->bytes && is_among(owner->strides, owner->stride_count, product))
                 return true;
         }
     }
     for (const cs_access *x = call->accesses; x < call->accesses + call->access_count; x++)
         if (!holds(owner, x->region.address) && may_hold_strides(call, owner, x)) return true;
-    return count < 0 || takes_one_row(call, owner, numbers, count) ||
-           has_stride_in_name(call, owner, access);
+    return count < 0 || takes_one_row(call, owner, numbers, count) || has_stride_in_name(call, owner, access);
 }
 
 /* Of several views, the one that suits the kernel counts. */
@@ -203,8 +206,7 @@ static int judge_description(const cs_call *call, const cs_access *access) {
     uint64_t address = access->region.address;
     for (const cs_owner *x = call->owners; x < call->owners + call->owner_count; x++) {
         if (x->whole || !holds(x, address) || is_in_gap(x, address)) continue;
-        if (!type_fits(call, x, access) && !is_carved(call, x, access))
-            rule = rule ? rule : CS_WRONG_DTYPE;
+        if (!type_fits(call, x, access) && !is_carved(call, x, access)) rule = rule ? rule : CS_WRONG_DTYPE;
         else if (layout_fits(call, x, access)) return CS_FINE;
         else rule = CS_WRONG_LAYOUT;
     }

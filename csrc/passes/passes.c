@@ -5,8 +5,7 @@
 /* One error speaks for a whole table of pointers. */
 static bool table_was_refused(const cs_call *call, const cs_access *access) {
     for (int i = 0; access->entry >= 0 && access->argument >= 0 && i < call->fault_count; i++)
-        if (call->faults[i].argument == access->argument && call->faults[i].access.refused)
-            return true;
+        if (call->faults[i].argument == access->argument && call->faults[i].access.refused) return true;
     return false;
 }
 

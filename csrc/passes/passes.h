@@ -11,7 +11,7 @@ int64_t cs_room_in_array(const cs_pointer *pointer);
 int cs_last_launch_was_rejected(void);
 int cs_look_for_fault(uint64_t scope, int wait);
 int cs_await_last_kernels(uint64_t scope, double seconds); /* false if they are still running */
-void cs_abandon_on_timeout(int descriptor); /* write the record there, and end the process */
+void cs_abandon_on_timeout(int descriptor);                /* write the record there, and end the process */
 void cs_stop_watchdog(void);
 
 /* Only C reads the rest. */
@@ -33,33 +33,33 @@ typedef struct cs_call {
     const cs_routine *routine;
     const cs_getters *get;
     const int64_t *values;
-    cs_crossing *crossing; /* this thread's innermost, which is slow to find */
-    struct cs_call *outer; /* the checked call that this one is inside */
+    cs_crossing *crossing;      /* this thread's innermost, which is slow to find */
+    struct cs_call *outer;      /* the checked call that this one is inside */
     struct cs_call **innermost; /* this thread's cs_innermost_call, which is slow to find */
-    cs_scope_facts scope;  /* its id is 0 if nothing is guarded */
-    cs_caller caller;      /* only its address, until cs_caller_of() was asked */
+    cs_scope_facts scope;       /* its id is 0 if nothing is guarded */
+    cs_caller caller;           /* only its address, until cs_caller_of() was asked */
     uint64_t return_address;
     const cs_routine *written_as; /* the static runtime's routine that made this call, once asked */
     cs_handle handle;
     uint64_t stream, last_handle_serial, queued_at;
     cs_request *request;
-    const cs_kernel *kernel;              /* these two of a foreign launch */
+    const cs_kernel *kernel; /* these two of a foreign launch */
     const struct cs_signature *signature;
     CUevent started;             /* marks the start of a launch that is being timed */
     const cs_launches *launches; /* for the record, if a fault is about launches */
     const cs_meeting *meeting;   /* these two for the record, if a fault is about order */
     const cs_site *first_of_meeting;
-    const cs_site *site;         /* for the record, if this is not the thread that called */
+    const cs_site *site; /* for the record, if this is not the thread that called */
     const cs_owner *owners;
     cs_owner *copied_owners;
     cs_access *accesses; /* in `few`, unless there are more */
-    int lane; /* 0 unless its work was queued; then that and the time say where */
+    int lane;            /* 0 unless its work was queued; then that and the time say where */
     int owner_count, access_count, access_room, validated, fault_count;
     unsigned zero, unreadable; /* scalars by argument: known to be 0, or out of the CPU's reach */
     bool own;                  /* it is ours, so Python has held its operands to their arrays */
     bool made;                 /* it is, or will be, made whatever its faults */
     bool had_fault;            /* one was reported, or ignored */
-    bool gives_result; /* in host pointer mode, so it waits for its stream */
+    bool gives_result;         /* in host pointer mode, so it waits for its stream */
     bool has_stream, stream_is_unknown, device_mode, capturing, launched, context_is_dead;
     bool decided, undecided; /* something of it was checked; something could not be */
     /* The rest is large, and is not cleared. */
@@ -91,9 +91,16 @@ CS_RARE cs_fault *cs_doubt(cs_call *call, cs_access *access, int rule, int certa
 static inline cs_access *cs_add_access(cs_call *call, int argument, const cs_region *region) {
     if (call->access_count == call->access_room && !cs_grow_accesses(call)) return NULL;
     cs_access *access = &call->accesses[call->access_count++];
-    *access = (cs_access){.region = *region, .entry = -1, .attribute = -1, .argument = argument,
-                          .ld_argument = -1, .side = CS_ANYWHERE, .type = CS_TYPE_BYTES,
-                          .itemsize = 1, .alignment = 1, .sized = true};
+    *access = (cs_access){.region = *region,
+                          .entry = -1,
+                          .attribute = -1,
+                          .argument = argument,
+                          .ld_argument = -1,
+                          .side = CS_ANYWHERE,
+                          .type = CS_TYPE_BYTES,
+                          .itemsize = 1,
+                          .alignment = 1,
+                          .sized = true};
     return access;
 }
 
@@ -138,9 +145,9 @@ void cs_shapes_before(cs_call *call);
 void cs_shapes_after(cs_call *call, int status);
 void cs_validate_residency(cs_call *call, cs_access *access); /* operands.c */
 void cs_validate_allocation(cs_call *call, cs_access *access);
-void cs_validate_overlaps(cs_call *call, cs_access *access);  /* overlaps.c */
-void cs_validate_owner(cs_call *call, cs_access *access);     /* owners.c */
-void cs_validate_array(cs_call *call, cs_access *access);     /* lifetimes.c */
+void cs_validate_overlaps(cs_call *call, cs_access *access); /* overlaps.c */
+void cs_validate_owner(cs_call *call, cs_access *access);    /* owners.c */
+void cs_validate_array(cs_call *call, cs_access *access);    /* lifetimes.c */
 void cs_lifetimes_before(cs_call *call);
 void cs_lifetimes_after(cs_call *call, int status);
 void cs_launches_before(cs_call *call); /* launches.c */

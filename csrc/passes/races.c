@@ -34,8 +34,7 @@ static bool find_fault(const cs_call *call, const cs_work *work, const cs_moment
     const cs_request *r = call->request;
     const cs_graph *graph = r && r->graph ? cs_find_graph(r->graph) : NULL;
     /* What was not captured before our eyes may hold events, or functions of the host. */
-    if (r && (r->records_event || (r->graph && (!graph || graph->orders_unseen))))
-        cs_order_unseen(moment);
+    if (r && (r->records_event || (r->graph && (!graph || graph->orders_unseen)))) cs_order_unseen(moment);
     if (graph) cs_event_awaited(r->graph, moment);
     bool computes = r || (work->count && !work->uses->frees);
     bool may_escape = work->by.foreign && computes && cs_any_capture();
@@ -67,7 +66,8 @@ bool cs_order_call(cs_call *call) {
     if (!at_fault) keep(call, &work, &moment);
     cs_unlock(CS_ORDER_LOCK);
     if (unjudged) cs_count_in(call, offsetof(cs_tally, unseen_orders));
-    if (moment.displaced && cs_has_seen_foreign_work) cs_count_in(call, offsetof(cs_tally, displaced_streams));
+    if (moment.displaced && cs_has_seen_foreign_work)
+        cs_count_in(call, offsetof(cs_tally, displaced_streams));
     if (!at_fault) return true;
 
     cs_place_use(&found.later, &moment);

@@ -23,7 +23,9 @@ static const char *stack_of(const cs_call *call, bool foreign) {
 }
 
 cs_origin cs_origin_of(cs_call *call) {
-    cs_origin by = {.kernel = call->kernel, .stream = call->stream, .own = call->own,
+    cs_origin by = {.kernel = call->kernel,
+                    .stream = call->stream,
+                    .own = call->own,
                     .routine = (short)(call->routine - cs_routines)};
     if (!call->own) by.foreign = cs_is_foreign(call), by.caller = call->caller.address;
     by.stack = stack_of(call, by.foreign);
@@ -33,8 +35,9 @@ cs_origin cs_origin_of(cs_call *call) {
 static cs_use *add(cs_work *work, const cs_region *region, bool writes) {
     if (work->count == CS_LENGTH(work->uses)) return NULL;
     cs_use *use = &work->uses[work->count++];
-    *use = (cs_use){*region, work->by, .generation = work->generation, .argument = -1, .entry = -1,
-                    .itemsize = 1, .writes = writes};
+    *use =
+        (cs_use){*region,       work->by,        .generation = work->generation, .argument = -1, .entry = -1,
+                 .itemsize = 1, .writes = writes};
     return use;
 }
 
@@ -85,8 +88,7 @@ static bool fills(const cs_use *use, int64_t elements, uint64_t rest) {
 static bool has_border(const cs_request *r, int64_t side) {
     for (int i = 0; i + 1 < r->number_count; i++) {
         int64_t first = r->numbers[i], end = r->numbers[i + 1];
-        if (first > 0 && first < end / 4 && (end == side - first || end == side - first - 1))
-            return true;
+        if (first > 0 && first < end / 4 && (end == side - first || end == side - first - 1)) return true;
     }
     return false;
 }
@@ -137,8 +139,8 @@ static void list_parameters(cs_call *call, cs_work *work) {
         pointers = CS_HASH(pointers + x->region.address), unqualified &= x->writes;
     for (const cs_access *x = call->accesses; x < call->accesses + call->access_count; x++) {
         cs_array array;
-        if (!cs_find_array(x->region.address, &array) || !array.alive ||
-            array.allocator == CS_BY_NUMPY || may_be_an_end(call, x, &array))
+        if (!cs_find_array(x->region.address, &array) || !array.alive || array.allocator == CS_BY_NUMPY ||
+            may_be_an_end(call, x, &array))
             continue;
         cs_use *use = add(work, &x->region, x->writes);
         if (!use) return;

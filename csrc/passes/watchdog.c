@@ -142,8 +142,11 @@ void cs_timing_end(const cs_call *call, const cs_launch *launched) {
         cs_cu.cuEventDestroy_v2(call->started);
         return;
     }
-    *t = (timing){.started = call->started, .ended = launched ? mark(call) : NULL,
-                  .scope = call->scope.id, .timeout = call->scope.timeout, .routine = call->routine};
+    *t = (timing){.started = call->started,
+                  .ended = launched ? mark(call) : NULL,
+                  .scope = call->scope.id,
+                  .timeout = call->scope.timeout,
+                  .routine = call->routine};
     if (launched) t->launch = *launched;
     cs_name_library(call->caller.address, &t->site);
     cs_python_stack(t->site.stack, sizeof t->site.stack);

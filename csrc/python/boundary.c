@@ -20,8 +20,8 @@ static PyObject *callbacks[CALLBACKS];
 static const PyGetSetDef *argtypes_field, *back_field, *instruction_field;
 static ternaryfunc ctypes_call;
 static void *ctypes_buffer; /* the slot that all ctypes objects share */
-static bool shutting_down; /* Python can no longer import, so it is no longer asked */
-static bool choosing; /* some guard can be suspended, so only Python knows whose call this is */
+static bool shutting_down;  /* Python can no longer import, so it is no longer asked */
+static bool choosing;       /* some guard can be suspended, so only Python knows whose call this is */
 
 /* The function that a wrapped call is about to call, which needs no second crossing. */
 static _Thread_local PyObject *wrapped_function;
@@ -35,9 +35,7 @@ static const PyGetSetDef *field_of(PyObject *type, const char *name) {
     return NULL;
 }
 
-static PyObject *get(PyObject *thing, const PyGetSetDef *field) {
-    return field->get(thing, field->closure);
-}
+static PyObject *get(PyObject *thing, const PyGetSetDef *field) { return field->get(thing, field->closure); }
 
 /* Calls one of Python's callbacks. Inside a compiled function, torch.compile would take its frames
  * for the program's and compile them, so that is paused on this thread. */
@@ -158,8 +156,8 @@ static void take_owners(cs_crossing *crossing, PyObject *owners) {
     crossing->owner_count = (int)((size_t)PyBytes_Size(owners) / sizeof(cs_owner));
 }
 
-static PyObject *cross(cs_crossing *crossing, ternaryfunc call, PyObject *function,
-                       PyObject *arguments, PyObject *named) {
+static PyObject *cross(cs_crossing *crossing, ternaryfunc call, PyObject *function, PyObject *arguments,
+                       PyObject *named) {
     cs_crossing **innermost = &cs_innermost_crossing;
     crossing->outer = *innermost;
     *innermost = crossing;
@@ -328,8 +326,8 @@ static PyObject *call_watched(PyObject *function, PyObject *arguments, PyObject 
     bool examined = guard && !(named && PyDict_Size(named));
     bool look = examined && is_look_due(&crossing, (uint64_t)guard, cs_current_flags() & CS_DEEP);
     int held = look ? hold_dead_arrays(arguments) : 0;
-    PyObject *owners = examined ? examine(&crossing, (uint64_t)guard, look, function, arguments)
-                                : Py_NewRef(Py_None);
+    PyObject *owners =
+        examined ? examine(&crossing, (uint64_t)guard, look, function, arguments) : Py_NewRef(Py_None);
     if (!owners) return cs_release_blocks(held), NULL;
     take_owners(&crossing, owners);
     crossing.id = cs_new_scope_id();
@@ -413,9 +411,9 @@ static PyObject *attempt(PyObject *Py_UNUSED(module), PyObject *given) {
     PyObject *arguments = rest && first ? PySequence_Concat(first, rest) : NULL, *result = NULL;
     if (arguments && !(result = PyObject_CallObject(PyTuple_GetItem(given, 0), arguments))) {
         PyObject *error = take_error();
-        result = conclude(NULL, error,
-                          PyObject_CallFunction(PyTuple_GetItem(given, 1), "OOO",
-                                                PyTuple_GetItem(first, 0), error, rest));
+        result = conclude(
+            NULL, error,
+            PyObject_CallFunction(PyTuple_GetItem(given, 1), "OOO", PyTuple_GetItem(first, 0), error, rest));
     }
     Py_XDECREF(rest);
     Py_XDECREF(first);

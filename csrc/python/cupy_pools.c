@@ -49,15 +49,13 @@ static void forget_block(PyObject *token) {
 static bool came_from_cuda(PyObject *memory, int allocator, uint64_t address, uint64_t size) {
     if (allocator == CS_BY_CUPY_PINNED) {
         cs_array whole;
-        return cs_find_allocation(address, &whole) && whole.address == address &&
-               whole.size == size;
+        return cs_find_allocation(address, &whole) && whole.address == address && whole.size == size;
     }
     static const char *const kinds[] = {"Memory", "ManagedMemory", "MemoryAsync"};
     PyObject *identity = PyObject_GetAttr(memory, names.identity);
     const char *kind = identity ? PyUnicode_AsUTF8AndSize(identity, NULL) : NULL;
     bool direct = false;
-    for (size_t i = 0; kind && !direct && i < Py_ARRAY_LENGTH(kinds); i++)
-        direct = !strcmp(kind, kinds[i]);
+    for (size_t i = 0; kind && !direct && i < Py_ARRAY_LENGTH(kinds); i++) direct = !strcmp(kind, kinds[i]);
     Py_XDECREF(identity);
     PyErr_Clear();
     return direct;
@@ -69,10 +67,10 @@ static void watch_block(PyObject *memory, uint64_t exact, bool seeded) {
     if (type != device_block_type && type != pinned_block_type) return;
     int allocator = type == device_block_type ? CS_BY_CUPY : CS_BY_CUPY_PINNED;
     uint64_t address = number(PyObject_GetAttr(memory, names.ptr));
-    uint64_t size = number(allocator == CS_BY_CUPY ? original_size(memory, NULL)
-                                                   : PyObject_GetAttr(memory, names.size));
-    uint64_t generation = seeded ? cs_seed_array(allocator, address, size)
-                                 : cs_array_born(allocator, address, size, 0);
+    uint64_t size =
+        number(allocator == CS_BY_CUPY ? original_size(memory, NULL) : PyObject_GetAttr(memory, names.size));
+    uint64_t generation =
+        seeded ? cs_seed_array(allocator, address, size) : cs_array_born(allocator, address, size, 0);
     if (!generation) return;
     if (exact && exact < size) cs_trim_array(address, exact);
     bool direct = came_from_cuda(memory, allocator, address, size);
@@ -90,17 +88,15 @@ static void watch_block(PyObject *memory, uint64_t exact, bool seeded) {
 static bool called_by_cupyx(void) {
     PyObject *globals = PyEval_GetGlobals();
     PyObject *name = globals ? PyDict_GetItemString(globals, "__name__") : NULL;
-    return name && PyUnicode_Check(name) &&
-           !PyUnicode_CompareWithASCIIString(name, "cupyx._pinned_array");
+    return name && PyUnicode_Check(name) && !PyUnicode_CompareWithASCIIString(name, "cupyx._pinned_array");
 }
 
-static PyObject *watched_malloc(int pool_type, PyObject *pool, PyObject *const *arguments,
-                                Py_ssize_t count, PyObject *keywords) {
+static PyObject *watched_malloc(int pool_type, PyObject *pool, PyObject *const *arguments, Py_ssize_t count,
+                                PyObject *keywords) {
     const PyMethodDef *original = &originals[pool_type];
-    PyObject *pointer =
-        original->ml_flags == METH_O
-            ? original->ml_meth(pool, arguments[0])
-            : ((fast_method *)(void (*)(void))original->ml_meth)(pool, arguments, count, keywords);
+    PyObject *pointer = original->ml_flags == METH_O ? original->ml_meth(pool, arguments[0])
+                                                     : ((fast_method *)(void (*)(void))original->ml_meth)(
+                                                           pool, arguments, count, keywords);
     if (!pointer) return NULL;
     /* It has succeeded, so there is one argument, by position or by name. */
     bool exactly = pool_type != PINNED_POOL || called_by_cupyx();
@@ -113,13 +109,13 @@ static PyObject *watched_malloc(int pool_type, PyObject *pool, PyObject *const *
 }
 
 /* Cython 3 passes arguments in the first way, and older releases in the second. */
-#define WRAPPERS(type)                                                                          \
-    static PyObject *fast_##type(PyObject *pool, PyObject *const *arguments, Py_ssize_t count,  \
-                                 PyObject *keywords) {                                          \
-        return watched_malloc(type, pool, arguments, count, keywords);                          \
-    }                                                                                           \
-    static PyObject *single_##type(PyObject *pool, PyObject *size) {                            \
-        return watched_malloc(type, pool, &size, 1, NULL);                                      \
+#define WRAPPERS(type) \
+    static PyObject *fast_##type(PyObject *pool, PyObject *const *arguments, Py_ssize_t count, \
+                                 PyObject *keywords) { \
+        return watched_malloc(type, pool, arguments, count, keywords); \
+    } \
+    static PyObject *single_##type(PyObject *pool, PyObject *size) { \
+        return watched_malloc(type, pool, &size, 1, NULL); \
     }
 WRAPPERS(MEMORY_POOL)
 WRAPPERS(SINGLE_DEVICE_POOL)
@@ -136,8 +132,7 @@ static const struct {
 };
 
 /* One of a class's static tables, if its attribute `member` is of the kind that reads it. */
-static void *table_of(PyObject *module, const char *name, int slot, const char *member,
-                      PyTypeObject *kind) {
+static void *table_of(PyObject *module, const char *name, int slot, const char *member, PyTypeObject *kind) {
     PyObject *type = PyObject_GetAttrString(module, name);
     PyObject *attribute = type ? PyObject_GetAttrString(type, member) : NULL;
     bool usable = attribute && Py_TYPE(attribute) == kind && PyType_Check(type);
@@ -154,8 +149,7 @@ static bool watch_pool_type(PyObject *module, int pool_type) {
     PyMethodDef *method = table_of(module, name, Py_tp_methods, "malloc", &PyMethodDescr_Type);
     for (; method && method->ml_name; method++) {
         if (strcmp(method->ml_name, "malloc")) continue;
-        if (method->ml_flags != METH_O && method->ml_flags != (METH_FASTCALL | METH_KEYWORDS))
-            break;
+        if (method->ml_flags != METH_O && method->ml_flags != (METH_FASTCALL | METH_KEYWORDS)) break;
         originals[pool_type] = *method;
         method->ml_meth = method->ml_flags == METH_O
                               ? pool_types[pool_type].single

@@ -9,8 +9,7 @@ enum { NUMPY_WRITEABLE = 0x400 };
 
 /* The start of PyArrayObject, in NumPy 1 and 2. Strides are in bytes. */
 typedef struct {
-    PyObject_HEAD
-    char *data;
+    PyObject_HEAD char *data;
     int axes;
     const intptr_t *shape, *strides;
     PyObject *base, *dtype;
@@ -19,8 +18,7 @@ typedef struct {
 
 /* MemoryPointer and _ndarray_base, as Cython lays them out. */
 typedef struct {
-    PyObject_HEAD
-    void *methods;
+    PyObject_HEAD void *methods;
     uintptr_t address;
     int device;
     PyObject *memory;
@@ -31,8 +29,7 @@ typedef struct {
 } cupy_vector;
 
 typedef struct {
-    PyObject_HEAD
-    void *methods;
+    PyObject_HEAD void *methods;
     PyObject *weak_references;
     Py_ssize_t size;
     cupy_vector shape, strides;

@@ -28,14 +28,13 @@ static PyObject *torch_has_reported(PyObject *Py_UNUSED(self), PyObject *Py_UNUS
 }
 
 PyMODINIT_FUNC PyInit__pools(void) {
-    static PyMethodDef methods[] = {
-        {"watch_numpy", watch_numpy, METH_O, NULL},
-        {"watch_cupy_memory", cs_watch_cupy_memory, METH_O, NULL},
-        {"watch_cupy_pinned_memory", cs_watch_cupy_pinned_memory, METH_O, NULL},
-        {"seed_cupy_block", cs_seed_cupy_block, METH_O, NULL},
-        {"torch_is_hooked", torch_is_hooked, METH_NOARGS, NULL},
-        {"torch_has_reported", torch_has_reported, METH_NOARGS, NULL},
-        {0}};
+    static PyMethodDef methods[] = {{"watch_numpy", watch_numpy, METH_O, NULL},
+                                    {"watch_cupy_memory", cs_watch_cupy_memory, METH_O, NULL},
+                                    {"watch_cupy_pinned_memory", cs_watch_cupy_pinned_memory, METH_O, NULL},
+                                    {"seed_cupy_block", cs_seed_cupy_block, METH_O, NULL},
+                                    {"torch_is_hooked", torch_is_hooked, METH_NOARGS, NULL},
+                                    {"torch_has_reported", torch_has_reported, METH_NOARGS, NULL},
+                                    {0}};
     static PyModuleDef module = {PyModuleDef_HEAD_INIT, .m_name = "_pools", .m_methods = methods};
     return PyModuleDef_Init(&module);
 }

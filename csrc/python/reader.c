@@ -19,9 +19,9 @@ enum { SERIAL, WAY, HELPER, GRAD_MODE };
 static PyObject *readers, *choose_reader, *read_in_python, *read_lender, *numbers;
 
 #define NAMES(X) \
-    X(__cuda_array_interface__) X(__dlpack_device__) X(data) X(descr) \
-    X(dtype) X(is_conj) X(is_neg) X(mask) X(ptr) X(requires_grad) X(shape) \
-    X(stream) X(strides) X(typestr)
+    X(__cuda_array_interface__) \
+    X(__dlpack_device__) X(data) X(descr) X(dtype) X(is_conj) X(is_neg) X(mask) X(ptr) X(requires_grad) \
+        X(shape) X(stream) X(strides) X(typestr)
 #define AS_FIELD(text) PyObject *text;
 static struct {
     NAMES(AS_FIELD)
@@ -162,8 +162,7 @@ static void read_cupy(survey *s, PyObject *x, PyObject *current_stream, cs_place
 }
 
 /* DLPack's C exchange table takes a fraction of the time of a tensor's attributes. */
-static void read_tensor(survey *s, PyObject *x, PyObject *capsule, PyObject *grad_mode,
-                        cs_place *found) {
+static void read_tensor(survey *s, PyObject *x, PyObject *capsule, PyObject *grad_mode, cs_place *found) {
     const exchange_table *table = PyCapsule_GetPointer(capsule, EXCHANGE_CAPSULE);
     dl_tensor tensor;
     /* Python says why a tensor has no memory. */
@@ -184,8 +183,7 @@ static void read_tensor(survey *s, PyObject *x, PyObject *capsule, PyObject *gra
     if (tensor.bits <= 8) take_value(s, get(s, x, name.dtype)); /* uint4 is described as uint8 */
     add(s, take_flag(s, ask(s, x, name.is_neg)));
     add(s, tensor.code == DL_COMPLEX && take_flag(s, ask(s, x, name.is_conj)));
-    add(s, take_flag(s, get(s, x, name.requires_grad)) &&
-               take_flag(s, PyObject_CallNoArgs(grad_mode)));
+    add(s, take_flag(s, get(s, x, name.requires_grad)) && take_flag(s, PyObject_CallNoArgs(grad_mode)));
 }
 
 static void keep(survey *s, PyObject *described) {
@@ -223,9 +221,9 @@ static bool read_interface(survey *s, PyObject *x, PyObject *interface, cs_place
     if (!PyDict_CheckExact(interface) || entry(interface, name.mask) != Py_None) return false;
     PyObject *data = entry(interface, name.data), *stream = PyDict_GetItem(interface, name.stream);
     PyObject *shape = entry(interface, name.shape), *strides = entry(interface, name.strides);
-    if (!PyTuple_CheckExact(data) || Py_SIZE(data) != 2 ||
-        !PyLong_CheckExact(PyTuple_GetItem(data, 0)) || !PyBool_Check(PyTuple_GetItem(data, 1)) ||
-        !are_integers(shape) || (strides != Py_None && !are_integers(strides)))
+    if (!PyTuple_CheckExact(data) || Py_SIZE(data) != 2 || !PyLong_CheckExact(PyTuple_GetItem(data, 0)) ||
+        !PyBool_Check(PyTuple_GetItem(data, 1)) || !are_integers(shape) ||
+        (strides != Py_None && !are_integers(strides)))
         return false;
     if (stream && stream != Py_None && !PyLong_CheckExact(stream)) return false;
     add(s, PyTuple_GetItem(data, 1) == Py_True ? READ_ONLY_INTERFACE : WRITABLE_INTERFACE);
@@ -340,14 +338,12 @@ static PyObject *is_known_cupy(PyObject *Py_UNUSED(module), PyObject *given) {
     PyObject *dtype, *memory;
     unsigned long address;
     int device;
-    if (!PyArg_ParseTuple(given, "OOOOki", &x, &dtype, &pointer, &memory, &address, &device))
-        return NULL;
+    if (!PyArg_ParseTuple(given, "OOOOki", &x, &dtype, &pointer, &memory, &address, &device)) return NULL;
     return PyBool_FromLong(
         has_size((PyObject *)x, sizeof *x) && has_size((PyObject *)pointer, sizeof *pointer) &&
-        x->dtype == dtype && x->data == (PyObject *)pointer && x->size == 6 &&
-        pointer->memory == memory && pointer->address == address && pointer->device == device &&
-        x->shape.end - x->shape.begin == 2 && x->strides.end - x->strides.begin == 2 &&
-        !memcmp(x->shape.begin, shape, sizeof shape) &&
+        x->dtype == dtype && x->data == (PyObject *)pointer && x->size == 6 && pointer->memory == memory &&
+        pointer->address == address && pointer->device == device && x->shape.end - x->shape.begin == 2 &&
+        x->strides.end - x->strides.begin == 2 && !memcmp(x->shape.begin, shape, sizeof shape) &&
         !memcmp(x->strides.begin, strides, sizeof strides));
 }
 

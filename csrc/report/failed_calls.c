@@ -13,8 +13,7 @@ static cs_failure *find(cs_ledger *ledger, const cs_failure_kind *kind, uint64_t
     cs_failure *found = NULL;
     for (cs_failure *f = ledger->failures; f < ledger->failures + ledger->failure_count; f++)
         if (f->key == key && !memcmp(&f->kind, kind, sizeof *kind) &&
-            (!stack || !strcmp(f->site.stack, stack)) &&
-            (!found || f->last_stack_ns > found->last_stack_ns))
+            (!stack || !strcmp(f->site.stack, stack)) && (!found || f->last_stack_ns > found->last_stack_ns))
             found = f;
     return found;
 }

@@ -14,8 +14,7 @@
 
 /* The others end a process only if it has no handler for them. */
 enum { CRASHES = 5 };
-static const int fatal_signals[] = {SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGSEGV,
-                                    SIGHUP, SIGQUIT, SIGTERM};
+static const int fatal_signals[] = {SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGSEGV, SIGHUP, SIGQUIT, SIGTERM};
 
 /* One handler goes in at the first foreign call and one at the first finding. Another's may come
  * between them and pass a signal on, so each remembers what it displaced. */
@@ -72,8 +71,7 @@ __attribute__((no_sanitize("thread"))) static void say(line *out) {
     int numbers[] = {destination.number, STDERR_FILENO};
     out->text[out->length++] = '\n';
     for (size_t i = 0; i < CS_LENGTH(numbers); i++)
-        if (cs_is_same_file(&destination, numbers[i]) && write(numbers[i], out->text, out->length))
-            return;
+        if (cs_is_same_file(&destination, numbers[i]) && write(numbers[i], out->text, out->length)) return;
 }
 
 static void append_frame(line *out, const cs_site *site) {
@@ -174,8 +172,8 @@ __attribute__((no_sanitize("thread"))) static void tell_all(void) {
     }
 }
 
-__attribute__((no_sanitize("thread"))) static void on_fatal_signal(const handler_state *state,
-                                                                    int number, const siginfo_t *info) {
+__attribute__((no_sanitize("thread"))) static void on_fatal_signal(const handler_state *state, int number,
+                                                                   const siginfo_t *info) {
     size_t at = 0;
     while (fatal_signals[at] != number) at++;
     bool is_own = info->si_code > 0 || (info->si_code == SI_TKILL && info->si_pid == getpid());

@@ -38,7 +38,7 @@ void cs_share_ledger(cs_ledger *shared) {
 /* The parent's findings, and its file, are the parent's. */
 static void after_fork_in_child(void) {
     cs_share_ledger(NULL);
-    EACH_RECORD(r) r->scope = 0;
+    EACH_RECORD (r) r->scope = 0;
     private_ledger.used = 0;
 }
 
@@ -64,8 +64,8 @@ static int number_among(char *names, size_t room, int most, const char *name, co
 
 #define NUMBER_IN(field, name, others) \
     lock(); \
-    int number = number_among((char *)ledger->field, sizeof *ledger->field, \
-                              CS_LENGTH(ledger->field), name, others); \
+    int number = \
+        number_among((char *)ledger->field, sizeof *ledger->field, CS_LENGTH(ledger->field), name, others); \
     unlock(); \
     return number
 
@@ -98,14 +98,16 @@ void cs_settle_record(int index, uint64_t count) {
 
 void cs_move_records(uint64_t from, uint64_t to) {
     lock();
-    EACH_RECORD(r) if (r->scope == from) r->scope = to;
+    EACH_RECORD (r)
+        if (r->scope == from) r->scope = to;
     trim();
     unlock();
 }
 
 void cs_withdraw_crash(uint64_t crossing) {
     lock();
-    EACH_RECORD(r) if (r->key == crossing && r->crash.signal) r->scope = 0;
+    EACH_RECORD (r)
+        if (r->key == crossing && r->crash.signal) r->scope = 0;
     trim();
     unlock();
 }
@@ -117,8 +119,9 @@ static bool lacks_name(const cs_record *r, int fault, uint64_t crossing) {
 uint64_t cs_unnamed_array(uint64_t crossing) {
     uint64_t address = 0;
     lock();
-    EACH_RECORD(r) for (int i = 0; i < r->fault_count && !address; i++)
-        if (lacks_name(r, i, crossing)) address = r->faults[i].access.region.address;
+    EACH_RECORD (r)
+        for (int i = 0; i < r->fault_count && !address; i++)
+            if (lacks_name(r, i, crossing)) address = r->faults[i].access.region.address;
     unlock();
     return address;
 }
@@ -126,22 +129,23 @@ uint64_t cs_unnamed_array(uint64_t crossing) {
 /* A lone space says that Python looked, and found no array. */
 void cs_name_array(uint64_t crossing, uint64_t address, const char *words) {
     lock();
-    EACH_RECORD(r) for (int i = 0; i < r->fault_count; i++)
-        if (lacks_name(r, i, crossing) && r->faults[i].access.region.address == address)
-            snprintf(r->arrays[i], sizeof r->arrays[i], "%s", *words ? words : " ");
+    EACH_RECORD (r)
+        for (int i = 0; i < r->fault_count; i++)
+            if (lacks_name(r, i, crossing) && r->faults[i].access.region.address == address)
+                snprintf(r->arrays[i], sizeof r->arrays[i], "%s", *words ? words : " ");
     unlock();
 }
 
 void cs_finish_records(uint64_t crossing) {
     lock();
-    EACH_RECORD(r) if (r->crossing == crossing) __atomic_store_n(&r->crossing, 0, __ATOMIC_RELEASE);
+    EACH_RECORD (r)
+        if (r->crossing == crossing) __atomic_store_n(&r->crossing, 0, __ATOMIC_RELEASE);
     unlock();
 }
 
 static cs_record *same_place(uint64_t scope, uint64_t key, const cs_site *site) {
-    EACH_RECORD(r)
-        if (r->scope == scope && r->key == key && (!site || !strcmp(r->site.stack, site->stack)))
-            return r;
+    EACH_RECORD (r)
+        if (r->scope == scope && r->key == key && (!site || !strcmp(r->site.stack, site->stack))) return r;
     return NULL;
 }
 
@@ -149,9 +153,8 @@ static cs_record *same_place(uint64_t scope, uint64_t key, const cs_site *site) 
 bool cs_fold_repeat(uint64_t scope, uint64_t key, bool by_stack, cs_site *site) {
     cs_record *latest = NULL;
     lock();
-    EACH_RECORD(r)
-        if (r->scope == scope && r->key == key &&
-            (!latest || r->last_stack_ns > latest->last_stack_ns))
+    EACH_RECORD (r)
+        if (r->scope == scope && r->key == key && (!latest || r->last_stack_ns > latest->last_stack_ns))
             latest = r;
     if (!latest || (by_stack && cs_stack_is_due(latest->count, latest->last_stack_ns))) {
         if (site) cs_python_stack(site->stack, sizeof site->stack);

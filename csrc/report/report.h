@@ -92,9 +92,7 @@ typedef struct {
     char function[192], library[256], arguments[384];
 } cs_crash;
 
-enum cs_stream_kind {
-    CS_DEFAULT_STREAM, CS_PER_THREAD_STREAM, CS_BLOCKING_STREAM, CS_NON_BLOCKING_STREAM
-};
+enum cs_stream_kind { CS_DEFAULT_STREAM, CS_PER_THREAD_STREAM, CS_BLOCKING_STREAM, CS_NON_BLOCKING_STREAM };
 
 enum cs_meeting_kind {
     CS_NO_MEETING,
@@ -126,8 +124,8 @@ typedef struct {
     uint64_t crossing; /* the ctypes call that has yet to say which arrays these are, or 0 */
     uint64_t key, count, last_stack_ns;
     int routine, fault_count, reaches_pageable, told;
-    int written_as; /* 1 plus the static runtime's routine that made the call, or 0 */
-    int refused; /* the call was skipped */
+    int written_as;  /* 1 plus the static runtime's routine that made the call, or 0 */
+    int refused;     /* the call was skipped */
     int rank, ranks; /* of the call's communicator; no ranks if it has none, or none of any use */
     int64_t values[CS_MAX_ARGUMENTS];
     cs_fault faults[CS_MAX_FAULTS];
@@ -160,10 +158,10 @@ typedef struct {
     uint64_t unowned;        /* calls with a device operand among the inexact */
     /* Launches: all; the foreign ones; those with typed parameters; those with a damaged name. */
     uint64_t launches, foreign_launches, typed_launches, damaged_launches;
-    uint64_t failed[CS_MAX_FAILURES + 1]; /* by the ledger's failures; last, those with no entry */
+    uint64_t failed[CS_MAX_FAILURES + 1];      /* by the ledger's failures; last, those with no entry */
     uint64_t unseen_orders, displaced_streams; /* times that a race could have been missed */
     uint64_t unsimulated[CS_MAX_UNSIMULATED];  /* what the simulator could not do */
-    uint64_t dropped;        /* findings that the ledger had no room for */
+    uint64_t dropped;                          /* findings that the ledger had no room for */
 } cs_tally;
 
 /* All that a process has seen. It may lie in a shared file, and so survive any death. */

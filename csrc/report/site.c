@@ -85,9 +85,7 @@ bool cs_stack_is_due(uint64_t count, uint64_t last_ns) {
     return count < ALWAYS_AT_FIRST || cs_now_ns() - last_ns >= PAUSE_NS;
 }
 
-static bool starts(const char *text, const char *start) {
-    return !strncmp(text, start, strlen(start));
-}
+static bool starts(const char *text, const char *start) { return !strncmp(text, start, strlen(start)); }
 
 /* The user's own frames are those outside installed packages and the standard library. With none
  * of those, as when an installed program runs, the innermost that is not ours stands in. */
@@ -95,8 +93,7 @@ static void choose_frames(char *lines, char *text, size_t room) {
     const char *innermost = "";
     size_t length = 0;
     int kept = 0;
-    for (char *line = lines, *end; kept < CS_MAX_FRAMES && (end = strchr(line, '\n'));
-         line = end + 1) {
+    for (char *line = lines, *end; kept < CS_MAX_FRAMES && (end = strchr(line, '\n')); line = end + 1) {
         *end = 0;
         if (!starts(line, "  File \"") || starts(line, own_files) || starts(line, "  File \"<frozen "))
             continue;

@@ -37,5 +37,6 @@ void sim_blame_limit(size_t bytes) {
     said = true;
     fprintf(stderr,
             "cublas-safe: the simulator has no room for %zu bytes, because the address space is "
-            "limited to %ju KiB (ulimit -v)\n", bytes, (uintmax_t)limit() >> 10);
+            "limited to %ju KiB (ulimit -v)\n",
+            bytes, (uintmax_t)limit() >> 10);
 }

@@ -66,14 +66,10 @@ static uintptr_t take_address(struct arena *arena, size_t bytes) {
 
 static void drop_contents(const struct sim_allocation *allocation) {
     if (allocation->kind == SIM_REGISTERED) return;
-    if (allocation->kind != SIM_DEVICE)
-        sim_map(allocation->address, allocation->bytes, PROT_NONE);
-    else if (allocation->mapped)
-        sim_map((uintptr_t)allocation->data, allocation->bytes, PROT_NONE);
-    else if (allocation->bytes >= LAZY_BYTES)
-        munmap(allocation->data, allocation->bytes);
-    else
-        free(allocation->data);
+    if (allocation->kind != SIM_DEVICE) sim_map(allocation->address, allocation->bytes, PROT_NONE);
+    else if (allocation->mapped) sim_map((uintptr_t)allocation->data, allocation->bytes, PROT_NONE);
+    else if (allocation->bytes >= LAZY_BYTES) munmap(allocation->data, allocation->bytes);
+    else free(allocation->data);
 }
 
 struct sim_allocation *sim_insert(struct sim_allocation fields) {
@@ -104,8 +100,10 @@ struct sim_allocation *sim_allocate(CUcontext context, enum sim_memory kind, siz
 }
 
 struct sim_allocation *sim_register(CUcontext context, void *address, size_t bytes) {
-    return sim_insert((struct sim_allocation){.address = (uintptr_t)address, .bytes = bytes,
-                                              .data = address, .kind = SIM_REGISTERED,
+    return sim_insert((struct sim_allocation){.address = (uintptr_t)address,
+                                              .bytes = bytes,
+                                              .data = address,
+                                              .kind = SIM_REGISTERED,
                                               .context = context});
 }
 
@@ -150,14 +148,13 @@ static bool readable(uintptr_t address) {
 }
 
 static char *pageable_span(uintptr_t address, size_t bytes) {
-    bool valid = bytes <= UINTPTR_MAX - address && readable(address) &&
-                 readable(address + bytes - 1);
+    bool valid = bytes <= UINTPTR_MAX - address && readable(address) && readable(address + bytes - 1);
     return valid ? (char *)address : NULL;
 }
 
 /* A span ends with its allocation, but may run on from one mapping into the next. */
-static char *span_from(CUcontext context, const struct sim_allocation *first, uintptr_t address,
-                       size_t bytes, enum sim_use use) {
+static char *span_from(CUcontext context, const struct sim_allocation *first, uintptr_t address, size_t bytes,
+                       enum sim_use use) {
     const struct sim_allocation *each = first;
     while (each && (sim_access(context, each) & use) == use) {
         uintptr_t end = each->address + each->bytes;

@@ -18,16 +18,16 @@ struct sim_context_options {
 
 /* The driver functions that the shim has no use for, in the form of CS_DRIVER_FUNCTIONS. */
 #define SIM_DRIVER_FUNCTIONS(X) \
-    X(cuDeviceGet, (CUdevice *device, int ordinal)) \
+    X(cuDeviceGet, (CUdevice * device, int ordinal)) \
     X(cuDeviceComputeCapability, (int *major, int *minor, CUdevice device)) \
     X(cuDeviceGetUuid, (void *uuid, CUdevice device)) \
     X(cuDeviceGetUuid_v2, (void *uuid, CUdevice device)) \
     X(cuDeviceGetPCIBusId, (char *text, int size, CUdevice device)) \
-    X(cuDeviceGetByPCIBusId, (CUdevice *device, const char *text)) \
+    X(cuDeviceGetByPCIBusId, (CUdevice * device, const char *text)) \
     X(cuDeviceCanAccessPeer, (int *can, CUdevice device, CUdevice peer)) \
     X(cuDevicePrimaryCtxReset_v2, (CUdevice device)) \
     X(cuDevicePrimaryCtxSetFlags_v2, (CUdevice device, unsigned flags)) \
-    X(cuCtxCreate_v2, (CUcontext *context, unsigned flags, CUdevice device)) \
+    X(cuCtxCreate_v2, (CUcontext * context, unsigned flags, CUdevice device)) \
     X(cuCtxCreate_v3, (CUcontext *, void *, int, unsigned, CUdevice)) \
     X(cuCtxCreate_v4, (CUcontext *, const struct sim_context_options *, unsigned, CUdevice)) \
     X(cuCtxDestroy_v2, (CUcontext context)) \
@@ -36,39 +36,34 @@ struct sim_context_options {
     X(cuCtxGetStreamPriorityRange, (int *least, int *greatest)) \
     X(cuCtxSetLimit, (int limit, size_t value)) \
     X(cuPointerGetAttribute, (void *value, CUpointer_attribute attribute, CUdeviceptr address)) \
-    X(cuMemHostGetDevicePointer_v2, (CUdeviceptr *found, void *address, unsigned flags)) \
-    X(cuStreamCreateWithPriority, (CUstream *stream, unsigned flags, int priority)) \
+    X(cuMemHostGetDevicePointer_v2, (CUdeviceptr * found, void *address, unsigned flags)) \
+    X(cuStreamCreateWithPriority, (CUstream * stream, unsigned flags, int priority)) \
     X(cuStreamGetPriority, (CUstream stream, int *priority)) \
     X(cuStreamAddCallback, (CUstream stream, sim_callback function, void *argument, unsigned flags)) \
     X(cuCtxSetCurrent, (CUcontext context)) \
-    X(cuCtxGetDevice_v2, (CUdevice *device, CUcontext context)) \
+    X(cuCtxGetDevice_v2, (CUdevice * device, CUcontext context)) \
     X(cuCtxSynchronize_v2, (CUcontext context)) \
     X(cuCtxGetLimit, (size_t *value, int limit)) \
     X(cuCtxEnablePeerAccess, (CUcontext peer, unsigned flags)) \
-    X(cuMemAllocManaged, (CUdeviceptr *address, size_t bytes, unsigned flags)) \
+    X(cuMemAllocManaged, (CUdeviceptr * address, size_t bytes, unsigned flags)) \
     X(cuMemHostAlloc, (void **address, size_t bytes, unsigned flags)) \
     X(cuMemAllocHost_v2, (void **address, size_t bytes)) \
     X(cuMemFreeHost, (void *address)) \
     X(cuMemHostRegister_v2, (void *address, size_t bytes, unsigned flags)) \
     X(cuMemHostUnregister, (void *address)) \
-    X(cuMemAllocAsync, (CUdeviceptr *address, size_t bytes, CUstream stream)) \
-    X(cuMemGetAddressRange_v2, (CUdeviceptr *start, size_t *bytes, CUdeviceptr address)) \
+    X(cuMemAllocAsync, (CUdeviceptr * address, size_t bytes, CUstream stream)) \
+    X(cuMemGetAddressRange_v2, (CUdeviceptr * start, size_t *bytes, CUdeviceptr address)) \
     X(cuMemAddressReserve, \
-      (CUdeviceptr *address, size_t bytes, size_t alignment, CUdeviceptr wish, \
-       unsigned long long flags)) \
+      (CUdeviceptr * address, size_t bytes, size_t alignment, CUdeviceptr wish, unsigned long long flags)) \
     X(cuMemAddressFree, (CUdeviceptr address, size_t bytes)) \
-    X(cuMemGetAllocationGranularity, \
-      (size_t *bytes, const CUmemAllocationProp *properties, int option)) \
-    X(cuMemCreate, \
-      (CUmemGenericAllocationHandle *handle, size_t bytes, const CUmemAllocationProp *properties, \
-       unsigned long long flags)) \
+    X(cuMemGetAllocationGranularity, (size_t *bytes, const CUmemAllocationProp *properties, int option)) \
+    X(cuMemCreate, (CUmemGenericAllocationHandle * handle, size_t bytes, \
+                    const CUmemAllocationProp *properties, unsigned long long flags)) \
     X(cuMemRelease, (CUmemGenericAllocationHandle handle)) \
-    X(cuMemMap, \
-      (CUdeviceptr address, size_t bytes, size_t offset, CUmemGenericAllocationHandle handle, \
-       unsigned long long flags)) \
+    X(cuMemMap, (CUdeviceptr address, size_t bytes, size_t offset, CUmemGenericAllocationHandle handle, \
+                 unsigned long long flags)) \
     X(cuMemUnmap, (CUdeviceptr address, size_t bytes)) \
-    X(cuMemSetAccess, \
-      (CUdeviceptr address, size_t bytes, const CUmemAccessDesc *grants, size_t count)) \
+    X(cuMemSetAccess, (CUdeviceptr address, size_t bytes, const CUmemAccessDesc *grants, size_t count)) \
     X(cuMemcpy, (CUdeviceptr dst, CUdeviceptr src, size_t bytes)) \
     X(cuMemcpyHtoD_v2, (CUdeviceptr dst, const void *src, size_t bytes)) \
     X(cuMemcpyDtoH_v2, (void *dst, CUdeviceptr src, size_t bytes)) \
@@ -94,14 +89,11 @@ struct sim_context_options {
     X(cuMemcpy3DAsync_v2, (const CUDA_MEMCPY3D *, CUstream)) \
     X(cuMemcpy3DPeer, (const CUDA_MEMCPY3D_PEER *)) \
     X(cuMemcpy3DPeerAsync, (const CUDA_MEMCPY3D_PEER *, CUstream)) \
-    X(cuMemcpyBatchAsync, \
-      (CUdeviceptr *, CUdeviceptr *, size_t *, size_t, CUmemcpyAttributes *, size_t *, size_t, \
-       size_t *, CUstream)) \
+    X(cuMemcpyBatchAsync, (CUdeviceptr *, CUdeviceptr *, size_t *, size_t, CUmemcpyAttributes *, size_t *, \
+                           size_t, size_t *, CUstream)) \
     X(cuMemcpyBatchAsync_v2, \
-      (CUdeviceptr *, CUdeviceptr *, size_t *, size_t, CUmemcpyAttributes *, size_t *, size_t, \
-       CUstream)) \
-    X(cuMemcpy3DBatchAsync, \
-      (size_t, CUDA_MEMCPY3D_BATCH_OP *, size_t *, unsigned long long, CUstream)) \
+      (CUdeviceptr *, CUdeviceptr *, size_t *, size_t, CUmemcpyAttributes *, size_t *, size_t, CUstream)) \
+    X(cuMemcpy3DBatchAsync, (size_t, CUDA_MEMCPY3D_BATCH_OP *, size_t *, unsigned long long, CUstream)) \
     X(cuMemcpy3DBatchAsync_v2, (size_t, CUDA_MEMCPY3D_BATCH_OP *, unsigned long long, CUstream)) \
     X(cuMemAllocPitch_v2, (CUdeviceptr *, size_t *, size_t, size_t, unsigned)) \
     X(cuArrayCreate_v2, (CUarray *, const CUDA_ARRAY_DESCRIPTOR *)) \
@@ -110,28 +102,24 @@ struct sim_context_options {
     X(cuEventRecordWithFlags, (CUevent event, CUstream stream, unsigned flags)) \
     X(cuEventElapsedTime, (float *milliseconds, CUevent start, CUevent end)) \
     X(cuEventElapsedTime_v2, (float *milliseconds, CUevent start, CUevent end)) \
-    X(cuStreamGetCtx_v2, (CUstream stream, CUcontext *context, void **green_context)) \
+    X(cuStreamGetCtx_v2, (CUstream stream, CUcontext * context, void **green_context)) \
     X(cuLaunchHostFunc, (CUstream stream, void (*function)(void *), void *argument)) \
     X(cuEventSynchronize, (CUevent event)) \
     X(cuStreamBeginCapture_v2, (CUstream stream, CUstreamCaptureMode mode)) \
-    X(cuStreamEndCapture, (CUstream stream, CUgraph *graph)) \
-    X(cuGraphInstantiateWithFlags, \
-      (CUgraphExec *executable, CUgraph graph, unsigned long long flags)) \
+    X(cuStreamEndCapture, (CUstream stream, CUgraph * graph)) \
+    X(cuGraphInstantiateWithFlags, (CUgraphExec * executable, CUgraph graph, unsigned long long flags)) \
     X(cuGraphLaunch, (CUgraphExec executable, CUstream stream)) \
     X(cuFuncSetAttribute, (CUfunction function, CUfunction_attribute attribute, int value)) \
-    X(cuLaunchKernel, \
-      (CUfunction, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, CUstream, \
-       void **, void **)) \
+    X(cuLaunchKernel, (CUfunction, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, \
+                       CUstream, void **, void **)) \
     X(cuLaunchCooperativeKernel, \
-      (CUfunction, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, CUstream, \
-       void **)) \
+      (CUfunction, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, CUstream, void **)) \
     X(cuLaunchKernelEx, (const CUlaunchConfig *, CUfunction, void **, void **)) \
     X(cuGraphDestroy, (CUgraph graph)) \
     X(cuGraphExecDestroy, (CUgraphExec executable)) \
     X(cuGetProcAddress, (const char *name, void **function, int version, uint64_t flags)) \
-    X(cuGetProcAddress_v2, \
-      (const char *name, void **function, int version, uint64_t flags, \
-       CUdriverProcAddressQueryResult *outcome))
+    X(cuGetProcAddress_v2, (const char *name, void **function, int version, uint64_t flags, \
+                            CUdriverProcAddressQueryResult *outcome))
 
 /* A definition inherits its visibility from these, and fails to compile if it disagrees. */
 #define SIM_DECLARE(name, parameters) SIM_EXPORT int name parameters;

@@ -91,8 +91,7 @@ static void pack(struct tile *tile, const struct sim_matrix *matrix, char *data,
                  int64_t column) {
     for (int j = 0; j < tile->columns; j++)
         for (int i = 0; i < tile->rows; i++) {
-            struct sim_number x =
-                sim_load(element_at(matrix, data, row + i, column + j), matrix->type);
+            struct sim_number x = sim_load(element_at(matrix, data, row + i, column + j), matrix->type);
             tile->real[j][i] = x.real;
             tile->imag[j][i] = matrix->conjugated ? -x.imag : x.imag;
         }
@@ -109,8 +108,7 @@ static void accumulate(plane result, double sign, plane left, plane right) {
         }
 }
 
-static void sum_products(const struct sim_gemm *gemm, char *const data[], int64_t row,
-                         int64_t column) {
+static void sum_products(const struct sim_gemm *gemm, char *const data[], int64_t row, int64_t column) {
     for (int64_t depth = 0; depth < gemm->k; depth += TILE) {
         a.columns = b.rows = tile_length(gemm->k - depth);
         pack(&a, &gemm->operands[SIM_A], data[SIM_A], row, depth);
@@ -131,8 +129,7 @@ static void add_scaled(struct sim_number *total, struct sim_number scale, struct
     total->imag += scale.imag * x.real;
 }
 
-static void compute_tile(const struct sim_gemm *gemm, char *const data[], int64_t row,
-                         int64_t column) {
+static void compute_tile(const struct sim_gemm *gemm, char *const data[], int64_t row, int64_t column) {
     const struct sim_matrix *c = &gemm->operands[SIM_C], *d = &gemm->operands[SIM_D];
     a.rows = sum.rows = tile_length(gemm->m - row);
     b.columns = sum.columns = tile_length(gemm->n - column);
@@ -142,8 +139,7 @@ static void compute_tile(const struct sim_gemm *gemm, char *const data[], int64_
     for (int j = 0; j < sum.columns; j++)
         for (int i = 0; i < sum.rows; i++) {
             struct sim_number x = {0, 0};
-            if (data[SIM_A])
-                add_scaled(&x, gemm->alpha, (struct sim_number){sum.real[j][i], sum.imag[j][i]});
+            if (data[SIM_A]) add_scaled(&x, gemm->alpha, (struct sim_number){sum.real[j][i], sum.imag[j][i]});
             if (data[SIM_C])
                 add_scaled(&x, gemm->beta,
                            sim_load(element_at(c, data[SIM_C], row + i, column + j), c->type));

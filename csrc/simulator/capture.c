@@ -32,7 +32,7 @@ static _Thread_local CUstreamCaptureMode thread_mode = CU_STREAM_CAPTURE_MODE_GL
 
 static struct recording *find_capture(uint64_t id) {
     struct recording *capture;
-    LIST_FOREACH(capture, &captures, link)
+    LIST_FOREACH (capture, &captures, link)
         if (capture->id == id) break;
     return capture;
 }
@@ -68,7 +68,7 @@ CUresult sim_join_capture(CUstream stream, uint64_t capture) {
 
 static struct recording *blocking_capture(CUcontext context) {
     struct recording *capture;
-    LIST_FOREACH(capture, &captures, link)
+    LIST_FOREACH (capture, &captures, link)
         if (capture->blocks_legacy[context->device]) break;
     return capture;
 }
@@ -76,15 +76,14 @@ static struct recording *blocking_capture(CUcontext context) {
 /* The legacy stream waits for every blocking stream, which a capture cannot express. */
 CUresult sim_check_legacy_use(CUcontext context) {
     struct recording *capture = blocking_capture(context);
-    return capture ? sim_spoil_capture(capture->id, CUDA_ERROR_STREAM_CAPTURE_IMPLICIT)
-                   : CUDA_SUCCESS;
+    return capture ? sim_spoil_capture(capture->id, CUDA_ERROR_STREAM_CAPTURE_IMPLICIT) : CUDA_SUCCESS;
 }
 
 CUresult sim_check_unsafe_call(void) {
     if (thread_mode == CU_STREAM_CAPTURE_MODE_RELAXED) return CUDA_SUCCESS;
     CUresult status = CUDA_SUCCESS;
     struct recording *capture;
-    LIST_FOREACH(capture, &captures, link) {
+    LIST_FOREACH (capture, &captures, link) {
         bool forbids = pthread_equal(capture->thread, pthread_self())
                            ? capture->mode != CU_STREAM_CAPTURE_MODE_RELAXED
                            : capture->mode == CU_STREAM_CAPTURE_MODE_GLOBAL &&
@@ -98,7 +97,7 @@ CUresult sim_check_unsafe_call(void) {
 CUresult sim_check_context_wait(CUcontext context) {
     CUresult status = sim_check_unsafe_call();
     struct recording *capture;
-    LIST_FOREACH(capture, &captures, link)
+    LIST_FOREACH (capture, &captures, link)
         if (capture->takes_part[context->device])
             status = sim_spoil_capture(capture->id, CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED);
     return status;
@@ -123,8 +122,7 @@ CUresult cuStreamIsCapturing(CUstream handle, CUstreamCaptureStatus *status) {
     SIM_TRY(sim_find_stream(handle, &stream));
     SIM_TRY(sim_usable_context(stream->context));
     SIM_ARGUMENT(status);
-    if (sim_is_legacy(handle) && blocking_capture(stream->context))
-        return CUDA_ERROR_STREAM_CAPTURE_IMPLICIT;
+    if (sim_is_legacy(handle) && blocking_capture(stream->context)) return CUDA_ERROR_STREAM_CAPTURE_IMPLICIT;
     struct recording *capture = find_capture(stream->capture);
     *status = !capture           ? CU_STREAM_CAPTURE_STATUS_NONE
               : capture->spoiled ? CU_STREAM_CAPTURE_STATUS_INVALIDATED
@@ -142,8 +140,7 @@ CUresult cuStreamBeginCapture_v2(CUstream handle, CUstreamCaptureMode mode) {
     SIM_REQUIRE(!sim_capturing(stream->capture), CUDA_ERROR_ILLEGAL_STATE);
     struct recording *capture = malloc(sizeof *capture);
     SIM_REQUIRE(capture, CUDA_ERROR_OUT_OF_MEMORY);
-    *capture = (struct recording){
-        .id = ++last_id, .thread = pthread_self(), .mode = mode, .references = 1};
+    *capture = (struct recording){.id = ++last_id, .thread = pthread_self(), .mode = mode, .references = 1};
     STAILQ_INIT(&capture->nodes);
     LIST_INSERT_HEAD(&captures, capture, link);
     stream->began_capture = true;
@@ -174,24 +171,19 @@ CUresult cuStreamEndCapture(CUstream handle, CUgraph *graph) {
     if (graph) *graph = NULL;
     struct recording *capture = find_capture(stream->capture);
     SIM_REQUIRE(capture, CUDA_ERROR_ILLEGAL_STATE);
-    if (!stream->began_capture)
-        return sim_spoil_capture(capture->id, CUDA_ERROR_STREAM_CAPTURE_UNMATCHED);
+    if (!stream->began_capture) return sim_spoil_capture(capture->id, CUDA_ERROR_STREAM_CAPTURE_UNMATCHED);
     LIST_REMOVE(capture, link);
     stream->began_capture = false;
     CUresult status = CUDA_SUCCESS;
-    if (capture->mode != CU_STREAM_CAPTURE_MODE_RELAXED &&
-        !pthread_equal(capture->thread, pthread_self()))
+    if (capture->mode != CU_STREAM_CAPTURE_MODE_RELAXED && !pthread_equal(capture->thread, pthread_self()))
         status = CUDA_ERROR_STREAM_CAPTURE_WRONG_THREAD;
-    else if (capture->spoiled)
-        status = CUDA_ERROR_STREAM_CAPTURE_INVALIDATED;
-    else if (graph)
-        status = share(SIM_GRAPH, capture, graph);
+    else if (capture->spoiled) status = CUDA_ERROR_STREAM_CAPTURE_INVALIDATED;
+    else if (graph) status = share(SIM_GRAPH, capture, graph);
     drop(capture);
     return status;
 }
 
-CUresult cuGraphInstantiateWithFlags(CUgraphExec *executable, CUgraph graph,
-                                     unsigned long long flags) {
+CUresult cuGraphInstantiateWithFlags(CUgraphExec *executable, CUgraph graph, unsigned long long flags) {
     (void)flags;
     SIM_ENTER;
     SIM_ARGUMENT(executable && sim_handle_live(SIM_GRAPH, graph));
@@ -207,8 +199,7 @@ CUresult cuGraphLaunch(CUgraphExec executable, CUstream handle) {
         return sim_spoil_capture(stream->capture, CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED);
     struct node *node;
     STAILQ_FOREACH(node, &executable->recording->nodes, link)
-        if (!node->context->fault)
-            node->context->fault = node->work->run(node->context, node->arguments);
+    if (!node->context->fault) node->context->fault = node->work->run(node->context, node->arguments);
     return CUDA_SUCCESS;
 }
 

@@ -99,14 +99,13 @@ CUresult cuCtxCreate_v2(CUcontext *context, unsigned flags, CUdevice device) {
     return cuCtxPushCurrent_v2(*context);
 }
 
-CUresult cuCtxCreate_v3(CUcontext *context, void *affinities, int count, unsigned flags,
-                        CUdevice device) {
+CUresult cuCtxCreate_v3(CUcontext *context, void *affinities, int count, unsigned flags, CUdevice device) {
     SIM_SUPPORTS(!affinities || !count, "a share of the processors", CUDA_ERROR_NOT_SUPPORTED);
     return cuCtxCreate_v2(context, flags, device);
 }
 
-CUresult cuCtxCreate_v4(CUcontext *context, const struct sim_context_options *options,
-                        unsigned flags, CUdevice device) {
+CUresult cuCtxCreate_v4(CUcontext *context, const struct sim_context_options *options, unsigned flags,
+                        CUdevice device) {
     if (!options) return cuCtxCreate_v2(context, flags, device);
     SIM_SUPPORTS(!options->graphics, "sharing with graphics", CUDA_ERROR_NOT_SUPPORTED);
     return cuCtxCreate_v3(context, options->affinities, options->count, flags, device);

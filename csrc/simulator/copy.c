@@ -8,8 +8,7 @@ struct copy {
 
 char *sim_locate_rows(struct sim_copy_end end, size_t width, size_t height, enum sim_use use) {
     size_t bytes;
-    if (__builtin_mul_overflow(height - 1, end.pitch, &bytes) ||
-        __builtin_add_overflow(bytes, width, &bytes))
+    if (__builtin_mul_overflow(height - 1, end.pitch, &bytes) || __builtin_add_overflow(bytes, width, &bytes))
         return NULL;
     return sim_copy_span(end.address, bytes, end.side, use);
 }
@@ -25,8 +24,8 @@ static CUresult run_copy(CUcontext context, const void *arguments) {
     return CUDA_SUCCESS;
 }
 
-CUresult sim_copy_rows(struct sim_copy_end dst, struct sim_copy_end src, size_t width,
-                       size_t height, CUstream handle) {
+CUresult sim_copy_rows(struct sim_copy_end dst, struct sim_copy_end src, size_t width, size_t height,
+                       CUstream handle) {
     static const struct sim_work work = {"copy", run_copy, NULL, sizeof(struct copy)};
     SIM_ENTER;
     CUstream stream;
@@ -39,16 +38,16 @@ CUresult sim_copy_rows(struct sim_copy_end dst, struct sim_copy_end src, size_t 
     return sim_submit(handle, &work, &copy);
 }
 
-CUresult sim_copy(uintptr_t dst, CUmemorytype dst_side, uintptr_t src, CUmemorytype src_side,
-                  size_t bytes, CUstream stream) {
-    return sim_copy_rows((struct sim_copy_end){dst, dst_side, 0},
-                         (struct sim_copy_end){src, src_side, 0}, bytes, 1, stream);
+CUresult sim_copy(uintptr_t dst, CUmemorytype dst_side, uintptr_t src, CUmemorytype src_side, size_t bytes,
+                  CUstream stream) {
+    return sim_copy_rows((struct sim_copy_end){dst, dst_side, 0}, (struct sim_copy_end){src, src_side, 0},
+                         bytes, 1, stream);
 }
 
 #define DEFINE_COPY(name, async_name, Dst, dst_side, Src, src_side) \
     CUresult async_name(Dst dst, Src src, size_t bytes, CUstream stream) { \
-        return sim_copy((uintptr_t)dst, CU_MEMORYTYPE_##dst_side, (uintptr_t)src, \
-                        CU_MEMORYTYPE_##src_side, bytes, stream); \
+        return sim_copy((uintptr_t)dst, CU_MEMORYTYPE_##dst_side, (uintptr_t)src, CU_MEMORYTYPE_##src_side, \
+                        bytes, stream); \
     } \
     CUresult name(Dst dst, Src src, size_t bytes) { return async_name(dst, src, bytes, NULL); }
 
@@ -57,8 +56,8 @@ DEFINE_COPY(cuMemcpyHtoD_v2, cuMemcpyHtoDAsync_v2, CUdeviceptr, DEVICE, const vo
 DEFINE_COPY(cuMemcpyDtoH_v2, cuMemcpyDtoHAsync_v2, void *, HOST, CUdeviceptr, DEVICE)
 DEFINE_COPY(cuMemcpyDtoD_v2, cuMemcpyDtoDAsync_v2, CUdeviceptr, DEVICE, CUdeviceptr, DEVICE)
 
-CUresult cuMemcpyPeerAsync(CUdeviceptr dst, CUcontext to, CUdeviceptr src, CUcontext from,
-                           size_t bytes, CUstream stream) {
+CUresult cuMemcpyPeerAsync(CUdeviceptr dst, CUcontext to, CUdeviceptr src, CUcontext from, size_t bytes,
+                           CUstream stream) {
     SIM_REQUIRE(to && from, CUDA_ERROR_INVALID_CONTEXT);
     return cuMemcpyDtoDAsync_v2(dst, src, bytes, stream);
 }

@@ -23,8 +23,7 @@ cublasStatus_t sim_submit_blas(CUstream handle, const struct sim_work *work, con
 cublasStatus_t cublasCreate_v2(cublasHandle_t *handle) {
     SIM_LOCK;
     SIM_BLAS_ARGUMENT(handle);
-    SIM_REQUIRE(!sim_bind_context() && !sim_current_context()->fault,
-                CUBLAS_STATUS_NOT_INITIALIZED);
+    SIM_REQUIRE(!sim_bind_context() && !sim_current_context()->fault, CUBLAS_STATUS_NOT_INITIALIZED);
     SIM_REQUIRE(!sim_check_unsafe_call(), CUBLAS_STATUS_ALLOC_FAILED);
     SIM_REQUIRE(*handle = sim_handle_new(SIM_BLAS, sizeof **handle), CUBLAS_STATUS_ALLOC_FAILED);
     return CUBLAS_STATUS_SUCCESS;
@@ -56,8 +55,7 @@ DEFINE_SETTING(cublasGetStream_v2, cublasSetStream_v2, CUstream, stream, true)
 DEFINE_SETTING(cublasGetPointerMode_v2, cublasSetPointerMode_v2, cublasPointerMode_t, pointer_mode,
                value == CUBLAS_POINTER_MODE_HOST || value == CUBLAS_POINTER_MODE_DEVICE)
 DEFINE_SETTING(cublasGetMathMode, cublasSetMathMode, cublasMath_t, math_mode,
-               (unsigned)(value & ~CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION) <=
-                   LAST_MATH_MODE)
+               (unsigned)(value & ~CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION) <= LAST_MATH_MODE)
 DEFINE_SETTING(cublasGetAtomicsMode, cublasSetAtomicsMode, int, atomics_mode, value == 0 || value == 1)
 DEFINE_SETTING(cublasGetSmCountTarget, cublasSetSmCountTarget, int, processors, value >= 0)
 
@@ -113,8 +111,7 @@ SIM_EXPORT cublasStatus_t cublasShutdown(void) {
 SIM_EXPORT cublasStatus_t cublasAlloc(int count, int item, void **address) {
     SIM_BLAS_ARGUMENT(count > 0 && item > 0 && address);
     SIM_REQUIRE(!sim_bind_context(), CUBLAS_STATUS_NOT_INITIALIZED);
-    SIM_REQUIRE(!cuMemAlloc_v2((CUdeviceptr *)address, (size_t)count * item),
-                CUBLAS_STATUS_ALLOC_FAILED);
+    SIM_REQUIRE(!cuMemAlloc_v2((CUdeviceptr *)address, (size_t)count * item), CUBLAS_STATUS_ALLOC_FAILED);
     return CUBLAS_STATUS_SUCCESS;
 }
 

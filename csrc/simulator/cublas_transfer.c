@@ -1,9 +1,8 @@
 /* cublasSetVector and its relatives: strided copies between the host and the device. */
 #include "blas.h"
 
-static cublasStatus_t transfer(bool to_device, int64_t rows, int64_t columns, int64_t item,
-                               const void *src, int64_t src_ld, void *dst, int64_t dst_ld,
-                               CUstream stream) {
+static cublasStatus_t transfer(bool to_device, int64_t rows, int64_t columns, int64_t item, const void *src,
+                               int64_t src_ld, void *dst, int64_t dst_ld, CUstream stream) {
     SIM_BLAS_ARGUMENT(rows >= 0 && columns >= 0 && item > 0 && src_ld > 0 && dst_ld > 0);
     if (!rows || !columns) return CUBLAS_STATUS_SUCCESS;
     struct sim_copy_end to = {(uintptr_t)dst, CU_MEMORYTYPE_HOST, 0};
@@ -20,20 +19,19 @@ static cublasStatus_t transfer(bool to_device, int64_t rows, int64_t columns, in
 /* A vector is a matrix of one row, whose leading dimension is the increment. */
 #define DEFINE_TRANSFERS(verb, to_device, suffix, Int) \
     SIM_EXPORT cublasStatus_t cublas##verb##MatrixAsync##suffix( \
-        Int rows, Int columns, Int item, const void *A, Int lda, void *B, Int ldb, \
-        CUstream stream) { \
+        Int rows, Int columns, Int item, const void *A, Int lda, void *B, Int ldb, CUstream stream) { \
         return transfer(to_device, rows, columns, item, A, lda, B, ldb, stream); \
     } \
-    SIM_EXPORT cublasStatus_t cublas##verb##Matrix##suffix( \
-        Int rows, Int columns, Int item, const void *A, Int lda, void *B, Int ldb) { \
+    SIM_EXPORT cublasStatus_t cublas##verb##Matrix##suffix(Int rows, Int columns, Int item, const void *A, \
+                                                           Int lda, void *B, Int ldb) { \
         return transfer(to_device, rows, columns, item, A, lda, B, ldb, NULL); \
     } \
-    SIM_EXPORT cublasStatus_t cublas##verb##VectorAsync##suffix( \
-        Int n, Int item, const void *x, Int incx, void *y, Int incy, CUstream stream) { \
+    SIM_EXPORT cublasStatus_t cublas##verb##VectorAsync##suffix(Int n, Int item, const void *x, Int incx, \
+                                                                void *y, Int incy, CUstream stream) { \
         return transfer(to_device, 1, n, item, x, incx, y, incy, stream); \
     } \
-    SIM_EXPORT cublasStatus_t cublas##verb##Vector##suffix( \
-        Int n, Int item, const void *x, Int incx, void *y, Int incy) { \
+    SIM_EXPORT cublasStatus_t cublas##verb##Vector##suffix(Int n, Int item, const void *x, Int incx, \
+                                                           void *y, Int incy) { \
         return transfer(to_device, 1, n, item, x, incx, y, incy, NULL); \
     }
 

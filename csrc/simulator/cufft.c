@@ -6,8 +6,15 @@
 #include "simulator.h"
 
 enum {
-    SUCCESS, INVALID_PLAN, ALLOC_FAILED, INVALID_TYPE, INVALID_VALUE, EXEC_FAILED = 6,
-    INVALID_SIZE = 8, NO_WORKSPACE = 13, NOT_SUPPORTED = 16
+    SUCCESS,
+    INVALID_PLAN,
+    ALLOC_FAILED,
+    INVALID_TYPE,
+    INVALID_VALUE,
+    EXEC_FAILED = 6,
+    INVALID_SIZE = 8,
+    NO_WORKSPACE = 13,
+    NOT_SUPPORTED = 16
 };
 enum { R2C = 0x2a, C2R = 0x2c, C2C = 0x29, D2Z = 0x6a, Z2D = 0x6c, Z2Z = 0x69 };
 enum { VERSION = 12000, MOST_PLANS = 1024, FORWARD = -1, INVERSE = 1 };
@@ -40,7 +47,7 @@ SIM_EXPORT int cufftCreate(int *made) {
     int number = 1;
     while (number < MOST_PLANS && plans[number].live) number++;
     SIM_REQUIRE(number < MOST_PLANS && !sim_bind_context(), ALLOC_FAILED);
-    plans[*made = number] = (struct plan){.live = true};
+    plans[ *made = number] = (struct plan){.live = true};
     return SUCCESS;
 }
 
@@ -63,9 +70,9 @@ SETTER(XtSetGPUs, )
 
 typedef long long wide;
 
-SIM_EXPORT int cufftMakePlanMany64(int number, int rank, const wide *n, const wide *inembed,
-                                   wide istride, wide idist, const wide *onembed, wide ostride,
-                                   wide odist, int type, wide batch, size_t *work_size) {
+SIM_EXPORT int cufftMakePlanMany64(int number, int rank, const wide *n, const wide *inembed, wide istride,
+                                   wide idist, const wide *onembed, wide ostride, wide odist, int type,
+                                   wide batch, size_t *work_size) {
     ENTER(number);
     SIM_REQUIRE(!plan->made, INVALID_PLAN);
     SIM_REQUIRE(rank >= 1 && rank <= 3 && n && batch > 0, INVALID_SIZE);
@@ -89,15 +96,16 @@ SIM_EXPORT int cufftMakePlanMany64(int number, int rank, const wide *n, const wi
     return SUCCESS;
 }
 
-SIM_EXPORT int cufftXtMakePlanMany(int number, int rank, const wide *n, const wide *inembed,
-                                   wide istride, wide idist, int takes, const wide *onembed,
-                                   wide ostride, wide odist, int gives, wide batch,
-                                   size_t *work_size, int computes) {
+SIM_EXPORT int cufftXtMakePlanMany(int number, int rank, const wide *n, const wide *inembed, wide istride,
+                                   wide idist, int takes, const wide *onembed, wide ostride, wide odist,
+                                   int gives, wide batch, size_t *work_size, int computes) {
     SIM_SUPPORTS(computes == CUDA_C_32F || computes == CUDA_C_64F, "half precision", NOT_SUPPORTED);
-    int type = (takes != computes ? R2C : gives != computes ? C2R : C2C) +
+    int type = (takes != computes   ? R2C
+                : gives != computes ? C2R
+                                    : C2C) +
                (computes == CUDA_C_64F ? Z2Z - C2C : 0);
-    return cufftMakePlanMany64(number, rank, n, inembed, istride, idist, onembed, ostride, odist,
-                               type, batch, work_size);
+    return cufftMakePlanMany64(number, rank, n, inembed, istride, idist, onembed, ostride, odist, type, batch,
+                               work_size);
 }
 
 static const wide *widened(const int *sizes, int rank, wide into[3]) {
@@ -106,21 +114,19 @@ static const wide *widened(const int *sizes, int rank, wide into[3]) {
 }
 
 SIM_EXPORT int cufftMakePlanMany(int number, int rank, const int *n, const int *inembed, int istride,
-                                 int idist, const int *onembed, int ostride, int odist, int type,
-                                 int batch, size_t *work_size) {
+                                 int idist, const int *onembed, int ostride, int odist, int type, int batch,
+                                 size_t *work_size) {
     wide sizes[3][3];
-    return cufftMakePlanMany64(number, rank, widened(n, rank, sizes[0]),
-                               widened(inembed, rank, sizes[1]), istride, idist,
-                               widened(onembed, rank, sizes[2]), ostride, odist, type, batch,
+    return cufftMakePlanMany64(number, rank, widened(n, rank, sizes[0]), widened(inembed, rank, sizes[1]),
+                               istride, idist, widened(onembed, rank, sizes[2]), ostride, odist, type, batch,
                                work_size);
 }
 
-SIM_EXPORT int cufftPlanMany(int *made, int rank, const int *n, const int *inembed, int istride,
-                             int idist, const int *onembed, int ostride, int odist, int type,
-                             int batch) {
+SIM_EXPORT int cufftPlanMany(int *made, int rank, const int *n, const int *inembed, int istride, int idist,
+                             const int *onembed, int ostride, int odist, int type, int batch) {
     SIM_TRY(cufftCreate(made));
-    return cufftMakePlanMany(*made, rank, n, inembed, istride, idist, onembed, ostride, odist, type,
-                             batch, NULL);
+    return cufftMakePlanMany(*made, rank, n, inembed, istride, idist, onembed, ostride, odist, type, batch,
+                             NULL);
 }
 
 SIM_EXPORT int cufftEstimateMany(int rank, const int *n, const int *inembed, int istride, int idist,
@@ -128,8 +134,8 @@ SIM_EXPORT int cufftEstimateMany(int rank, const int *n, const int *inembed, int
                                  size_t *work_size) {
     int trial;
     SIM_TRY(cufftCreate(&trial));
-    int status = cufftMakePlanMany(trial, rank, n, inembed, istride, idist, onembed, ostride, odist,
-                                   type, batch, work_size);
+    int status = cufftMakePlanMany(trial, rank, n, inembed, istride, idist, onembed, ostride, odist, type,
+                                   batch, work_size);
     cufftDestroy(trial);
     return status;
 }
@@ -137,17 +143,15 @@ SIM_EXPORT int cufftEstimateMany(int rank, const int *n, const int *inembed, int
 #define LIST(...) __VA_ARGS__
 #define PACKED(rank, parameters, sizes, batch) \
     SIM_EXPORT int cufftMakePlan##rank##d(int number, LIST parameters, size_t *work_size) { \
-        return cufftMakePlanMany(number, rank, (int[]){LIST sizes}, NULL, 0, 0, NULL, 0, 0, type, \
-                                 batch, work_size); \
+        return cufftMakePlanMany(number, rank, (int[]){LIST sizes}, NULL, 0, 0, NULL, 0, 0, type, batch, \
+                                 work_size); \
     } \
     SIM_EXPORT int cufftEstimate##rank##d(LIST parameters, size_t *work_size) { \
-        return cufftEstimateMany(rank, (int[]){LIST sizes}, NULL, 0, 0, NULL, 0, 0, type, batch, \
-                                 work_size); \
+        return cufftEstimateMany(rank, (int[]){LIST sizes}, NULL, 0, 0, NULL, 0, 0, type, batch, work_size); \
     } \
     SIM_EXPORT int cufftGetSize##rank##d(int number, LIST parameters, size_t *work_size) { \
         ENTER(number); \
-        return cufftEstimateMany(rank, (int[]){LIST sizes}, NULL, 0, 0, NULL, 0, 0, type, batch, \
-                                 work_size); \
+        return cufftEstimateMany(rank, (int[]){LIST sizes}, NULL, 0, 0, NULL, 0, 0, type, batch, work_size); \
     } \
     SIM_EXPORT int cufftPlan##rank##d(int *made, LIST parameters) { \
         return cufftPlanMany(made, rank, (int[]){LIST sizes}, NULL, 0, 0, NULL, 0, 0, type, batch); \
@@ -186,8 +190,8 @@ static CUresult move(CUcontext context, const struct request *request, int which
     for (wide row = 0; row < plan->batch * n[0] * n[1]; row++)
         for (wide z = 0; z < length; z++) {
             wide at = place(request, which, row / n[1] / n[0], row / n[1] % n[0], row % n[1], z);
-            char *element = sim_kernel_span(context, request->addresses[which] + (size_t)at * size,
-                                            size, which ? SIM_WRITE : SIM_READ);
+            char *element = sim_kernel_span(context, request->addresses[which] + (size_t)at * size, size,
+                                            which ? SIM_WRITE : SIM_READ);
             SIM_REQUIRE(element, CUDA_ERROR_ILLEGAL_ADDRESS);
             double *number = (double *)&all[row * n[2] + z];
             for (size_t i = 0; i < parts; i++) {
@@ -212,8 +216,7 @@ static void transform(double complex *all, wide total, wide length, wide step, i
     memcpy(all, scratch, (size_t)total * sizeof *all);
 }
 
-static CUresult compute(CUcontext context, const struct request *request, wide total,
-                        double complex *all) {
+static CUresult compute(CUcontext context, const struct request *request, wide total, double complex *all) {
     const struct plan *plan = &request->plan;
     const wide *n = plan->n;
     SIM_TRY(move(context, request, 0, all));

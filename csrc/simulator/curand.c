@@ -7,12 +7,26 @@
 #define VERSION 10400
 
 enum {
-    SUCCESS, NOT_INITIALIZED = 101, ALLOCATION_FAILED, TYPE_ERROR, OUT_OF_RANGE,
-    LENGTH_NOT_MULTIPLE, LAUNCH_FAILURE = 201
+    SUCCESS,
+    NOT_INITIALIZED = 101,
+    ALLOCATION_FAILED,
+    TYPE_ERROR,
+    OUT_OF_RANGE,
+    LENGTH_NOT_MULTIPLE,
+    LAUNCH_FAILURE = 201
 };
 enum {
-    PSEUDO_DEFAULT = 100, XORWOW, MRG32K3A = 121, MTGP32 = 141, MT19937, PHILOX = 161,
-    QUASI_DEFAULT = 200, SOBOL32, SCRAMBLED_SOBOL32, SOBOL64, SCRAMBLED_SOBOL64
+    PSEUDO_DEFAULT = 100,
+    XORWOW,
+    MRG32K3A = 121,
+    MTGP32 = 141,
+    MT19937,
+    PHILOX = 161,
+    QUASI_DEFAULT = 200,
+    SOBOL32,
+    SCRAMBLED_SOBOL32,
+    SOBOL64,
+    SCRAMBLED_SOBOL64
 };
 enum { ORDER_BEST = 100, ORDER_SEEDED = 102, ORDER_DYNAMIC = 104, ORDER_QUASI = 201 };
 enum { MOST_DIMENSIONS = 20000 };
@@ -40,17 +54,15 @@ static int create(struct generator **made, int type, bool on_host) {
     SIM_LOCK;
     if (type == PSEUDO_DEFAULT) type = XORWOW;
     SIM_REQUIRE(made, NOT_INITIALIZED);
-    SIM_REQUIRE(type == XORWOW || type == MRG32K3A || type == MTGP32 || type == MT19937 ||
-                    type == PHILOX || is_quasi(type),
+    SIM_REQUIRE(type == XORWOW || type == MRG32K3A || type == MTGP32 || type == MT19937 || type == PHILOX ||
+                    is_quasi(type),
                 TYPE_ERROR);
     SIM_REQUIRE(*made = sim_handle_new(SIM_GENERATOR, sizeof **made), ALLOCATION_FAILED);
     **made = (struct generator){.type = type, .on_host = on_host, .dimensions = 1};
     return SUCCESS;
 }
 
-SIM_EXPORT int curandCreateGenerator(struct generator **made, int type) {
-    return create(made, type, false);
-}
+SIM_EXPORT int curandCreateGenerator(struct generator **made, int type) { return create(made, type, false); }
 
 SIM_EXPORT int curandCreateGeneratorHost(struct generator **made, int type) {
     return create(made, type, true);
@@ -79,8 +91,7 @@ SIM_EXPORT int curandSetStream(struct generator *generator, CUstream stream) {
     return SUCCESS;
 }
 
-SIM_EXPORT int curandSetPseudoRandomGeneratorSeed(struct generator *generator,
-                                                  unsigned long long seed) {
+SIM_EXPORT int curandSetPseudoRandomGeneratorSeed(struct generator *generator, unsigned long long seed) {
     ENTER(generator);
     SIM_REQUIRE(!is_quasi(generator->type), TYPE_ERROR);
     generator->seed = seed;
@@ -103,8 +114,7 @@ SIM_EXPORT int curandSetGeneratorOrdering(struct generator *generator, int order
     return order >= ORDER_BEST && order <= ORDER_DYNAMIC ? SUCCESS : OUT_OF_RANGE;
 }
 
-SIM_EXPORT int curandSetQuasiRandomGeneratorDimensions(struct generator *generator,
-                                                       unsigned dimensions) {
+SIM_EXPORT int curandSetQuasiRandomGeneratorDimensions(struct generator *generator, unsigned dimensions) {
     ENTER(generator);
     SIM_REQUIRE(is_quasi(generator->type), TYPE_ERROR);
     SIM_REQUIRE(dimensions && dimensions <= MOST_DIMENSIONS, OUT_OF_RANGE);
@@ -150,9 +160,8 @@ static void store_one(const struct request *request, uint64_t state, char *place
         memcpy(place, wide ? (void *)&whole : &(uint32_t){(uint32_t)whole}, request->itemsize);
         return;
     }
-    double real = request->distribution == UNIFORM
-                      ? next_uniform(&state)
-                      : next_normal(&state, request->mean, request->deviation);
+    double real = request->distribution == UNIFORM ? next_uniform(&state)
+                                                   : next_normal(&state, request->mean, request->deviation);
     if (request->distribution == LOG_NORMAL) real = exp(real);
     memcpy(place, wide ? (void *)&real : &(float){(float)real}, request->itemsize);
 }
@@ -200,9 +209,12 @@ static int generate(struct generator *generator, struct request request) {
 #define DEFINE(name, Element, kind, average, spread, ...) \
     SIM_EXPORT int curandGenerate##name(struct generator *generator, Element *output, \
                                         size_t count, ##__VA_ARGS__) { \
-        return generate(generator, (struct request){.distribution = kind, .output = output, \
-                                                    .count = count, .itemsize = sizeof *output, \
-                                                    .mean = average, .deviation = spread}); \
+        return generate(generator, (struct request){.distribution = kind, \
+                                                    .output = output, \
+                                                    .count = count, \
+                                                    .itemsize = sizeof *output, \
+                                                    .mean = average, \
+                                                    .deviation = spread}); \
     }
 
 DEFINE(, unsigned, BITS, 0, 0)
@@ -214,5 +226,4 @@ DEFINE(NormalDouble, double, NORMAL, mean, deviation, double mean, double deviat
 DEFINE(LogNormal, float, LOG_NORMAL, mean, deviation, float mean, float deviation)
 DEFINE(LogNormalDouble, double, LOG_NORMAL, mean, deviation, double mean, double deviation)
 DEFINE(Poisson, unsigned, POISSON, lambda, 0, double lambda)
-DEFINE(PoissonMethod, unsigned, POISSON, lambda, 0, double lambda,
-       __attribute__((unused)) int method)
+DEFINE(PoissonMethod, unsigned, POISSON, lambda, 0, double lambda, __attribute__((unused)) int method)

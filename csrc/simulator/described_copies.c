@@ -14,8 +14,8 @@ static CUresult find_corner(struct sim_box_end *end, cudaExtent box, struct sim_
         SIM_ARGUMENT(fits(at.x, box.width, array->extent.width) &&
                      fits(at.y, box.height, array->extent.height) &&
                      fits(at.z, box.depth, array->extent.depth));
-        *end = (struct sim_box_end){CU_MEMORYTYPE_HOST, (uintptr_t)array->elements, NULL,
-                                    array->extent.width, array->extent.height, at};
+        *end = (struct sim_box_end){CU_MEMORYTYPE_HOST,  (uintptr_t)array->elements, NULL,
+                                    array->extent.width, array->extent.height,       at};
     }
     SIM_ARGUMENT(end->type >= CU_MEMORYTYPE_HOST && end->type <= CU_MEMORYTYPE_UNIFIED);
     if (!end->pitch) end->pitch = at.x + box.width;
@@ -27,8 +27,7 @@ static CUresult find_corner(struct sim_box_end *end, cudaExtent box, struct sim_
     return CUDA_SUCCESS;
 }
 
-CUresult sim_copy_box(struct sim_box_end dst, struct sim_box_end src, cudaExtent box,
-                      CUstream stream) {
+CUresult sim_copy_box(struct sim_box_end dst, struct sim_box_end src, cudaExtent box, CUstream stream) {
     SIM_ENTER;
     struct sim_copy_end to = {0}, from = {0};
     if (!box.width || !box.height || !box.depth) return sim_copy_rows(to, from, 0, 0, stream);
@@ -46,10 +45,13 @@ CUresult sim_copy_box(struct sim_box_end dst, struct sim_box_end src, cudaExtent
 
 /* `end` is src or dst, with which the names of the structure's fields begin. */
 #define END_OF(c, end, height, z) \
-    (struct sim_box_end){ \
+    (struct sim_box_end) { \
         c->end##MemoryType, \
-        c->end##MemoryType == CU_MEMORYTYPE_HOST ? (uintptr_t)c->end##Host : c->end##Device, \
-        c->end##Array, c->end##Pitch, height, {c->end##XInBytes, c->end##Y, z}}
+            c->end##MemoryType == CU_MEMORYTYPE_HOST ? (uintptr_t)c->end##Host : c->end##Device, \
+            c->end##Array, c->end##Pitch, height, { \
+            c->end##XInBytes, c->end##Y, z \
+        } \
+    }
 
 CUresult cuMemcpy2DAsync_v2(const CUDA_MEMCPY2D *c, CUstream stream) {
     SIM_ARGUMENT(c);
@@ -87,10 +89,9 @@ CUresult cuMemcpyBatchAsync(CUdeviceptr *dsts, CUdeviceptr *srcs, size_t *sizes,
 }
 
 CUresult cuMemcpyBatchAsync_v2(CUdeviceptr *dsts, CUdeviceptr *srcs, size_t *sizes, size_t count,
-                               CUmemcpyAttributes *attributes, size_t *firsts,
-                               size_t attribute_count, CUstream stream) {
-    return cuMemcpyBatchAsync(dsts, srcs, sizes, count, attributes, firsts, attribute_count, NULL,
-                              stream);
+                               CUmemcpyAttributes *attributes, size_t *firsts, size_t attribute_count,
+                               CUstream stream) {
+    return cuMemcpyBatchAsync(dsts, srcs, sizes, count, attributes, firsts, attribute_count, NULL, stream);
 }
 
 static CUarray array_of(const CUmemcpy3DOperand *x) {
@@ -99,8 +100,7 @@ static CUarray array_of(const CUmemcpy3DOperand *x) {
 
 static struct sim_box_end end_of_operand(const CUmemcpy3DOperand *x, size_t item) {
     if (x->type == CU_MEMCPY_OPERAND_TYPE_POINTER)
-        return (struct sim_box_end){CU_MEMORYTYPE_UNIFIED, x->op.ptr.ptr,
-                                    .pitch = x->op.ptr.rowLength * item,
+        return (struct sim_box_end){CU_MEMORYTYPE_UNIFIED, x->op.ptr.ptr, .pitch = x->op.ptr.rowLength * item,
                                     .height = x->op.ptr.layerHeight};
     cudaPos corner = {x->op.array.offset.x * item, x->op.array.offset.y, x->op.array.offset.z};
     return (struct sim_box_end){CU_MEMORYTYPE_ARRAY, .array = array_of(x), .corner = corner};
@@ -126,7 +126,7 @@ CUresult cuMemcpy3DBatchAsync(size_t count, CUDA_MEMCPY3D_BATCH_OP *copies, size
     return CUDA_SUCCESS;
 }
 
-CUresult cuMemcpy3DBatchAsync_v2(size_t count, CUDA_MEMCPY3D_BATCH_OP *copies,
-                                 unsigned long long flags, CUstream stream) {
+CUresult cuMemcpy3DBatchAsync_v2(size_t count, CUDA_MEMCPY3D_BATCH_OP *copies, unsigned long long flags,
+                                 CUstream stream) {
     return cuMemcpy3DBatchAsync(count, copies, NULL, flags, stream);
 }

@@ -54,7 +54,8 @@ CUresult cuDeviceGetAttribute(int *value, CUdevice_attribute attribute, CUdevice
     SIM_LOCK;
     SIM_TRY(check_query(value, device));
     SIM_ARGUMENT(attribute > 0 && (int)attribute <= SIM_LAST_ATTRIBUTE);
-#define ANSWER(name, number, answer, ...) case number: *value = answer; break;
+#define ANSWER(name, number, answer, ...) \
+    case number: *value = answer; break;
     switch ((int)attribute) {
         SIM_PROPERTIES(ANSWER)
     default: *value = 0;

@@ -6,8 +6,7 @@ struct status {
     const char *name, *runtime_name, *text;
 };
 
-#define CUDA(name, runtime, text) \
-    {CUDA_ERROR_##name, "CUDA_ERROR_" #name, "cudaError" #runtime, text}
+#define CUDA(name, runtime, text) {CUDA_ERROR_##name, "CUDA_ERROR_" #name, "cudaError" #runtime, text}
 static const struct status cuda_statuses[] = {
     {CUDA_SUCCESS, "CUDA_SUCCESS", "cudaSuccess", "no error"},
     CUDA(INVALID_VALUE, InvalidValue, "invalid argument"),
@@ -15,8 +14,7 @@ static const struct status cuda_statuses[] = {
     CUDA(NOT_INITIALIZED, InitializationError, "initialization error"),
     {cudaErrorInvalidPitchValue, NULL, "cudaErrorInvalidPitchValue", "invalid pitch"},
     {cudaErrorInvalidSymbol, NULL, "cudaErrorInvalidSymbol", "invalid device symbol"},
-    {cudaErrorInvalidMemcpyDirection, NULL, "cudaErrorInvalidMemcpyDirection",
-     "invalid copy direction"},
+    {cudaErrorInvalidMemcpyDirection, NULL, "cudaErrorInvalidMemcpyDirection", "invalid copy direction"},
     CUDA(NO_DEVICE, NoDevice, "no device"),
     CUDA(INVALID_DEVICE, InvalidDevice, "invalid device ordinal"),
     CUDA(INVALID_CONTEXT, DeviceUninitialized, "invalid device context"),
@@ -94,9 +92,7 @@ SIM_EXPORT const char *cublasGetStatusString(cublasStatus_t status) {
     return or_unknown(find(blas_statuses, status)->text);
 }
 
-SIM_EXPORT const char *cublasLtGetStatusName(cublasStatus_t status) {
-    return cublasGetStatusName(status);
-}
+SIM_EXPORT const char *cublasLtGetStatusName(cublasStatus_t status) { return cublasGetStatusName(status); }
 
 SIM_EXPORT const char *cublasLtGetStatusString(cublasStatus_t status) {
     return cublasGetStatusString(status);

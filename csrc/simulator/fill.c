@@ -21,8 +21,8 @@ static CUresult run_fill(CUcontext context, const void *arguments) {
     return CUDA_SUCCESS;
 }
 
-static CUresult submit_fill(uintptr_t address, size_t pitch, uint32_t pattern, size_t item,
-                            size_t count, size_t height, CUstream handle) {
+static CUresult submit_fill(uintptr_t address, size_t pitch, uint32_t pattern, size_t item, size_t count,
+                            size_t height, CUstream handle) {
     static const struct sim_work work = {NULL, run_fill, NULL, sizeof(struct fill)};
     SIM_ENTER;
     CUstream stream;

@@ -28,14 +28,13 @@ struct block {
     char *data, *copy;
 };
 
-static char *find_span(CUcontext context, const struct sim_call *call, uintptr_t address,
-                       int64_t bytes, enum sim_use use) {
+static char *find_span(CUcontext context, const struct sim_call *call, uintptr_t address, int64_t bytes,
+                       enum sim_use use) {
     return call->routine->is_xt ? sim_copy_span(address, bytes, CU_MEMORYTYPE_UNIFIED, use)
                                 : sim_kernel_span(context, address, bytes, use);
 }
 
-static CUresult locate(CUcontext context, struct sim_call *call, int number, int64_t member,
-                       char **data) {
+static CUresult locate(CUcontext context, struct sim_call *call, int number, int64_t member, char **data) {
     const struct sim_operand *x = &call->operands[number];
     uintptr_t address = call->values[x->argument];
     size_t item = item_bytes(x->type);
@@ -55,8 +54,7 @@ static CUresult locate(CUcontext context, struct sim_call *call, int number, int
     return *data ? CUDA_SUCCESS : CUDA_ERROR_ILLEGAL_ADDRESS;
 }
 
-static bool is_spared(const struct sim_call *call, const struct sim_operand *x,
-                      const struct block blocks[]) {
+static bool is_spared(const struct sim_call *call, const struct sim_operand *x, const struct block blocks[]) {
     if (x->count <= 0) return true;
     if (x->scaled_by < 0) return false;
     struct sim_number factor = sim_load(blocks[x->scaled_by].data, call->operands[x->scaled_by].type);
@@ -178,8 +176,8 @@ cublasStatus_t sim_forward(const struct sim_routine *routine, const int64_t *val
     SIM_TRY(read_handle(&call, &settings));
     SIM_TRY(routine->family->describe(&call));
     if (call.idle) return CUBLAS_STATUS_SUCCESS;
-    const char *reason = call.is_beyond_blas ? "BLAS does not define it for these arguments"
-                                             : why_not_computed(&call);
+    const char *reason =
+        call.is_beyond_blas ? "BLAS does not define it for these arguments" : why_not_computed(&call);
     if (reason) return sim_unsupported(routine->name, reason, CUBLAS_STATUS_NOT_SUPPORTED);
     bool blocks = routine->is_xt;
     SIM_TRY(take_operands(&call, settings.pointer_mode == CUBLAS_POINTER_MODE_DEVICE, &blocks));

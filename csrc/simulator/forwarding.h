@@ -68,8 +68,9 @@ cublasStatus_t sim_forward(const struct sim_routine *routine, const int64_t *val
 
 /* openblas.c. The first two take the loader's lock, so the simulator's must not be held. */
 #define SIM_HELPERS(X) \
-    X(axpy) X(copy) X(gels) X(gemm) X(gemmt) X(geqr2) X(getrf) X(getrs) X(lacpy) X(laset) \
-    X(omatcopy) X(scal) X(trmm) X(trsm)
+    X(axpy) \
+    X(copy) X(gels) X(gemm) X(gemmt) X(geqr2) X(getrf) X(getrs) X(lacpy) X(laset) X(omatcopy) X(scal) \
+        X(trmm) X(trsm)
 #define SIM_HELPER_NUMBER(name) SIM_##name,
 enum sim_helper { SIM_HELPERS(SIM_HELPER_NUMBER) SIM_HELPER_COUNT };
 const char *sim_load_openblas(void); /* null, or why it cannot be had */
@@ -80,12 +81,12 @@ void *sim_helper(cudaDataType precision, enum sim_helper helper);
 #define SIM_FOUR(a, i) a[i], a[i + 1], a[i + 2], a[i + 3]
 #define SIM_POINTERS void *, void *, void *, void *
 #define SIM_FORTRAN(Result, function, a) \
-    ((Result(*)(SIM_POINTERS, SIM_POINTERS, SIM_POINTERS, SIM_POINTERS))(function))( \
+    ((Result (*)(SIM_POINTERS, SIM_POINTERS, SIM_POINTERS, SIM_POINTERS))(function))( \
         SIM_FOUR(a, 0), SIM_FOUR(a, 4), SIM_FOUR(a, 8), SIM_FOUR(a, 12))
 #define SIM_STRING_LENGTH ((void *)1)
 
 /* recipes.c */
-sim_recipe sim_as_it_is, sim_with_result, sim_with_info, sim_trmm, sim_syrkx, sim_herkx, sim_geam,
-    sim_dgmm, sim_getrf, sim_getri, sim_getrs, sim_matinv, sim_geqrf, sim_gels;
+sim_recipe sim_as_it_is, sim_with_result, sim_with_info, sim_trmm, sim_syrkx, sim_herkx, sim_geam, sim_dgmm,
+    sim_getrf, sim_getri, sim_getrs, sim_matinv, sim_geqrf, sim_gels;
 
 #endif

@@ -35,8 +35,7 @@ struct shape {
 static struct shape stored_shape(const struct sim_gemm *gemm, int operand) {
     int64_t rows = operand == SIM_B ? gemm->k : gemm->m;
     int64_t columns = operand == SIM_A ? gemm->k : gemm->n;
-    return gemm->operands[operand].transposed ? (struct shape){columns, rows}
-                                              : (struct shape){rows, columns};
+    return gemm->operands[operand].transposed ? (struct shape){columns, rows} : (struct shape){rows, columns};
 }
 
 cublasStatus_t sim_check_gemm(const struct sim_gemm *gemm) {
@@ -44,8 +43,7 @@ cublasStatus_t sim_check_gemm(const struct sim_gemm *gemm) {
     for (int i = 0; i < SIM_OPERANDS; i++)
         SIM_BLAS_ARGUMENT(gemm->operands[i].ld >= stored_shape(gemm, i).rows);
     if (!sim_type_bytes(gemm->operands[SIM_A].type))
-        return sim_unsupported("products of integers or of 8-bit numbers", NULL,
-                               CUBLAS_STATUS_NOT_SUPPORTED);
+        return sim_unsupported("products of integers or of 8-bit numbers", NULL, CUBLAS_STATUS_NOT_SUPPORTED);
     return sim_scale_type(gemm) < 0 ? CUBLAS_STATUS_NOT_SUPPORTED : CUBLAS_STATUS_SUCCESS;
 }
 
@@ -88,8 +86,7 @@ static CUresult locate(CUcontext context, const struct sim_gemm *gemm, int opera
 static CUresult locate_member(CUcontext context, const struct sim_gemm *gemm, int64_t member,
                               char *data[SIM_OPERANDS]) {
     for (int i = 0; i < SIM_OPERANDS; i++) {
-        if (counts(gemm, i) || reads_anyway(gemm, i))
-            SIM_TRY(locate(context, gemm, i, member, &data[i]));
+        if (counts(gemm, i) || reads_anyway(gemm, i)) SIM_TRY(locate(context, gemm, i, member, &data[i]));
         if (!counts(gemm, i)) data[i] = NULL;
     }
     return CUDA_SUCCESS;

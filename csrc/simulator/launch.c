@@ -24,8 +24,8 @@ SIM_EXPORT CUfunction cublas_safe_sim_kernel(const char *name, int pointers, int
     if (strlen(name) > LONGEST_NAME || pointers < 0 || pointers > MOST_PARAMETERS) return NULL;
     CUfunction kernel = sim_handle_new(SIM_KERNEL, sizeof *kernel);
     if (!kernel) return NULL;
-    *kernel = (struct CUfunc_st){.threads = threads, .fault = fault, .milliseconds = milliseconds,
-                                 .parameter_count = pointers};
+    *kernel = (struct CUfunc_st){
+        .threads = threads, .fault = fault, .milliseconds = milliseconds, .parameter_count = pointers};
     for (int i = 0; i < pointers; i++) kernel->sizes[i] = sizeof(void *);
     strcpy(kernel->name, name);
     return kernel;
@@ -36,8 +36,7 @@ SIM_EXPORT CUfunction cublas_safe_sim_kernel(const char *name, int pointers, int
     SIM_REQUIRE(sim_handle_live(SIM_KERNEL, kernel), CUDA_ERROR_INVALID_HANDLE)
 
 /* As if the kernel had been compiled with __cluster_dims__(x, y, z). */
-SIM_EXPORT CUresult cublas_safe_sim_set_cluster(CUfunction kernel, unsigned x, unsigned y,
-                                                unsigned z) {
+SIM_EXPORT CUresult cublas_safe_sim_set_cluster(CUfunction kernel, unsigned x, unsigned y, unsigned z) {
     ENTER_WITH(kernel);
     memcpy(kernel->cluster, (unsigned[]){x, y, z}, sizeof kernel->cluster);
     return CUDA_SUCCESS;
@@ -87,9 +86,7 @@ CUresult cuFuncGetAttribute(int *value, CUfunction_attribute attribute, CUfuncti
     case CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES: *value = PLAIN_SHARED; break;
     case CU_FUNC_ATTRIBUTE_CLUSTER_SIZE_MUST_BE_SET: *value = is_cluster(kernel->cluster); break;
     case WIDTH ... WIDTH + 2: *value = (int)kernel->cluster[attribute - WIDTH]; break;
-    case CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED:
-        *value = kernel->allows_large_clusters;
-        break;
+    case CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED: *value = kernel->allows_large_clusters; break;
     default: *value = 0;
     }
     return CUDA_SUCCESS;
@@ -134,8 +131,7 @@ static CUresult run(CUcontext context, const void *fault) {
 static bool cluster_fits(CUfunction kernel, const unsigned grid[3], const unsigned asked[3]) {
     const unsigned *size = is_cluster(asked) ? asked : kernel->cluster;
     if (!is_cluster(size)) return true;
-    if (is_cluster(kernel->cluster) && memcmp(size, kernel->cluster, sizeof kernel->cluster))
-        return false;
+    if (is_cluster(kernel->cluster) && memcmp(size, kernel->cluster, sizeof kernel->cluster)) return false;
     for (int i = 0; i < 3; i++)
         if (!size[i] || grid[i] % size[i]) return false;
     double blocks = (double)size[0] * size[1] * size[2];
@@ -143,8 +139,7 @@ static bool cluster_fits(CUfunction kernel, const unsigned grid[3], const unsign
 }
 
 static CUresult launch(CUfunction kernel, const unsigned grid[3], const unsigned block[3],
-                       const unsigned cluster[3], unsigned shared, CUstream handle,
-                       bool cooperative) {
+                       const unsigned cluster[3], unsigned shared, CUstream handle, bool cooperative) {
     static const struct sim_work work = {"launch", run, NULL, sizeof kernel->fault};
     CUstream stream;
     ENTER_WITH(kernel);
@@ -165,35 +160,32 @@ static CUresult launch(CUfunction kernel, const unsigned grid[3], const unsigned
     return sim_submit(handle, &work, &kernel->fault);
 }
 
-CUresult cuLaunchKernel(CUfunction kernel, unsigned gx, unsigned gy, unsigned gz, unsigned bx,
-                        unsigned by, unsigned bz, unsigned shared, CUstream stream,
-                        void **parameters, void **extra) {
+CUresult cuLaunchKernel(CUfunction kernel, unsigned gx, unsigned gy, unsigned gz, unsigned bx, unsigned by,
+                        unsigned bz, unsigned shared, CUstream stream, void **parameters, void **extra) {
     (void)parameters, (void)extra;
-    return launch(kernel, (unsigned[]){gx, gy, gz}, (unsigned[]){bx, by, bz}, no_cluster, shared,
-                  stream, false);
+    return launch(kernel, (unsigned[]){gx, gy, gz}, (unsigned[]){bx, by, bz}, no_cluster, shared, stream,
+                  false);
 }
 
-CUresult cuLaunchCooperativeKernel(CUfunction kernel, unsigned gx, unsigned gy, unsigned gz,
-                                   unsigned bx, unsigned by, unsigned bz, unsigned shared,
-                                   CUstream stream, void **parameters) {
+CUresult cuLaunchCooperativeKernel(CUfunction kernel, unsigned gx, unsigned gy, unsigned gz, unsigned bx,
+                                   unsigned by, unsigned bz, unsigned shared, CUstream stream,
+                                   void **parameters) {
     (void)parameters;
-    return launch(kernel, (unsigned[]){gx, gy, gz}, (unsigned[]){bx, by, bz}, no_cluster, shared,
-                  stream, true);
+    return launch(kernel, (unsigned[]){gx, gy, gz}, (unsigned[]){bx, by, bz}, no_cluster, shared, stream,
+                  true);
 }
 
-CUresult cuLaunchKernelEx(const CUlaunchConfig *c, CUfunction kernel, void **parameters,
-                          void **extra) {
+CUresult cuLaunchKernelEx(const CUlaunchConfig *c, CUfunction kernel, void **parameters, void **extra) {
     (void)parameters, (void)extra;
     bool cooperative = false;
     unsigned cluster[3] = {0};
     SIM_ARGUMENT(c);
     for (unsigned i = 0; i < c->numAttrs; i++) {
-        if (c->attrs[i].id == CU_LAUNCH_ATTRIBUTE_COOPERATIVE)
-            cooperative = c->attrs[i].value.cooperative;
+        if (c->attrs[i].id == CU_LAUNCH_ATTRIBUTE_COOPERATIVE) cooperative = c->attrs[i].value.cooperative;
         if (c->attrs[i].id == CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION)
             memcpy(cluster, &c->attrs[i].value.clusterDim, sizeof cluster);
     }
     return launch(kernel, (unsigned[]){c->gridDimX, c->gridDimY, c->gridDimZ},
-                  (unsigned[]){c->blockDimX, c->blockDimY, c->blockDimZ}, cluster,
-                  c->sharedMemBytes, c->hStream, cooperative);
+                  (unsigned[]){c->blockDimX, c->blockDimY, c->blockDimZ}, cluster, c->sharedMemBytes,
+                  c->hStream, cooperative);
 }

@@ -12,8 +12,14 @@ struct attribute {
     } value;
 };
 
-#define NARROW(x) {sizeof(int32_t), {.narrow = x}}
-#define WIDE(x) {sizeof(int64_t), {.wide = x}}
+#define NARROW(x) \
+    { \
+        sizeof(int32_t), { .narrow = x } \
+    }
+#define WIDE(x) \
+    { \
+        sizeof(int64_t), { .wide = x } \
+    }
 
 typedef struct attribute descriptor[ATTRIBUTES];
 
@@ -47,8 +53,8 @@ static bool fits(const struct attribute *slot, size_t bytes) {
     return slot->bytes ? bytes == slot->bytes : bytes && bytes <= sizeof slot->value;
 }
 
-static cublasStatus_t set(enum sim_handle_kind kind, void *handle, int attribute,
-                          const void *value, size_t bytes) {
+static cublasStatus_t set(enum sim_handle_kind kind, void *handle, int attribute, const void *value,
+                          size_t bytes) {
     SIM_LOCK;
     struct attribute *slot = find(kind, handle, attribute);
     SIM_BLAS_ARGUMENT(slot && value && fits(slot, bytes));
@@ -58,8 +64,8 @@ static cublasStatus_t set(enum sim_handle_kind kind, void *handle, int attribute
 }
 
 /* With no buffer, this reports the attribute's size. */
-static cublasStatus_t get(enum sim_handle_kind kind, void *handle, int attribute, void *value,
-                          size_t bytes, size_t *written) {
+static cublasStatus_t get(enum sim_handle_kind kind, void *handle, int attribute, void *value, size_t bytes,
+                          size_t *written) {
     SIM_LOCK;
     struct attribute *slot = find(kind, handle, attribute);
     SIM_BLAS_ARGUMENT(slot && (bytes ? value && fits(slot, bytes) : written && slot->bytes));
@@ -74,8 +80,8 @@ static cublasStatus_t get(enum sim_handle_kind kind, void *handle, int attribute
                                                  size_t bytes) { \
         return set(kind, handle, attribute, value, bytes); \
     } \
-    SIM_EXPORT cublasStatus_t name##GetAttribute(name##_t handle, int attribute, void *value, \
-                                                 size_t bytes, size_t *written) { \
+    SIM_EXPORT cublasStatus_t name##GetAttribute(name##_t handle, int attribute, void *value, size_t bytes, \
+                                                 size_t *written) { \
         return get(kind, handle, attribute, value, bytes, written); \
     }
 
@@ -85,8 +91,8 @@ DEFINE_ACCESSORS(cublasLtMatmulPreference, SIM_LT_PREFERENCE)
 typedef void *cublasLtMatrixTransformDesc_t;
 DEFINE_ACCESSORS(cublasLtMatrixTransformDesc, SIM_LT_TRANSFORM)
 
-cublasStatus_t cublasLtMatmulDescCreate(cublasLtMatmulDesc_t *operation,
-                                        cublasComputeType_t compute, cudaDataType scale) {
+cublasStatus_t cublasLtMatmulDescCreate(cublasLtMatmulDesc_t *operation, cublasComputeType_t compute,
+                                        cudaDataType scale) {
     const descriptor defaults = {
         [CUBLASLT_MATMUL_DESC_COMPUTE_TYPE] = NARROW(compute),
         [CUBLASLT_MATMUL_DESC_SCALE_TYPE] = NARROW(scale),
@@ -101,8 +107,8 @@ cublasStatus_t cublasLtMatmulDescCreate(cublasLtMatmulDesc_t *operation,
     return create(SIM_LT_OPERATION, operation, defaults);
 }
 
-cublasStatus_t cublasLtMatrixLayoutCreate(cublasLtMatrixLayout_t *layout, cudaDataType type,
-                                          uint64_t rows, uint64_t cols, int64_t ld) {
+cublasStatus_t cublasLtMatrixLayoutCreate(cublasLtMatrixLayout_t *layout, cudaDataType type, uint64_t rows,
+                                          uint64_t cols, int64_t ld) {
     const descriptor defaults = {
         [CUBLASLT_MATRIX_LAYOUT_TYPE] = NARROW(type),
         [CUBLASLT_MATRIX_LAYOUT_ORDER] = NARROW(CUBLASLT_ORDER_COL),
@@ -129,7 +135,7 @@ cublasStatus_t cublasLtMatmulPreferenceCreate(cublasLtMatmulPreference_t *prefer
 }
 
 SIM_EXPORT cublasStatus_t cublasLtMatrixTransformDescCreate(void **transform, cudaDataType scale) {
-    const descriptor defaults = {NARROW(scale), NARROW(CUBLAS_POINTER_MODE_HOST),
-                                 NARROW(CUBLAS_OP_N), NARROW(CUBLAS_OP_N)};
+    const descriptor defaults = {NARROW(scale), NARROW(CUBLAS_POINTER_MODE_HOST), NARROW(CUBLAS_OP_N),
+                                 NARROW(CUBLAS_OP_N)};
     return create(SIM_LT_TRANSFORM, transform, defaults);
 }

@@ -42,8 +42,10 @@ static cublasStatus_t read_layout(cublasLtMatrixLayout_t layout, cublasOperation
                 CUBLAS_STATUS_NOT_SUPPORTED);
     if ((!row_major && LAYOUT(ORDER) != CUBLASLT_ORDER_COL) || LAYOUT(PLANE_OFFSET))
         return sim_unsupported("cublasLtMatmul", "a tiled or planar layout", CUBLAS_STATUS_NOT_SUPPORTED);
-    *matrix = (struct sim_matrix){.type = LAYOUT(TYPE), .ld = LAYOUT(LD),
-                                  .stride = LAYOUT(STRIDED_BATCH_OFFSET), .transposed = row_major};
+    *matrix = (struct sim_matrix){.type = LAYOUT(TYPE),
+                                  .ld = LAYOUT(LD),
+                                  .stride = LAYOUT(STRIDED_BATCH_OFFSET),
+                                  .transposed = row_major};
     *extent = op == CUBLAS_OP_N ? (struct extent){rows, columns, LAYOUT(BATCH_COUNT)}
                                 : (struct extent){columns, rows, LAYOUT(BATCH_COUNT)};
     return sim_set_operation(matrix, op);
@@ -56,9 +58,8 @@ static cublasStatus_t read_problem(cublasLtHandle_t handle, cublasLtMatmulDesc_t
     SIM_REQUIRE(sim_handle_live(SIM_LT, handle) || sim_handle_live(SIM_BLAS, handle),
                 CUBLAS_STATUS_NOT_INITIALIZED);
     SIM_BLAS_ARGUMENT(sim_handle_live(SIM_LT_OPERATION, operation));
-    *gemm = (struct sim_gemm){
-        .compute = OPERATION(COMPUTE_TYPE),
-        .device_scalars = OPERATION(POINTER_MODE) == CUBLAS_POINTER_MODE_DEVICE};
+    *gemm = (struct sim_gemm){.compute = OPERATION(COMPUTE_TYPE),
+                              .device_scalars = OPERATION(POINTER_MODE) == CUBLAS_POINTER_MODE_DEVICE};
     cublasOperation_t ops[] = {OPERATION(TRANSA), OPERATION(TRANSB), CUBLAS_OP_N, CUBLAS_OP_N};
     struct extent extents[SIM_OPERANDS];
     for (int i = 0; i < SIM_OPERANDS; i++)
@@ -81,11 +82,11 @@ static cublasStatus_t read_problem(cublasLtHandle_t handle, cublasLtMatmulDesc_t
                            CUBLAS_STATUS_NOT_SUPPORTED);
 }
 
-cublasStatus_t cublasLtMatmulAlgoGetHeuristic(
-    cublasLtHandle_t handle, cublasLtMatmulDesc_t operation, cublasLtMatrixLayout_t A,
-    cublasLtMatrixLayout_t B, cublasLtMatrixLayout_t C, cublasLtMatrixLayout_t D,
-    cublasLtMatmulPreference_t preference, int requested, cublasLtMatmulHeuristicResult_t *results,
-    int *returned) {
+cublasStatus_t cublasLtMatmulAlgoGetHeuristic(cublasLtHandle_t handle, cublasLtMatmulDesc_t operation,
+                                              cublasLtMatrixLayout_t A, cublasLtMatrixLayout_t B,
+                                              cublasLtMatrixLayout_t C, cublasLtMatrixLayout_t D,
+                                              cublasLtMatmulPreference_t preference, int requested,
+                                              cublasLtMatmulHeuristicResult_t *results, int *returned) {
     SIM_LOCK;
     SIM_BLAS_ARGUMENT(sim_handle_live(SIM_LT_PREFERENCE, preference));
     SIM_BLAS_ARGUMENT(requested > 0 && results && returned);
@@ -100,10 +101,8 @@ cublasStatus_t cublasLtMatmulAlgoGetHeuristic(
         SIM_BLAS_ARGUMENT(algorithm.alignment[i]);
     }
     uint64_t allowed = sim_lt_attribute(preference, CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES);
-    if (gemm.k >= WORKSPACE_FROM_K && allowed >= WORKSPACE_BYTES)
-        algorithm.workspace_bytes = WORKSPACE_BYTES;
-    *results = (cublasLtMatmulHeuristicResult_t){.workspaceSize = algorithm.workspace_bytes,
-                                                 .wavesCount = 1};
+    if (gemm.k >= WORKSPACE_FROM_K && allowed >= WORKSPACE_BYTES) algorithm.workspace_bytes = WORKSPACE_BYTES;
+    *results = (cublasLtMatmulHeuristicResult_t){.workspaceSize = algorithm.workspace_bytes, .wavesCount = 1};
     memcpy(&results->algo, &algorithm, sizeof algorithm);
     *returned = 1;
     return CUBLAS_STATUS_SUCCESS;
@@ -121,19 +120,18 @@ static cublasStatus_t apply_algorithm(const cublasLtMatmulAlgo_t *algo, struct s
     uintptr_t address = (uintptr_t)workspace;
     SIM_BLAS_ARGUMENT(workspace_bytes >= algorithm.workspace_bytes &&
                       address % SIM_WORKSPACE_ALIGNMENT == 0 &&
-                      sim_copy_span(address, algorithm.workspace_bytes, CU_MEMORYTYPE_DEVICE,
-                                    SIM_WRITE));
+                      sim_copy_span(address, algorithm.workspace_bytes, CU_MEMORYTYPE_DEVICE, SIM_WRITE));
     gemm->workspace = workspace;
     gemm->workspace_bytes = algorithm.workspace_bytes;
     return CUBLAS_STATUS_SUCCESS;
 }
 
-cublasStatus_t cublasLtMatmul(cublasLtHandle_t handle, cublasLtMatmulDesc_t operation,
-                              const void *alpha, const void *A, cublasLtMatrixLayout_t Adesc,
-                              const void *B, cublasLtMatrixLayout_t Bdesc, const void *beta,
-                              const void *C, cublasLtMatrixLayout_t Cdesc, void *D,
-                              cublasLtMatrixLayout_t Ddesc, const cublasLtMatmulAlgo_t *algo,
-                              void *workspace, size_t workspace_bytes, CUstream stream) {
+cublasStatus_t cublasLtMatmul(cublasLtHandle_t handle, cublasLtMatmulDesc_t operation, const void *alpha,
+                              const void *A, cublasLtMatrixLayout_t Adesc, const void *B,
+                              cublasLtMatrixLayout_t Bdesc, const void *beta, const void *C,
+                              cublasLtMatrixLayout_t Cdesc, void *D, cublasLtMatrixLayout_t Ddesc,
+                              const cublasLtMatmulAlgo_t *algo, void *workspace, size_t workspace_bytes,
+                              CUstream stream) {
     SIM_LOCK;
     struct sim_gemm gemm;
     const cublasLtMatrixLayout_t layouts[] = {Adesc, Bdesc, Cdesc, Ddesc};

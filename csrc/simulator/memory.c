@@ -30,9 +30,7 @@ static struct sim_allocation *starting_at(uintptr_t address) {
     return allocation && allocation->address == address && !allocation->mapped ? allocation : NULL;
 }
 
-CUresult cuMemAlloc_v2(CUdeviceptr *address, size_t bytes) {
-    return allocate(address, SIM_DEVICE, bytes);
-}
+CUresult cuMemAlloc_v2(CUdeviceptr *address, size_t bytes) { return allocate(address, SIM_DEVICE, bytes); }
 
 CUresult cuMemAllocPitch_v2(CUdeviceptr *address, size_t *pitch, size_t width, size_t height,
                             unsigned item_bytes) {
@@ -54,9 +52,7 @@ CUresult cuMemHostAlloc(void **address, size_t bytes, unsigned flags) {
     return allocate(address, SIM_PINNED, bytes);
 }
 
-CUresult cuMemAllocHost_v2(void **address, size_t bytes) {
-    return allocate(address, SIM_PINNED, bytes);
-}
+CUresult cuMemAllocHost_v2(void **address, size_t bytes) { return allocate(address, SIM_PINNED, bytes); }
 
 static CUresult release(uintptr_t address, bool host) {
     SIM_ENTER;
@@ -92,8 +88,7 @@ CUresult cuMemHostUnregister(void *address) {
     SIM_ENTER;
     SIM_TRY(check_blocking_call());
     struct sim_allocation *allocation = starting_at((uintptr_t)address);
-    SIM_REQUIRE(allocation && allocation->kind == SIM_REGISTERED,
-                CUDA_ERROR_HOST_MEMORY_NOT_REGISTERED);
+    SIM_REQUIRE(allocation && allocation->kind == SIM_REGISTERED, CUDA_ERROR_HOST_MEMORY_NOT_REGISTERED);
     sim_release(allocation);
     return CUDA_SUCCESS;
 }
@@ -152,8 +147,7 @@ static void discard_free(const void *address) {
 static const struct sim_work allocate_work = {NULL, replay_allocate, NULL, sizeof(uintptr_t)};
 static const struct sim_work free_work = {NULL, replay_free, discard_free, sizeof(uintptr_t)};
 
-static CUresult allocate_in_stream(CUdeviceptr *address, size_t bytes, CUmemoryPool pool,
-                                   CUstream handle) {
+static CUresult allocate_in_stream(CUdeviceptr *address, size_t bytes, CUmemoryPool pool, CUstream handle) {
     static struct CUmemPoolHandle_st default_pools[SIM_DEVICE_COUNT];
     CUstream stream;
     SIM_TRY(sim_open_stream(handle, &stream));
@@ -169,10 +163,8 @@ static CUresult allocate_in_stream(CUdeviceptr *address, size_t bytes, CUmemoryP
     made->pool = pool;
     made->captured = made->hidden = sim_capturing(stream->capture);
     CUresult status = sim_submit(handle, &allocate_work, &made->address);
-    if (status)
-        sim_release(made);
-    else
-        *address = made->address;
+    if (status) sim_release(made);
+    else *address = made->address;
     return status;
 }
 
@@ -181,8 +173,7 @@ CUresult cuMemAllocAsync(CUdeviceptr *address, size_t bytes, CUstream stream) {
     return allocate_in_stream(address, bytes, NULL, stream);
 }
 
-CUresult cuMemAllocFromPoolAsync(CUdeviceptr *address, size_t bytes, CUmemoryPool pool,
-                                 CUstream stream) {
+CUresult cuMemAllocFromPoolAsync(CUdeviceptr *address, size_t bytes, CUmemoryPool pool, CUstream stream) {
     SIM_ENTER;
     SIM_ARGUMENT(sim_handle_live(SIM_POOL, pool));
     return allocate_in_stream(address, bytes, pool, stream);

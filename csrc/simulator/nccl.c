@@ -42,9 +42,7 @@ static _Thread_local struct {
     SIM_LOCK; \
     SIM_REQUIRE(sim_handle_live(SIM_COMMUNICATOR, communicator), INVALID_ARGUMENT)
 
-static int unsupported(const char *reason) {
-    return sim_unsupported("NCCL", reason, INVALID_USAGE);
-}
+static int unsupported(const char *reason) { return sim_unsupported("NCCL", reason, INVALID_USAGE); }
 
 SIM_EXPORT int ncclGetVersion(int *version) { return *version = VERSION, SUCCESS; }
 
@@ -136,15 +134,15 @@ static CUresult run(CUcontext context, const void *arguments) {
     if (step->sends) memcpy(step->contents, memory, step->bytes);
     else if (how == COPY) memcpy(memory, step->contents, step->bytes);
     else switch (step->type) {
-        COMBINE(INT8, int8_t) COMBINE(UINT8, uint8_t) COMBINE(INT32, int32_t) COMBINE(UINT32, uint32_t)
-        COMBINE(INT64, int64_t) COMBINE(UINT64, uint64_t) COMBINE(FLOAT32, float) COMBINE(FLOAT64, double)
-    default:
-        for (size_t at = 0; at < step->bytes; at += 2) {
-            cudaDataType type = step->type == FLOAT16 ? CUDA_R_16F : CUDA_R_16BF;
-            double a = sim_load(memory + at, type).real, b = sim_load(step->contents + at, type).real;
-            sim_store(memory + at, type, (struct sim_number){COMBINED(a, b), 0});
+            COMBINE(INT8, int8_t)
+            COMBINE(UINT8, uint8_t) COMBINE(INT32, int32_t) COMBINE(UINT32, uint32_t) COMBINE(INT64, int64_t)
+                COMBINE(UINT64, uint64_t) COMBINE(FLOAT32, float) COMBINE(FLOAT64, double) default
+                : for (size_t at = 0; at < step->bytes; at += 2) {
+                cudaDataType type = step->type == FLOAT16 ? CUDA_R_16F : CUDA_R_16BF;
+                double a = sim_load(memory + at, type).real, b = sim_load(step->contents + at, type).real;
+                sim_store(memory + at, type, (struct sim_number){COMBINED(a, b), 0});
+            }
         }
-    }
     return CUDA_SUCCESS;
 }
 
@@ -155,8 +153,8 @@ static int touch_memory(const struct step *step) {
     CUstreamCaptureStatus capturing = CU_STREAM_CAPTURE_STATUS_NONE;
     CUcontext context = sim_primary_context(step->communicator->device);
     SIM_REQUIRE(!cuCtxPushCurrent_v2(context), CUDA_FAILED);
-    bool failed = cuStreamIsCapturing(step->stream, &capturing) || capturing ||
-                  sim_submit(step->stream, &work, step);
+    bool failed =
+        cuStreamIsCapturing(step->stream, &capturing) || capturing || sim_submit(step->stream, &work, step);
     cuCtxPopCurrent_v2(&context);
     return capturing ? unsupported("a call in a graph capture") : failed ? CUDA_FAILED : SUCCESS;
 }
@@ -169,7 +167,8 @@ static int pass_on(const struct step *step) {
              step->sends ? step->peer : its->rank, (step->sends ? its->sent : its->received)[step->peer]++);
     snprintf(draft, sizeof draft, "%s-draft", name);
     if (step->sends) SIM_TRY(touch_memory(step));
-    else while (access(name, F_OK)) usleep(1000);
+    else
+        while (access(name, F_OK)) usleep(1000);
     FILE *file = step->sends ? fopen(draft, "wx") : fopen(name, "r");
     SIM_REQUIRE(file, SYSTEM_ERROR);
     bool whole = step->sends ? fwrite(step->contents, step->bytes, 1, file)

@@ -27,9 +27,7 @@ void *sim_openblas_function(const char *symbol) {
     return dlsym(library, name);
 }
 
-void *sim_helper(cudaDataType precision, enum sim_helper helper) {
-    return helpers[precision][helper];
-}
+void *sim_helper(cudaDataType precision, enum sim_helper helper) { return helpers[precision][helper]; }
 
 static bool find_helpers(void) {
 #define NAME(name) #name,

@@ -33,7 +33,9 @@ static CUresult describe(CUpointer_attribute attribute, void *value, uintptr_t a
                          const struct sim_allocation *known) {
     CUcontext current = sim_current_context();
     int access = known && current ? sim_access(current, known) : 0;
-#define ANSWER(type, answer) memcpy(value, &(type){answer}, sizeof(type)); return CUDA_SUCCESS
+#define ANSWER(type, answer) \
+    memcpy(value, &(type){answer}, sizeof(type)); \
+    return CUDA_SUCCESS
     switch (attribute) {
     case CU_POINTER_ATTRIBUTE_CONTEXT:
         ANSWER(CUcontext, known && sim_belongs_to_context(known) ? known->context : NULL);
@@ -43,16 +45,14 @@ static CUresult describe(CUpointer_attribute attribute, void *value, uintptr_t a
     case CU_POINTER_ATTRIBUTE_HOST_POINTER:
         ANSWER(uintptr_t, known && known->kind == SIM_DEVICE ? 0 : address);
     case CU_POINTER_ATTRIBUTE_IS_MANAGED: ANSWER(int, known && known->kind == SIM_MANAGED);
-    case CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL:
-        ANSWER(int, known ? known->context->device : NO_DEVICE_ORDINAL);
+    case CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL: ANSWER(int, known ? known->context->device : NO_DEVICE_ORDINAL);
     case CU_POINTER_ATTRIBUTE_RANGE_START_ADDR: ANSWER(CUdeviceptr, range_at(address, known).start);
     case CU_POINTER_ATTRIBUTE_RANGE_SIZE: ANSWER(size_t, range_at(address, known).bytes);
     case CU_POINTER_ATTRIBUTE_MAPPED: ANSWER(int, known != NULL);
     case CU_POINTER_ATTRIBUTE_ACCESS_FLAGS: ANSWER(int, access);
     case CU_POINTER_ATTRIBUTE_MEMPOOL_HANDLE: ANSWER(CUmemoryPool, known ? known->pool : NULL);
     case CU_POINTER_ATTRIBUTE_MAPPING_SIZE: ANSWER(size_t, mapping_at(address, known).bytes);
-    case CU_POINTER_ATTRIBUTE_MAPPING_BASE_ADDR:
-        ANSWER(CUdeviceptr, mapping_at(address, known).start);
+    case CU_POINTER_ATTRIBUTE_MAPPING_BASE_ADDR: ANSWER(CUdeviceptr, mapping_at(address, known).start);
     default: return CUDA_ERROR_INVALID_VALUE;
     }
 #undef ANSWER

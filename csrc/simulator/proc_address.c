@@ -7,20 +7,15 @@
 static const struct {
     const char *name;
     void *address;
-} functions[] = {CS_DRIVER_FUNCTIONS(ENTRY) CS_LATER_DRIVER_FUNCTIONS(ENTRY)
-                     SIM_DRIVER_FUNCTIONS(ENTRY)};
+} functions[] = {CS_DRIVER_FUNCTIONS(ENTRY) CS_LATER_DRIVER_FUNCTIONS(ENTRY) SIM_DRIVER_FUNCTIONS(ENTRY)};
 
 /* The _v2 forms recent enough that callers still ask for the first one. */
 static const struct {
     const char *name;
     int version;
 } revisions[] = {
-    {"cuGetProcAddress", 12000},
-    {"cuStreamGetCtx", 12050},
-    {"cuEventElapsedTime", 12080},
-    {"cuMemcpyBatchAsync", 13000},
-    {"cuMemcpy3DBatchAsync", 13000},
-    {"cuCtxGetDevice", 13000},
+    {"cuGetProcAddress", 12000},   {"cuStreamGetCtx", 12050},       {"cuEventElapsedTime", 12080},
+    {"cuMemcpyBatchAsync", 13000}, {"cuMemcpy3DBatchAsync", 13000}, {"cuCtxGetDevice", 13000},
     {"cuCtxSynchronize", 13000},
 };
 
@@ -34,8 +29,7 @@ void *sim_exported(const char *name) {
 static void *look_up(const char *base, const char *suffix) {
     size_t length = strlen(base);
     for (size_t i = 0; i < SIM_COUNT(functions); i++)
-        if (!strncmp(functions[i].name, base, length) &&
-            !strcmp(functions[i].name + length, suffix))
+        if (!strncmp(functions[i].name, base, length) && !strcmp(functions[i].name + length, suffix))
             return functions[i].address;
     return NULL;
 }
@@ -43,8 +37,7 @@ static void *look_up(const char *base, const char *suffix) {
 static void *resolve(const char *name, int version) {
     if (strchr(name, '_')) return NULL; /* only base names are accepted */
     for (size_t i = 0; i < SIM_COUNT(revisions); i++)
-        if (!strcmp(revisions[i].name, name) && version < revisions[i].version)
-            return look_up(name, "");
+        if (!strcmp(revisions[i].name, name) && version < revisions[i].version) return look_up(name, "");
     if (!strcmp(name, "cuCtxCreate") && version >= 11040)
         return look_up(name, version >= 12050 ? "_v4" : "_v3");
     void *found = look_up(name, "_v2");
@@ -59,8 +52,7 @@ CUresult cuGetProcAddress_v2(const char *name, void **function, int version, uin
     (void)flags; /* there are no separate per-thread-stream forms */
     SIM_ARGUMENT(name && function && version <= SIM_CUDA_VERSION);
     *function = resolve(name, version);
-    if (outcome)
-        *outcome = *function ? CU_GET_PROC_ADDRESS_SUCCESS : CU_GET_PROC_ADDRESS_SYMBOL_NOT_FOUND;
+    if (outcome) *outcome = *function ? CU_GET_PROC_ADDRESS_SUCCESS : CU_GET_PROC_ADDRESS_SYMBOL_NOT_FOUND;
     return CUDA_SUCCESS;
 }
 

@@ -11,12 +11,13 @@ static void call_helper(const struct sim_member *member, enum sim_helper helper,
 }
 
 #define CALL(name, ...) \
-    call_helper(member, SIM_##name, (const void *[]){__VA_ARGS__}, \
-                SIM_COUNT(((const void *[]){__VA_ARGS__})))
+    call_helper(member, SIM_##name, (const void *[]){__VA_ARGS__}, SIM_COUNT(((const void *[]){__VA_ARGS__})))
 
 /* Gives names to the member's arguments, as the fields of `a`. */
 #define TAKE(...) \
-    struct { __VA_ARGS__; } a; \
+    struct { \
+        __VA_ARGS__; \
+    } a; \
     memcpy(&a, member->arguments, sizeof a)
 #define SCRATCH(name, count) \
     __attribute__((cleanup(release))) char *name = calloc(cs_max(count, 1), item_bytes(member)); \
@@ -68,7 +69,9 @@ bool sim_with_result(const struct sim_member *member) {
            &(Stored){call->operands[0].used ? SIM_FORTRAN(Returned, call->function, member->arguments) : 0}, \
            sizeof(Stored)); \
     return true
-    if ((int)call->operands[last].type == CS_R_64I) { STORE(int64_t, int); }
+    if ((int)call->operands[last].type == CS_R_64I) {
+        STORE(int64_t, int);
+    }
     switch (call->form->operands[last]) {
     case CUDA_R_32F: STORE(float, float);
     case CUDA_R_64F: STORE(double, double);
@@ -79,22 +82,22 @@ bool sim_with_result(const struct sim_member *member) {
 }
 
 bool sim_trmm(const struct sim_member *member) {
-    TAKE(char *side, *uplo, *trans, *diag; int *m, *n; void *alpha, *A; int *lda; void *B;
-         int *ldb; void *C; int *ldc);
+    TAKE(char *side, *uplo, *trans, *diag; int *m, *n; void *alpha, *A; int *lda; void *B; int *ldb; void *C;
+         int *ldc);
     if (a.B != a.C) CALL(lacpy, "A", a.m, a.n, a.B, a.ldb, a.C, a.ldc);
     CALL(trmm, a.side, a.uplo, a.trans, a.diag, a.m, a.n, a.alpha, a.A, a.lda, a.C, a.ldc);
     return true;
 }
 
 static bool update_triangle(const struct sim_member *member, bool hermitian) {
-    TAKE(char *uplo, *trans; int *n, *k; void *alpha, *A; int *lda; void *B; int *ldb;
-         void *beta, *C; int *ldc);
+    TAKE(char *uplo, *trans; int *n, *k; void *alpha, *A; int *lda; void *B; int *ldb; void *beta, *C;
+         int *ldc);
     cudaDataType type = member->call->form->precision;
     const char *turned = hermitian ? "C" : "T";
     bool plain = *a.trans == 'N';
     scalar beta = hermitian ? scalar_of(member, sim_load(a.beta, cs_real_type(type)).real) : (scalar){0};
-    CALL(gemmt, a.uplo, plain ? "N" : turned, plain ? turned : "N", a.n, a.k, a.alpha, a.A, a.lda,
-         a.B, a.ldb, hermitian ? beta.bytes : a.beta, a.C, a.ldc);
+    CALL(gemmt, a.uplo, plain ? "N" : turned, plain ? turned : "N", a.n, a.k, a.alpha, a.A, a.lda, a.B, a.ldb,
+         hermitian ? beta.bytes : a.beta, a.C, a.ldc);
     for (int i = 0; hermitian && i < *a.n; i++) { /* a Hermitian diagonal is real */
         char *element = at(member, a.C, i, i, *a.ldc);
         sim_store(element, type, (struct sim_number){sim_load(element, type).real, 0});
@@ -114,8 +117,8 @@ static void scale_into(const struct sim_member *member, const char *trans, const
 }
 
 bool sim_geam(const struct sim_member *member) {
-    TAKE(char *transa, *transb; int *m, *n; void *alpha, *A; int *lda; void *beta, *B;
-         int *ldb; void *C; int *ldc);
+    TAKE(char *transa, *transb; int *m, *n; void *alpha, *A; int *lda; void *beta, *B; int *ldb; void *C;
+         int *ldc);
     SCRATCH(sum, (int64_t)*a.m * *a.n);
     SCRATCH(term, (int64_t)*a.m * *a.n);
     scalar unit = scalar_of(member, 1);
@@ -156,8 +159,8 @@ static int factor_without_pivoting(const struct sim_member *member, int n, void 
         int rest = n - j - 1;
         if (!rest) break;
         CALL(trsm, "R", "U", "N", "N", &rest, &one, &unit, pivot, lda, below, lda);
-        CALL(gemm, "N", "N", &rest, &rest, &one, &minus, below, lda, at(member, pivot, 0, 1, *lda),
-             lda, &unit, at(member, pivot, 1, 1, *lda), lda);
+        CALL(gemm, "N", "N", &rest, &rest, &one, &minus, below, lda, at(member, pivot, 0, 1, *lda), lda,
+             &unit, at(member, pivot, 1, 1, *lda), lda);
     }
     return 0;
 }
@@ -205,8 +208,8 @@ bool sim_getrs(const struct sim_member *member) {
     TAKE(char *trans; int *n, *nrhs; void *A; int *lda, *pivots; void *B; int *ldb);
     SCRATCH(pivots, *a.n);
     int info;
-    CALL(getrs, a.trans, a.n, a.nrhs, a.A, a.lda, own_pivots(member, a.pivots, *a.n, pivots), a.B,
-         a.ldb, &info);
+    CALL(getrs, a.trans, a.n, a.nrhs, a.A, a.lda, own_pivots(member, a.pivots, *a.n, pivots), a.B, a.ldb,
+         &info);
     return true;
 }
 

@@ -105,14 +105,13 @@ WITH_CONTEXT(cudaDeviceEnablePeerAccess, (int device, unsigned flags), enable_pe
 WITH_CONTEXT(cudaMalloc, (void **address, size_t bytes),
              bytes ? cuMemAlloc_v2((CUdeviceptr *)address, bytes) : allocate_nothing(address))
 WITH_CONTEXT(cudaMallocManaged, (void **address, size_t bytes, unsigned flags),
-             bytes ? cuMemAllocManaged((CUdeviceptr *)address, bytes, flags)
-                   : allocate_nothing(address))
+             bytes ? cuMemAllocManaged((CUdeviceptr *)address, bytes, flags) : allocate_nothing(address))
 WITH_CONTEXT(cudaFree, (void *address), cuMemFree_v2((uintptr_t)address))
 WITH_CONTEXT(cudaMallocPitch, (void **address, size_t *pitch, size_t width, size_t height),
              allocate_rows(address, pitch, width, height))
-WITH_CONTEXT(cudaMalloc3D, (cudaPitchedPtr *memory, cudaExtent box), allocate_box(memory, box))
+WITH_CONTEXT(cudaMalloc3D, (cudaPitchedPtr * memory, cudaExtent box), allocate_box(memory, box))
 WITH_CONTEXT(cudaMallocArray,
-             (CUarray *array, const cudaChannelFormatDesc *channels, size_t width, size_t height,
+             (CUarray * array, const cudaChannelFormatDesc *channels, size_t width, size_t height,
               unsigned flags),
              allocate_array(array, channels, width, height, flags))
 WITH_CONTEXT(cudaFreeArray, (CUarray array), array ? cuArrayDestroy(array) : CUDA_SUCCESS)
@@ -125,26 +124,23 @@ WITH_CONTEXT(cudaHostRegister, (void *address, size_t bytes, unsigned flags),
 WITH_CONTEXT(cudaHostUnregister, (void *address), cuMemHostUnregister(address))
 WITH_CONTEXT(cudaMallocAsync, (void **address, size_t bytes, CUstream stream),
              cuMemAllocAsync((CUdeviceptr *)address, bytes, stream))
-WITH_CONTEXT(cudaFreeAsync, (void *address, CUstream stream),
-             cuMemFreeAsync((uintptr_t)address, stream))
+WITH_CONTEXT(cudaFreeAsync, (void *address, CUstream stream), cuMemFreeAsync((uintptr_t)address, stream))
 WITH_CONTEXT(cudaMemGetInfo, (size_t *available, size_t *total), cuMemGetInfo_v2(available, total))
 
-WITH_CONTEXT(cudaStreamCreate, (CUstream *stream), cuStreamCreate(stream, 0))
-WITH_CONTEXT(cudaStreamCreateWithFlags, (CUstream *stream, unsigned flags),
-             cuStreamCreate(stream, flags))
-WITH_CONTEXT(cudaStreamCreateWithPriority, (CUstream *stream, unsigned flags, int priority),
+WITH_CONTEXT(cudaStreamCreate, (CUstream * stream), cuStreamCreate(stream, 0))
+WITH_CONTEXT(cudaStreamCreateWithFlags, (CUstream * stream, unsigned flags), cuStreamCreate(stream, flags))
+WITH_CONTEXT(cudaStreamCreateWithPriority, (CUstream * stream, unsigned flags, int priority),
              cuStreamCreateWithPriority(stream, flags, priority))
 WITH_CONTEXT(cudaStreamGetFlags, (CUstream stream, unsigned *flags), cuStreamGetFlags(stream, flags))
-WITH_CONTEXT(cudaStreamGetPriority, (CUstream stream, int *priority),
-             cuStreamGetPriority(stream, priority))
+WITH_CONTEXT(cudaStreamGetPriority, (CUstream stream, int *priority), cuStreamGetPriority(stream, priority))
 WITH_CONTEXT(cudaStreamDestroy, (CUstream stream), cuStreamDestroy_v2(stream))
 WITH_CONTEXT(cudaStreamSynchronize, (CUstream stream), cuStreamSynchronize(stream))
 WITH_CONTEXT(cudaStreamQuery, (CUstream stream), cuStreamQuery(stream))
 WITH_CONTEXT(cudaStreamWaitEvent, (CUstream stream, CUevent event, unsigned flags),
              cuStreamWaitEvent(stream, event, flags))
 
-WITH_CONTEXT(cudaEventCreate, (CUevent *event), cuEventCreate(event, 0))
-WITH_CONTEXT(cudaEventCreateWithFlags, (CUevent *event, unsigned flags), cuEventCreate(event, flags))
+WITH_CONTEXT(cudaEventCreate, (CUevent * event), cuEventCreate(event, 0))
+WITH_CONTEXT(cudaEventCreateWithFlags, (CUevent * event, unsigned flags), cuEventCreate(event, flags))
 WITH_CONTEXT(cudaEventRecord, (CUevent event, CUstream stream), cuEventRecord(event, stream))
 WITH_CONTEXT(cudaEventRecordWithFlags, (CUevent event, CUstream stream, unsigned flags),
              cuEventRecordWithFlags(event, stream, flags))

@@ -54,8 +54,7 @@ static CUresult copy_3d(const cudaMemcpy3DParms *c, CUstream stream) {
     SIM_TRY(sim_element_bytes(c->dstArray, c->srcArray, &item));
     return copy_box(slices(c->dstArray, c->dstPos, c->dstPtr, item),
                     slices(c->srcArray, c->srcPos, c->srcPtr, item),
-                    (cudaExtent){c->extent.width * item, c->extent.height, c->extent.depth}, c->kind,
-                    stream);
+                    (cudaExtent){c->extent.width * item, c->extent.height, c->extent.depth}, c->kind, stream);
 }
 
 static CUresult check_peers(int dst, int src) {
@@ -63,8 +62,7 @@ static CUresult check_peers(int dst, int src) {
     return sim_primary_context(dst) && sim_primary_context(src) ? 0 : CUDA_ERROR_INVALID_DEVICE;
 }
 
-static CUresult copy_peer(void *dst, int to, const void *src, int from, size_t bytes,
-                          CUstream stream) {
+static CUresult copy_peer(void *dst, int to, const void *src, int from, size_t bytes, CUstream stream) {
     SIM_TRY(check_peers(to, from));
     return copy(dst, src, bytes, cudaMemcpyDeviceToDevice, stream);
 }
@@ -72,8 +70,9 @@ static CUresult copy_peer(void *dst, int to, const void *src, int from, size_t b
 static CUresult copy_peer_3d(const cudaMemcpy3DPeerParms *c, CUstream stream) {
     SIM_ARGUMENT(c);
     SIM_TRY(check_peers(c->dstDevice, c->srcDevice));
-    return copy_3d(&(cudaMemcpy3DParms){c->srcArray, c->srcPos, c->srcPtr, c->dstArray, c->dstPos,
-                                        c->dstPtr, c->extent, cudaMemcpyDeviceToDevice}, stream);
+    return copy_3d(&(cudaMemcpy3DParms){c->srcArray, c->srcPos, c->srcPtr, c->dstArray, c->dstPos, c->dstPtr,
+                                        c->extent, cudaMemcpyDeviceToDevice},
+                   stream);
 }
 
 /* A __device__ variable. It gets its memory, all zeros, on the first copy. */
@@ -101,7 +100,8 @@ static CUresult copy_symbol(const void *symbol, void *other, size_t bytes, size_
                             bool to_symbol, CUstream stream) {
     SIM_LOCK;
     struct variable *variable;
-    LIST_FOREACH(variable, &variables, link) if (variable->symbol == symbol) break;
+    LIST_FOREACH (variable, &variables, link)
+        if (variable->symbol == symbol) break;
     if (!bytes) return CUDA_SUCCESS;
     SIM_REQUIRE(variable, cudaErrorInvalidSymbol);
     SIM_ARGUMENT(bytes <= variable->bytes && offset <= variable->bytes - bytes);
@@ -117,7 +117,10 @@ static CUresult copy_symbol(const void *symbol, void *other, size_t bytes, size_
 #define UNPACK(...) __VA_ARGS__
 #define BOTH_FORMS(name, parameters, call) \
     WITH_CONTEXT(name##Async, (UNPACK parameters, CUstream stream), call) \
-    WITH_CONTEXT(name, parameters, ({ CUstream stream = NULL; call; }))
+    WITH_CONTEXT(name, parameters, ({ \
+                     CUstream stream = NULL; \
+                     call; \
+                 }))
 
 BOTH_FORMS(cudaMemcpy, (void *dst, const void *src, size_t bytes, int kind),
            copy(dst, src, bytes, kind, stream))
@@ -125,19 +128,16 @@ BOTH_FORMS(cudaMemcpyPeer, (void *dst, int to, const void *src, int from, size_t
            copy_peer(dst, to, src, from, bytes, stream))
 BOTH_FORMS(cudaMemcpyToSymbol, (const void *symbol, void *src, size_t bytes, size_t offset, int kind),
            copy_symbol(symbol, src, bytes, offset, kind, true, stream))
-BOTH_FORMS(cudaMemcpyFromSymbol,
-           (void *dst, const void *symbol, size_t bytes, size_t offset, int kind),
+BOTH_FORMS(cudaMemcpyFromSymbol, (void *dst, const void *symbol, size_t bytes, size_t offset, int kind),
            copy_symbol(symbol, dst, bytes, offset, kind, false, stream))
 
 #define RECTANGLE size_t width, size_t height, int kind
 #define COPY_2D(dst, src) copy_box(dst, src, (cudaExtent){width, height, 1}, kind, stream)
 BOTH_FORMS(cudaMemcpy2D, (void *dst, size_t dpitch, const void *src, size_t spitch, RECTANGLE),
            COPY_2D(rows_at(dst, dpitch), rows_at(src, spitch)))
-BOTH_FORMS(cudaMemcpy2DToArray,
-           (CUarray dst, size_t x, size_t y, const void *src, size_t spitch, RECTANGLE),
+BOTH_FORMS(cudaMemcpy2DToArray, (CUarray dst, size_t x, size_t y, const void *src, size_t spitch, RECTANGLE),
            COPY_2D(rows_in(dst, x, y), rows_at(src, spitch)))
-BOTH_FORMS(cudaMemcpy2DFromArray,
-           (void *dst, size_t dpitch, CUarray src, size_t x, size_t y, RECTANGLE),
+BOTH_FORMS(cudaMemcpy2DFromArray, (void *dst, size_t dpitch, CUarray src, size_t x, size_t y, RECTANGLE),
            COPY_2D(rows_at(dst, dpitch), rows_in(src, x, y)))
 BOTH_FORMS(cudaMemcpy3D, (const cudaMemcpy3DParms *c), copy_3d(c, stream))
 BOTH_FORMS(cudaMemcpy3DPeer, (const cudaMemcpy3DPeerParms *c), copy_peer_3d(c, stream))

@@ -38,8 +38,7 @@ WITH_DRIVER(cudaDeviceGetAttribute, (int *value, CUdevice_attribute attribute, i
             cuDeviceGetAttribute(value, attribute, device))
 WITH_DRIVER(cudaDeviceGetPCIBusId, (char *text, int size, int device),
             cuDeviceGetPCIBusId(text, size, device))
-WITH_DRIVER(cudaDeviceGetByPCIBusId, (int *device, const char *text),
-            cuDeviceGetByPCIBusId(device, text))
+WITH_DRIVER(cudaDeviceGetByPCIBusId, (int *device, const char *text), cuDeviceGetByPCIBusId(device, text))
 WITH_DRIVER(cudaDeviceCanAccessPeer, (int *can, int device, int peer),
             cuDeviceCanAccessPeer(can, device, peer))
 
@@ -52,8 +51,7 @@ static CUresult get_flags(unsigned *flags) {
 }
 
 WITH_DRIVER(cudaGetDeviceFlags, (unsigned *flags), get_flags(flags))
-WITH_DRIVER(cudaSetDeviceFlags, (unsigned flags),
-            cuDevicePrimaryCtxSetFlags_v2(sim_runtime_device(), flags))
+WITH_DRIVER(cudaSetDeviceFlags, (unsigned flags), cuDevicePrimaryCtxSetFlags_v2(sim_runtime_device(), flags))
 WITH_CONTEXT(cudaDeviceGetLimit, (size_t *value, int limit), cuCtxGetLimit(value, limit))
 WITH_CONTEXT(cudaDeviceSetLimit, (int limit, size_t value), cuCtxSetLimit(limit, value))
 WITH_CONTEXT(cudaDeviceGetStreamPriorityRange, (int *least, int *greatest),
@@ -75,10 +73,9 @@ static CUresult describe_pointer(struct pointer_attributes *found, const void *a
     enum { MANAGED = 3 };
     int is_managed;
     SIM_ARGUMENT(found);
-    CUpointer_attribute asked[] = {
-        CU_POINTER_ATTRIBUTE_MEMORY_TYPE, CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL,
-        CU_POINTER_ATTRIBUTE_DEVICE_POINTER, CU_POINTER_ATTRIBUTE_HOST_POINTER,
-        CU_POINTER_ATTRIBUTE_IS_MANAGED};
+    CUpointer_attribute asked[] = {CU_POINTER_ATTRIBUTE_MEMORY_TYPE, CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL,
+                                   CU_POINTER_ATTRIBUTE_DEVICE_POINTER, CU_POINTER_ATTRIBUTE_HOST_POINTER,
+                                   CU_POINTER_ATTRIBUTE_IS_MANAGED};
     void *places[] = {&found->type, &found->device, &found->device_pointer, &found->host_pointer,
                       &is_managed};
     SIM_TRY(cuPointerGetAttributes(SIM_COUNT(asked), asked, places, (uintptr_t)address));
@@ -86,7 +83,7 @@ static CUresult describe_pointer(struct pointer_attributes *found, const void *a
     return CUDA_SUCCESS;
 }
 
-WITH_CONTEXT(cudaPointerGetAttributes, (struct pointer_attributes *found, const void *address),
+WITH_CONTEXT(cudaPointerGetAttributes, (struct pointer_attributes * found, const void *address),
              describe_pointer(found, address))
 WITH_CONTEXT(cudaHostGetDevicePointer, (void **found, void *address, unsigned flags),
              cuMemHostGetDevicePointer_v2((CUdeviceptr *)found, address, flags))

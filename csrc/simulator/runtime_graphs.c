@@ -13,11 +13,11 @@ IN_STREAM(cudaStreamEndCapture, (CUstream stream, CUgraph *graph),
           EXPORTED(cuStreamEndCapture)(stream, graph))
 IN_STREAM(cudaStreamIsCapturing, (CUstream stream, CUstreamCaptureStatus *found),
           cuStreamIsCapturing(stream, found))
-WITH_DRIVER(cudaThreadExchangeStreamCaptureMode, (CUstreamCaptureMode *mode),
+WITH_DRIVER(cudaThreadExchangeStreamCaptureMode, (CUstreamCaptureMode * mode),
             cuThreadExchangeStreamCaptureMode(mode))
 
 #define INSTANTIATE(name) \
-    WITH_CONTEXT(name, (CUgraphExec *executable, CUgraph graph, unsigned long long flags), \
+    WITH_CONTEXT(name, (CUgraphExec * executable, CUgraph graph, unsigned long long flags), \
                  EXPORTED(cuGraphInstantiateWithFlags)(executable, graph, flags))
 INSTANTIATE(cudaGraphInstantiate)
 INSTANTIATE(cudaGraphInstantiateWithFlags)
@@ -28,6 +28,5 @@ WITH_CONTEXT(cudaGraphExecDestroy, (CUgraphExec executable), EXPORTED(cuGraphExe
 
 IN_STREAM(cudaLaunchHostFunc, (CUstream stream, void (*function)(void *), void *argument),
           EXPORTED(cuLaunchHostFunc)(stream, function, argument))
-IN_STREAM(cudaStreamAddCallback,
-          (CUstream stream, sim_callback function, void *argument, unsigned flags),
+IN_STREAM(cudaStreamAddCallback, (CUstream stream, sim_callback function, void *argument, unsigned flags),
           EXPORTED(cuStreamAddCallback)(stream, function, argument, flags))

@@ -36,10 +36,27 @@
     SIM_REQUIRE(sim_initialized(), CUDA_ERROR_NOT_INITIALIZED)
 
 enum sim_handle_kind {
-    SIM_XT, SIM_COMMUNICATOR, SIM_CONTEXT, SIM_LT_TRANSFORM,
-    SIM_STREAM, SIM_EVENT, SIM_POOL, SIM_GRAPH, SIM_GRAPH_EXEC, SIM_BLAS, SIM_LT,
-    SIM_LT_OPERATION, SIM_LT_LAYOUT, SIM_LT_PREFERENCE, SIM_KERNEL, SIM_PHYSICAL, SIM_GENERATOR,
-    SIM_ARRAY, SIM_SOLVER, SIM_SOLVER_OPTIONS, SIM_HANDLE_KINDS
+    SIM_XT,
+    SIM_COMMUNICATOR,
+    SIM_CONTEXT,
+    SIM_LT_TRANSFORM,
+    SIM_STREAM,
+    SIM_EVENT,
+    SIM_POOL,
+    SIM_GRAPH,
+    SIM_GRAPH_EXEC,
+    SIM_BLAS,
+    SIM_LT,
+    SIM_LT_OPERATION,
+    SIM_LT_LAYOUT,
+    SIM_LT_PREFERENCE,
+    SIM_KERNEL,
+    SIM_PHYSICAL,
+    SIM_GENERATOR,
+    SIM_ARRAY,
+    SIM_SOLVER,
+    SIM_SOLVER_OPTIONS,
+    SIM_HANDLE_KINDS
 };
 
 int sim_lock(void);
@@ -60,8 +77,8 @@ void sim_report_unsupported(void);
 
 /* address_space.c */
 void *sim_map(uintptr_t address, size_t bytes, int protection); /* anywhere, for address zero */
-uintptr_t sim_reserve(size_t *bytes); /* or zero; under a limit it lowers `bytes` */
-void sim_blame_limit(size_t bytes);   /* for an allocation that failed, if there is a limit */
+uintptr_t sim_reserve(size_t *bytes);                           /* or zero; under a limit it lowers `bytes` */
+void sim_blame_limit(size_t bytes); /* for an allocation that failed, if there is a limit */
 
 /* device.c and context.c. A context that was destroyed keeps its memory, so that its streams and
  * events can tell. */
@@ -110,9 +127,9 @@ struct sim_allocation {
     CUcontext context;
     CUmemoryPool pool;            /* null unless it is stream-ordered */
     int access[SIM_DEVICE_COUNT]; /* what each device may do with a mapping */
-    bool mapped;   /* one mapping in a reservation */
-    bool captured; /* allocated during a capture */
-    bool hidden;   /* captured, and its graph has not yet run or has freed it */
+    bool mapped;                  /* one mapping in a reservation */
+    bool captured;                /* allocated during a capture */
+    bool hidden;                  /* captured, and its graph has not yet run or has freed it */
     LIST_ENTRY(sim_allocation) link;
 };
 
@@ -150,9 +167,9 @@ struct CUstream_st {
 };
 
 struct sim_work {
-    const char *name;                       /* in the trace; null to stay out of it */
+    const char *name;                         /* in the trace; null to stay out of it */
     CUresult (*run)(CUcontext, const void *); /* a failure poisons the context */
-    void (*discard)(const void *);          /* optional: the graph that held the work is gone */
+    void (*discard)(const void *);            /* optional: the graph that held the work is gone */
     size_t argument_bytes;
 };
 
@@ -180,10 +197,10 @@ struct sim_copy_end {
 };
 
 char *sim_locate_rows(struct sim_copy_end end, size_t width, size_t height, enum sim_use use);
-CUresult sim_copy_rows(struct sim_copy_end dst, struct sim_copy_end src, size_t width,
-                       size_t height, CUstream stream);
-CUresult sim_copy(uintptr_t dst, CUmemorytype dst_side, uintptr_t src, CUmemorytype src_side,
-                  size_t bytes, CUstream stream);
+CUresult sim_copy_rows(struct sim_copy_end dst, struct sim_copy_end src, size_t width, size_t height,
+                       CUstream stream);
+CUresult sim_copy(uintptr_t dst, CUmemorytype dst_side, uintptr_t src, CUmemorytype src_side, size_t bytes,
+                  CUstream stream);
 
 /* cuda_array.c and described_copies.c. Widths, and each x, are in bytes. */
 
@@ -203,7 +220,6 @@ struct sim_box_end {
 
 /* What a copy counts in: the elements of its arrays, or bytes if both are null. */
 CUresult sim_element_bytes(CUarray dst, CUarray src, size_t *bytes);
-CUresult sim_copy_box(struct sim_box_end dst, struct sim_box_end src, cudaExtent box,
-                      CUstream stream);
+CUresult sim_copy_box(struct sim_box_end dst, struct sim_box_end src, cudaExtent box, CUstream stream);
 
 #endif

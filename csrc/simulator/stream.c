@@ -230,8 +230,7 @@ CUresult cuCtxRecordEvent(CUcontext context, CUevent event) {
 CUresult cuEventQuery(CUevent event) {
     SIM_ENTER;
     SIM_TRY(check_event(event));
-    if (sim_capturing(event->capture))
-        return sim_spoil_capture(event->capture, CUDA_ERROR_CAPTURED_EVENT);
+    if (sim_capturing(event->capture)) return sim_spoil_capture(event->capture, CUDA_ERROR_CAPTURED_EVENT);
     SIM_TRY(sim_check_unsafe_call());
     return event->complete_at > now() ? CUDA_ERROR_NOT_READY : CUDA_SUCCESS;
 }
@@ -248,8 +247,7 @@ CUresult cuEventElapsedTime(float *milliseconds, CUevent start, CUevent end) {
     SIM_ARGUMENT(milliseconds);
     SIM_TRY(cuEventQuery(start));
     SIM_TRY(cuEventQuery(end));
-    SIM_REQUIRE(start->recorded && start->timed && end->recorded && end->timed,
-                CUDA_ERROR_INVALID_HANDLE);
+    SIM_REQUIRE(start->recorded && start->timed && end->recorded && end->timed, CUDA_ERROR_INVALID_HANDLE);
     *milliseconds = (float)(int64_t)(end->complete_at - start->complete_at) / 1000;
     return CUDA_SUCCESS;
 }

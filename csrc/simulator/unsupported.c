@@ -23,8 +23,7 @@ static bool is_new(const char *what) {
 int sim_unsupported(const char *what, const char *reason, int status) {
     SIM_LOCK;
     snprintf(unreported, sizeof unreported, reason ? "%s: %s" : "%s", what, reason);
-    if (is_new(unreported))
-        fprintf(stderr, "cublas-safe: the simulator does not support %s\n", unreported);
+    if (is_new(unreported)) fprintf(stderr, "cublas-safe: the simulator does not support %s\n", unreported);
     return status;
 }
 

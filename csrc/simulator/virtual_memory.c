@@ -28,7 +28,7 @@ static bool lies_within(uintptr_t address, size_t bytes, uintptr_t start, size_t
 
 struct sim_reservation *sim_find_reservation(uintptr_t address, size_t bytes) {
     struct sim_reservation *each;
-    LIST_FOREACH(each, &reservations, link)
+    LIST_FOREACH (each, &reservations, link)
         if (address - each->address < each->bytes || each->address - address < bytes) break;
     return each;
 }
@@ -38,8 +38,7 @@ static uintptr_t free_address(uintptr_t wish, size_t bytes, size_t alignment) {
     if (lies_within(wish, bytes, space, space_bytes) && wish % alignment == 0 &&
         !sim_find_reservation(wish, bytes))
         return wish;
-    for (uintptr_t address = round_up(space, alignment);
-         lies_within(address, bytes, space, space_bytes);) {
+    for (uintptr_t address = round_up(space, alignment); lies_within(address, bytes, space, space_bytes);) {
         struct sim_reservation *taken = sim_find_reservation(address, bytes);
         if (!taken) return address;
         address = round_up(taken->address + taken->bytes, alignment);
@@ -47,8 +46,8 @@ static uintptr_t free_address(uintptr_t wish, size_t bytes, size_t alignment) {
     return 0;
 }
 
-CUresult cuMemAddressReserve(CUdeviceptr *address, size_t bytes, size_t alignment,
-                             CUdeviceptr wish, unsigned long long flags) {
+CUresult cuMemAddressReserve(CUdeviceptr *address, size_t bytes, size_t alignment, CUdeviceptr wish,
+                             unsigned long long flags) {
     SIM_ENTER;
     SIM_ARGUMENT(address && bytes && is_granular(bytes) && !flags);
     SIM_ARGUMENT(!(alignment & (alignment - 1)));
@@ -82,8 +81,7 @@ static bool is_device_memory(const CUmemAllocationProp *properties) {
            context_at(properties->location);
 }
 
-CUresult cuMemGetAllocationGranularity(size_t *bytes, const CUmemAllocationProp *properties,
-                                       int option) {
+CUresult cuMemGetAllocationGranularity(size_t *bytes, const CUmemAllocationProp *properties, int option) {
     (void)option; /* the least is also the recommended */
     SIM_ENTER;
     SIM_ARGUMENT(bytes && is_device_memory(properties));
@@ -118,8 +116,8 @@ CUresult cuMemRelease(CUmemGenericAllocationHandle handle) {
     return CUDA_SUCCESS;
 }
 
-CUresult cuMemMap(CUdeviceptr address, size_t bytes, size_t offset,
-                  CUmemGenericAllocationHandle handle, unsigned long long flags) {
+CUresult cuMemMap(CUdeviceptr address, size_t bytes, size_t offset, CUmemGenericAllocationHandle handle,
+                  unsigned long long flags) {
     SIM_ENTER;
     struct physical_memory *memory = (void *)(uintptr_t)handle;
     SIM_ARGUMENT(sim_handle_live(SIM_PHYSICAL, memory) && is_granular(address) && !flags);
@@ -127,11 +125,14 @@ CUresult cuMemMap(CUdeviceptr address, size_t bytes, size_t offset,
     struct sim_reservation *room = sim_find_reservation(address, 1);
     SIM_ARGUMENT(room && lies_within(address, bytes, room->address, room->bytes));
     SIM_ARGUMENT(!sim_find(address, bytes));
-    char *data = mmap((void *)(address + space_bytes), bytes, PROT_READ | PROT_WRITE,
-                      MAP_SHARED | MAP_FIXED, memory->file, 0);
+    char *data = mmap((void *)(address + space_bytes), bytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED,
+                      memory->file, 0);
     SIM_REQUIRE(data != MAP_FAILED, CUDA_ERROR_OUT_OF_MEMORY);
-    struct sim_allocation mapping = {.address = address, .bytes = bytes, .data = data,
-                                     .kind = SIM_DEVICE, .context = memory->context,
+    struct sim_allocation mapping = {.address = address,
+                                     .bytes = bytes,
+                                     .data = data,
+                                     .kind = SIM_DEVICE,
+                                     .context = memory->context,
                                      .mapped = true};
     return sim_insert(mapping) ? CUDA_SUCCESS : CUDA_ERROR_OUT_OF_MEMORY;
 }
@@ -140,8 +141,7 @@ CUresult cuMemMap(CUdeviceptr address, size_t bytes, size_t offset,
 static bool holds_whole_mappings(uintptr_t address, size_t bytes) {
     if (!bytes || !lies_within(address, bytes, space, space_bytes)) return false;
     struct sim_allocation *first = sim_find(address, 1), *last = sim_find(address + bytes - 1, 1);
-    return (!first || first->address == address) &&
-           (!last || last->address + last->bytes == address + bytes);
+    return (!first || first->address == address) && (!last || last->address + last->bytes == address + bytes);
 }
 
 CUresult cuMemUnmap(CUdeviceptr address, size_t bytes) {
@@ -151,8 +151,7 @@ CUresult cuMemUnmap(CUdeviceptr address, size_t bytes) {
     return CUDA_SUCCESS;
 }
 
-CUresult cuMemSetAccess(CUdeviceptr address, size_t bytes, const CUmemAccessDesc *grants,
-                        size_t count) {
+CUresult cuMemSetAccess(CUdeviceptr address, size_t bytes, const CUmemAccessDesc *grants, size_t count) {
     SIM_ENTER;
     SIM_ARGUMENT(grants && count && holds_whole_mappings(address, bytes));
     for (size_t i = 0; i < count; i++) {

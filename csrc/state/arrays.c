@@ -50,9 +50,7 @@ static void unlock(void) {
 }
 
 /* Registered first, so that a fork takes this lock after all others. */
-__attribute__((constructor(101))) static void watch_forks(void) {
-    pthread_atfork(lock, unlock, unlock);
-}
+__attribute__((constructor(101))) static void watch_forks(void) { pthread_atfork(lock, unlock, unlock); }
 
 /* Entries are reused and never freed, since a reader may still be looking at one. */
 static void lock_with_spare_entry(void) {
@@ -67,13 +65,9 @@ static void lock_with_spare_entry(void) {
     }
 }
 
-static cs_ranges *level_of(int allocator) {
-    return allocator == CS_BY_CUDA ? &allocations : &blocks;
-}
+static cs_ranges *level_of(int allocator) { return allocator == CS_BY_CUDA ? &allocations : &blocks; }
 
-static entry *entry_at(cs_ranges *level, uint64_t address) {
-    return (entry *)cs_range_at(level, address);
-}
+static entry *entry_at(cs_ranges *level, uint64_t address) { return (entry *)cs_range_at(level, address); }
 
 static queue *queue_of(const entry *it) { return &dead[it->array.allocator == CS_BY_NUMPY]; }
 
@@ -128,8 +122,7 @@ static uint64_t fill(entry *it, const cs_array *array) {
     CS_STORE(last_generation, last_generation + 1);
     if (array->allocator == CS_BY_CUDA) CS_STORE(allocation_changes, allocation_changes + 1);
     CS_STORE(it->array.generation, last_generation);
-    CS_STORE(it->array.born_in_capture,
-             open_captures ? 1 + !!pthread_equal(capturer, pthread_self()) : 0);
+    CS_STORE(it->array.born_in_capture, open_captures ? 1 + !!pthread_equal(capturer, pthread_self()) : 0);
     CS_STORE(it->array.born_from, array->born_from);
     CS_STORE(it->array.died_from, 0);
     CS_STORE(it->array.born_stack, array->born_stack);
@@ -150,16 +143,17 @@ static uint64_t add(const cs_array *array) {
     return generation;
 }
 
-static bool is_range(uint64_t address, uint64_t size) {
-    return address && address + size > address;
-}
+static bool is_range(uint64_t address, uint64_t size) { return address && address + size > address; }
 
 static const char *stack_for(int allocator) { return cs_kept_stack(allocator == CS_BY_NUMPY); }
 
 uint64_t cs_array_born(int allocator, uint64_t address, uint64_t size, uint64_t caller) {
     if (!is_range(address, size)) return 0;
-    cs_array array = {.address = address, .size = size, .born_from = caller,
-                      .born_stack = stack_for(allocator), .allocator = allocator};
+    cs_array array = {.address = address,
+                      .size = size,
+                      .born_from = caller,
+                      .born_stack = stack_for(allocator),
+                      .allocator = allocator};
     uint64_t end = address + size;
     lock_with_spare_entry();
     entry *it = allocator == CS_BY_CUDA ? NULL : entry_at(&blocks, address);
@@ -272,11 +266,10 @@ void cs_capture_ended(void) {
 static bool copy_out(const entry *it, cs_array *found) {
     if (!it) return false;
     const cs_array *array = &it->array;
-    *found = (cs_array){CS_LOAD(array->address),    CS_LOAD(array->size),
-                        CS_LOAD(array->generation), CS_LOAD(array->born_from),
-                        CS_LOAD(array->died_from),  CS_LOAD(array->born_stack),
-                        CS_LOAD(array->died_stack), CS_LOAD(array->allocator),
-                        CS_LOAD(array->alive),      CS_LOAD(array->born_in_capture)};
+    *found = (cs_array){CS_LOAD(array->address),        CS_LOAD(array->size),      CS_LOAD(array->generation),
+                        CS_LOAD(array->born_from),      CS_LOAD(array->died_from), CS_LOAD(array->born_stack),
+                        CS_LOAD(array->died_stack),     CS_LOAD(array->allocator), CS_LOAD(array->alive),
+                        CS_LOAD(array->born_in_capture)};
     return true;
 }
 
@@ -285,13 +278,11 @@ static bool read_allocation(uint64_t address, cs_array *found) {
 }
 
 static bool read_innermost(uint64_t address, cs_array *found) {
-    bool in_block =
-        copy_out(entry_at(&blocks, address), found) && address - found->address < found->size;
+    bool in_block = copy_out(entry_at(&blocks, address), found) && address - found->address < found->size;
     if (in_block && (found->alive || found->allocator == CS_BY_NUMPY)) return true;
     /* Only the allocation's free would tell us that the pool has given up its dead blocks. */
     const entry *outer = entry_at(&allocations, address);
-    if (in_block && outer && CS_LOAD(outer->array.alive) && !CS_LOAD(outer->used_by_graph))
-        return true;
+    if (in_block && outer && CS_LOAD(outer->array.alive) && !CS_LOAD(outer->used_by_graph)) return true;
     return copy_out(outer, found);
 }
 
@@ -322,8 +313,8 @@ int cs_find_array(uint64_t address, cs_array *found) {
 
 int cs_hold_dead_array(uint64_t address) {
     cs_array found;
-    return consistently(read_innermost, address, &found) && !found.alive &&
-           found.allocator == CS_BY_NUMPY && cs_hold_block(found.address, found.size, address);
+    return consistently(read_innermost, address, &found) && !found.alive && found.allocator == CS_BY_NUMPY &&
+           cs_hold_block(found.address, found.size, address);
 }
 
 uint64_t cs_array_count(void) {

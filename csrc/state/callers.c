@@ -78,6 +78,5 @@ void cs_identify_caller(uint64_t address, const cs_crossing *crossing, cs_caller
                           from->kind <= CS_BRIDGE || (from->kind <= CS_EXTENSION && crossing)};
     if (from->kind == CS_BRIDGE && strcmp(from->label, "cffi"))
         caller->number = crossing ? number_of("ctypes", &by_ctypes) : number_of("cffi", &by_cffi);
-    else if (from->number < 0)
-        caller->number = from->number = cs_caller_number(from->label);
+    else if (from->number < 0) caller->number = from->number = cs_caller_number(from->label);
 }

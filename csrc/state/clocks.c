@@ -129,8 +129,8 @@ static void follow_implicitly(int lane) {
 }
 
 static int kind_of(int lane) {
-    return lane == DEFAULT_LANE  ? CS_DEFAULT_STREAM
-           : streams[lane] % 2   ? CS_PER_THREAD_STREAM
+    return lane == DEFAULT_LANE   ? CS_DEFAULT_STREAM
+           : streams[lane] % 2    ? CS_PER_THREAD_STREAM
            : blocking & bit(lane) ? CS_BLOCKING_STREAM
                                   : CS_NON_BLOCKING_STREAM;
 }
@@ -153,8 +153,8 @@ cs_moment cs_lock_and_queue(uint64_t stream) {
     follow_implicitly(lane);
     uint64_t *clock = lanes[lane].clock;
     clock[lane] = ++now;
-    return (cs_moment){lane, lane_count, kind_of(lane), stream, now, cs_last_generation(), clock,
-                       host, displaced};
+    return (cs_moment){lane,  lane_count, kind_of(lane), stream, now, cs_last_generation(),
+                       clock, host,       displaced};
 }
 
 /* Its work goes on, so its lane stays as it is until that is over. */

@@ -34,8 +34,8 @@ uint64_t cs_follow_blocks(void) {
 
 bool cs_wants_block(uint64_t size) { return wanted && size >= SMALLEST_BLOCK; }
 
-void cs_note_block(uint64_t address, uint64_t size, uint64_t generation, int routine,
-                   const cs_caller *caller, bool by_python) {
+void cs_note_block(uint64_t address, uint64_t size, uint64_t generation, int routine, const cs_caller *caller,
+                   bool by_python) {
     lock();
     if (count && !is_alive(&blocks[count - 1])) count--;
     if (count == MOST_BLOCKS) {
@@ -45,8 +45,8 @@ void cs_note_block(uint64_t address, uint64_t size, uint64_t generation, int rou
     }
     if (count < MOST_BLOCKS && generation > last_generation) {
         cs_block *block = &blocks[count++];
-        *block = (cs_block){~address, size, last_generation = generation, routine, by_python,
-                            (int)syscall(SYS_gettid), {0}};
+        *block = (cs_block){
+            ~address, size, last_generation = generation, routine, by_python, (int)syscall(SYS_gettid), {0}};
         cs_name_site(caller->address, &block->site);
         if (cs_stack_is_due(since_asked++, last_stack_ns)) {
             cs_python_stack(block->site.stack, sizeof block->site.stack);

@@ -13,8 +13,8 @@ static const cs_numpy_bucket *_Atomic numpy_cache;
 void cs_use_numpy_cache(const cs_numpy_bucket *buckets) { numpy_cache = buckets; }
 
 /* NumPy changes its cache under the GIL, which a checked call does not hold. */
-__attribute__((no_sanitize("address", "thread")))
-bool cs_bucket_holds(const cs_numpy_bucket *bucket, uintptr_t block) {
+__attribute__((no_sanitize("address", "thread"))) bool cs_bucket_holds(const cs_numpy_bucket *bucket,
+                                                                       uintptr_t block) {
     const volatile cs_numpy_bucket *changing = bucket;
     for (uintptr_t i = 0; i < CS_CACHED_BLOCKS; i++)
         if (changing->blocks[i] == block && i < changing->count) return true;
@@ -48,7 +48,10 @@ static void *take_back(uintptr_t address, uint64_t size) {
 
 static _Thread_local struct {
     int count;
-    struct { void *block; uint64_t size; } each[MOST_HELD];
+    struct {
+        void *block;
+        uint64_t size;
+    } each[MOST_HELD];
 } held;
 
 static bool is_held(uintptr_t address) {

@@ -91,8 +91,8 @@ static entry *live_entry(const cs_library *library, uint64_t address) {
 
 /* Once the library has freed a handle, another thread may be given the same address before we
  * hear of it. So only a handle that existed before the call, by its serial number, is meant. */
-void cs_handle_destroyed(const cs_library *library, uint64_t address, uint64_t serial,
-                         uint64_t caller, bool with_stack) {
+void cs_handle_destroyed(const cs_library *library, uint64_t address, uint64_t serial, uint64_t caller,
+                         bool with_stack) {
     lock();
     entry *e = live_entry(library, address);
     if (e && e->history->facts.serial <= serial) {
@@ -182,8 +182,8 @@ void cs_handle_history(const cs_library *library, uint64_t address, cs_site *sit
 int cs_next_handle(uint64_t serial, cs_handle_facts *facts) {
     lock();
     const history *next = serial < last_serial ? oldest_live : NULL;
-    while (next && (next->facts.serial <= serial ||
-                    !cs_routines[next->facts.created_by].library->handles_can_leak))
+    while (next &&
+           (next->facts.serial <= serial || !cs_routines[next->facts.created_by].library->handles_can_leak))
         next = next->next_live;
     if (next) *facts = next->facts;
     unlock();

@@ -60,9 +60,7 @@ const char *cs_kept_stack(bool rationed) {
     return take && (!rationed || spend(&ample)) ? taken_with(take) : NULL;
 }
 
-const char *cs_stack_now_and_again(cs_stack_taker *take) {
-    return spend(&meagre) ? taken_with(take) : NULL;
-}
+const char *cs_stack_now_and_again(cs_stack_taker *take) { return spend(&meagre) ? taken_with(take) : NULL; }
 
 /* The key is mixed with the text's address, so a pair from two writers matches no place. */
 const char *cs_stack_of_place(uint64_t place, cs_stack_taker *take) {

@@ -116,25 +116,22 @@ static int of_kernel(CUfunction function, int attribute) {
 }
 
 void cs_ask_limits(const cs_kernel *kernel, const cs_launch_shape *launch, cs_limits *limits) {
-    *limits = (cs_limits){
-        .threads = of_device(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK),
-        .shared = of_device(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN),
-        .processors = of_device(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)};
+    *limits = (cs_limits){.threads = of_device(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK),
+                          .shared = of_device(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN),
+                          .processors = of_device(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)};
     for (int i = 0; i < 3; i++) {
         limits->block[i] = of_device(CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_X + i);
         limits->grid[i] = of_device(CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_X + i);
     }
     CUfunction function = kernel->handle;
     if (!kernel->named) return;
-    if (kernel->is_library_kernel && cs_cu.cuKernelGetFunction(&function, (CUkernel)function))
-        return;
+    if (kernel->is_library_kernel && cs_cu.cuKernelGetFunction(&function, (CUkernel)function)) return;
     limits->kernel_threads = of_kernel(function, CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK);
     limits->static_shared = of_kernel(function, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES);
     limits->dynamic_shared = of_kernel(function, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES);
     if (launch->cluster[0] || of_device(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) >= 9) {
         limits->needs_cluster = of_kernel(function, CU_FUNC_ATTRIBUTE_CLUSTER_SIZE_MUST_BE_SET);
-        limits->large_clusters =
-            of_kernel(function, CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED);
+        limits->large_clusters = of_kernel(function, CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED);
         for (int i = 0; i < 3; i++)
             limits->cluster[i] = of_kernel(function, CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_WIDTH + i);
     }

@@ -26,7 +26,7 @@ void cs_host_follows(const cs_moment *moment);
 void cs_host_follows_all(void);
 void cs_all_has_finished(void);
 void cs_order_unseen(const cs_moment *moment); /* it may wait for anything, or tell anyone */
-bool cs_in_doubt(const cs_moment *moment);    /* it follows such a wait */
+bool cs_in_doubt(const cs_moment *moment);     /* it follows such a wait */
 bool cs_any_order_unseen(void);
 void cs_close_stream(uint64_t stream);
 void cs_close_all_streams(void);
@@ -54,15 +54,15 @@ typedef struct {
 typedef struct {
     cs_region region;
     cs_origin by;
-    uint64_t time, generation; /* the map's, when it was queued */
-    uint64_t fresh_after;      /* unless 0, it writes an array of a later generation than this */
+    uint64_t time, generation;  /* the map's, when it was queued */
+    uint64_t fresh_after;       /* unless 0, it writes an array of a later generation than this */
     uint32_t numbers, pointers; /* hashes of a user's kernel's arguments; 0 for any other work */
     uint32_t elements;          /* how many a framework's kernel works on, or 0 */
     short argument, entry, itemsize, padding;
     bool whole_allocation; /* in a graph: its array is no pool's block */
     bool writes, pinned, frees;
-    bool somewhere;  /* it uses some part of the region, and not all */
-    bool from_start; /* but that part starts at the address */
+    bool somewhere;   /* it uses some part of the region, and not all */
+    bool from_start;  /* but that part starts at the address */
     bool must_live;   /* in a graph: its array is one that the program has to keep */
     bool unqualified; /* its kernel calls none of several pointers const */
 } cs_use;

@@ -33,9 +33,9 @@ static bool is_pools(int allocator) { return allocator != CS_BY_CUDA && allocato
 /* A pool's array that no earlier work can have filled is the kernel's output. */
 static bool fills_new_array(const cs_use *use) {
     cs_array array;
-    return use->fresh_after && cs_find_array(use->region.address, &array) &&
-           is_pools(array.allocator) && array.allocator != CS_BY_CUPY_PINNED &&
-           array.generation > use->fresh_after && array.generation <= use->generation;
+    return use->fresh_after && cs_find_array(use->region.address, &array) && is_pools(array.allocator) &&
+           array.allocator != CS_BY_CUPY_PINNED && array.generation > use->fresh_after &&
+           array.generation <= use->generation;
 }
 
 bool cs_use_writes(const cs_use *use) { return use->writes || fills_new_array(use); }
@@ -77,14 +77,13 @@ static int judge(const cs_use *earlier, const cs_use *later, bool ordered) {
     if (cs_find_array(later->region.address, &array) && array.generation > earlier->generation) {
         /* CUDA orders its own reuse of memory, and a framework that of its own work. */
         if (!earlier->by.foreign || !is_pools(array.allocator)) return CS_NO_MEETING;
-        if (array.allocator == CS_BY_CUPY_PINNED && !earlier->writes && !later->writes)
-            return CS_REFILLED;
+        if (array.allocator == CS_BY_CUPY_PINNED && !earlier->writes && !later->writes) return CS_REFILLED;
         return ordered ? CS_NO_MEETING : CS_REUSED;
     }
     if (ordered) return CS_NO_MEETING;
     if (later->frees) return CS_FREED_EARLY;
-    bool races = (cs_use_writes(earlier) || cs_use_writes(later)) &&
-                 cs_share_bytes(earlier, later) && !may_divide_work(earlier, later);
+    bool races = (cs_use_writes(earlier) || cs_use_writes(later)) && cs_share_bytes(earlier, later) &&
+                 !may_divide_work(earlier, later);
     return races ? CS_RACE : CS_NO_MEETING;
 }
 

@@ -21,8 +21,7 @@ bool cs_inherit(const cs_policy *own, const cs_policy *enclosing, cs_policy *mer
     return true;
 }
 
-int cs_severity(const cs_policy *policy, int rule, int certainty, const char *routine,
-                const char *library) {
+int cs_severity(const cs_policy *policy, int rule, int certainty, const char *routine, const char *library) {
     for (int i = 0; i < policy->ignore_count; i++) {
         const char *name = policy->ignores[i].name;
         if (policy->ignores[i].rule == rule &&

@@ -67,7 +67,7 @@ static bool is_inner(const scope *s) { return s->kind != CS_WHOLE_PROCESS; }
 
 static void after_fork_in_child(void) {
     close_each(never_returns);
-    EACH_SCOPE(s) s->inherited = true;
+    EACH_SCOPE (s) s->inherited = true;
 }
 
 __attribute__((constructor)) static void watch_forks(void) {
@@ -132,7 +132,7 @@ void cs_scope_pause(uint64_t id, int paused) {
  * may be waiting for the thread or task that is calling. */
 static scope *best_guard(const uint64_t *excluded, int count) {
     scope *running = NULL, *paused = NULL;
-    EACH_SCOPE(s) {
+    EACH_SCOPE (s) {
         bool eligible = s->kind != CS_WRAPPED_CALL;
         for (int i = 0; i < count; i++) eligible &= s->id != excluded[i];
         if (!eligible) continue;
@@ -166,7 +166,7 @@ uint64_t cs_current_guard(void) {
 /* A library's own worker thread works for the wrapped call that is waiting for it. */
 static scope *call_waiting_for(uint64_t caller, scope *guard) {
     scope *any = NULL;
-    EACH_SCOPE(s) {
+    EACH_SCOPE (s) {
         if (s->kind != CS_WRAPPED_CALL) continue;
         if (caller >= s->policy.low && caller < s->policy.high) return s;
         if (!any) any = s;
@@ -178,7 +178,7 @@ static scope *scope_for(uint64_t caller) {
     const cs_crossing *crossing = cs_innermost_crossing;
     uint64_t chosen = crossing ? crossing->guard : 0;
     /* Python's choice gives way to a scope that began inside the call, and to a wrapped call. */
-    EACH_SCOPE(s)
+    EACH_SCOPE (s)
         if (on_this_thread(s) && !s->paused &&
             (!chosen || s->id >= crossing->id || (s->kind == CS_WRAPPED_CALL && s->id > chosen)))
             return s;
@@ -189,7 +189,8 @@ static scope *scope_for(uint64_t caller) {
 }
 
 static bool any_wrapped_call(void) {
-    EACH_SCOPE(s) if (s->kind == CS_WRAPPED_CALL) return true;
+    EACH_SCOPE (s)
+        if (s->kind == CS_WRAPPED_CALL) return true;
     return false;
 }
 
@@ -209,7 +210,7 @@ bool cs_find_scope_in(const cs_crossing *crossing, uint64_t caller, cs_scope_fac
     const scope *s = scope_for(caller);
     if (s) {
         *found = last->facts = (cs_scope_facts){s->id, s->policy.flags, s->policy.timeout,
-                                               s->kind == CS_WRAPPED_CALL, s->owner_count > 0};
+                                                s->kind == CS_WRAPPED_CALL, s->owner_count > 0};
         last->generation = chosen || any_wrapped_call() ? 0 : cs_generation;
     }
     unlock();
@@ -230,9 +231,7 @@ unsigned cs_flags_of(uint64_t id) {
 }
 
 /* What our own calls demand where device memory is due. */
-int cs_device_side(void) {
-    return cs_current_flags() & CS_ALLOW_PAGEABLE ? CS_ANYWHERE : CS_ON_DEVICE;
-}
+int cs_device_side(void) { return cs_current_flags() & CS_ALLOW_PAGEABLE ? CS_ANYWHERE : CS_ON_DEVICE; }
 
 int cs_severity_under(const cs_policy *policy, uint64_t enclosing, int rule, int certainty,
                       const char *routine, const char *library) {

@@ -29,8 +29,7 @@ static void add_types(cs_signature *s, const char *path) {
 static cs_signature *learn(const cs_kernel *kernel, const char *path) {
     size_t offset, size;
     int count = 0;
-    while (count < CS_MAX_PARAMETERS && cs_ask_parameter(kernel, (size_t)count, &offset, &size))
-        count++;
+    while (count < CS_MAX_PARAMETERS && cs_ask_parameter(kernel, (size_t)count, &offset, &size)) count++;
     cs_signature *s = calloc(1, sizeof *s + (size_t)count * sizeof *s->parameters);
     if (!s) return NULL;
     s->kernel = kernel;

@@ -30,7 +30,7 @@ typedef struct {
     int position; /* among the arguments of a wrapped call; -1 if it was merely found nearby */
     int itemsize, stride_count;
     int64_t strides[8]; /* if it has gaps: the distances in bytes that would tell a kernel of them */
-    int whole;    /* it is no view, and says only where some memory ends */
+    int whole;          /* it is no view, and says only where some memory ends */
 } cs_owner;
 
 typedef struct {
@@ -85,8 +85,7 @@ void cs_suspect_warning(int rule, const cs_site *site);
 
 /* policy.c */
 bool cs_inherit(const cs_policy *own, const cs_policy *enclosing, cs_policy *merged);
-int cs_severity(const cs_policy *policy, int rule, int certainty, const char *routine,
-                const char *library);
+int cs_severity(const cs_policy *policy, int rule, int certainty, const char *routine, const char *library);
 
 /* A call from Python into a foreign library, for as long as it lasts. It lies on the stack of the
  * thread that made it. */
@@ -94,8 +93,8 @@ int cs_severity(const cs_policy *policy, int rule, int certainty, const char *ro
 typedef struct cs_crossing {
     struct cs_crossing *outer;
     uint64_t id, function;
-    uint64_t place;  /* a hash of the Python lines that led here */
-    uint64_t guard;  /* Python's word on whose call it is; 0 leaves that to the thread's scopes */
+    uint64_t place; /* a hash of the Python lines that led here */
+    uint64_t guard; /* Python's word on whose call it is; 0 leaves that to the thread's scopes */
     const cs_owner *owners;
     int owner_count;
     /* The 64-bit parameters that get only 32 bits on the stack, and those declared so, as bits. */
@@ -118,9 +117,7 @@ typedef struct {
 extern atomic_int cs_open_scopes;
 extern atomic_ulong cs_generation;
 
-static inline bool cs_watching(void) {
-    return atomic_load_explicit(&cs_open_scopes, memory_order_relaxed);
-}
+static inline bool cs_watching(void) { return atomic_load_explicit(&cs_open_scopes, memory_order_relaxed); }
 
 bool cs_find_scope_in(const cs_crossing *innermost, uint64_t caller, cs_scope_facts *found);
 static inline bool cs_find_scope(uint64_t caller, cs_scope_facts *found) {
@@ -162,8 +159,8 @@ typedef struct {
 
 void cs_find_handle(const cs_library *library, uint64_t address, cs_handle *found);
 void cs_handle_created(const cs_handle *handle, int routine, uint64_t caller, bool with_stack);
-void cs_handle_destroyed(const cs_library *library, uint64_t address, uint64_t last_serial,
-                         uint64_t caller, bool with_stack);
+void cs_handle_destroyed(const cs_library *library, uint64_t address, uint64_t last_serial, uint64_t caller,
+                         bool with_stack);
 void cs_handle_mode_set(const cs_library *library, uint64_t address, int mode, uint64_t caller,
                         bool with_stack);
 void cs_handle_stream_set(const cs_library *library, uint64_t address, uint64_t stream);
@@ -193,8 +190,8 @@ void cs_keep_plan(const cs_library *library, uint64_t address, const cs_fft_plan
 
 /* foreign_blocks.c */
 bool cs_wants_block(uint64_t size);
-void cs_note_block(uint64_t address, uint64_t size, uint64_t generation, int routine,
-                   const cs_caller *caller, bool by_python);
+void cs_note_block(uint64_t address, uint64_t size, uint64_t generation, int routine, const cs_caller *caller,
+                   bool by_python);
 
 /* kernel_operands.c. The words of a framework's kernel's parameters that may lead to its arrays. */
 enum { CS_INPUT, CS_FLAT_INPUT, CS_OUTPUT, CS_EITHER }; /* a flat one has one dimension */
@@ -226,7 +223,7 @@ typedef struct {
     char name[sizeof((cs_launch *)0)->name];
 } cs_kernel;
 
-const cs_kernel *cs_kernel_of(CUfunction handle); /* null only if memory has run out */
+const cs_kernel *cs_kernel_of(CUfunction handle);          /* null only if memory has run out */
 const char *cs_whole_kernel_name(const cs_kernel *kernel); /* or null */
 bool cs_ask_parameter(const cs_kernel *kernel, size_t index, size_t *offset, size_t *size);
 void cs_forget_kernels(void);

@@ -100,8 +100,7 @@ void cs_list_suspects(cs_launches *into, bool own_only) {
     *into = (cs_launches){.certain = own_only};
     lock();
     for (unsigned age = 0; age < held && !(own_only && into->count); age++)
-        if (!own_only || pthread_equal(aged(age)->thread, pthread_self()))
-            copies[into->count++] = *aged(age);
+        if (!own_only || pthread_equal(aged(age)->thread, pthread_self())) copies[into->count++] = *aged(age);
     unlock();
     for (int i = 0; i < into->count; i++) describe(&copies[i], &into->each[i]);
 }
