@@ -1,6 +1,7 @@
 # Each target prepares what it needs in ./.venv. scripts/prepare-venv lists the settings.
 # Paths stay relative, because make cannot quote a space in the checkout's.
 BIN := .venv/bin
+PARALLEL := -n auto --maxprocesses 8 --dist worksteal
 
 .PHONY: demo test old-pytest gpu sanitize lint docs clean
 # The targets share one environment.
@@ -13,7 +14,7 @@ demo:
 # For example: make test PYTEST_ARGS="-m packaging"
 test:
 	@scripts/prepare-venv test
-	$(BIN)/python -m pytest $(PYTEST_ARGS)
+	$(BIN)/python -m pytest $(PARALLEL) $(PYTEST_ARGS)
 
 # The plugin under the oldest pytest that it supports, and beside one that is older still.
 old-pytest: PYTEST_ARGS ?= tests/plugin

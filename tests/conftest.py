@@ -12,6 +12,10 @@ if "CUBLAS_SAFE_SIMULATE" not in os.environ:
     no_gpu = subprocess.run([sys.executable, "-c", probe], capture_output=True).returncode
     os.environ["CUBLAS_SAFE_SIMULATE"] = "1" if no_gpu else "0"
 os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+# The tests start thousands of Pythons. Each would compile our modules anew, and start a BLAS
+# thread for every core.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 import support
 

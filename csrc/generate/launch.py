@@ -19,7 +19,9 @@ def main(*outputs: str) -> None:
     if found := list(problems(LIBRARIES)):
         sys.exit("\n  ".join(["The contract table cannot be built:", *found]))
     for output in map(Path, outputs):
-        output.write_text("".join(importlib.import_module(output.stem).source()))
+        text = "".join(importlib.import_module(output.stem).source())
+        if not output.exists() or output.read_text() != text:  # or it would be compiled again
+            output.write_text(text)
 
 
 if __name__ == "__main__":
