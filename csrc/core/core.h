@@ -84,7 +84,8 @@ int cs_stream_device(uint64_t stream);
 /* names.c */
 const char *cs_routine_name(int routine);
 int cs_names_library(const char *name, const char *path);
-int cs_names_anything(const char *name); /* a routine, a loaded library, or a function of one */
+int cs_names_anything(const char *name);     /* a routine, a loaded library, or a function of one */
+int cs_may_order_anything(const char *name); /* of an export that is counted */
 int cs_uses_cuda(uint64_t library_handle);
 int cs_library_range(uint64_t inside, uint64_t *range);
 
@@ -148,6 +149,8 @@ extern const cs_routine cs_routines[CS_ROUTINE_COUNT]; /* sorted by name */
 /* Each of these ends with a null. */
 extern const char *const cs_described_files[], *const cs_counted_prefixes[], *const cs_exempt[];
 extern const char *const cs_cuda_libraries[], *const cs_library_namespaces[];
+extern const char *const cs_rowless_prefixes[], *const cs_harmless[]; /* the second is sorted */
+extern const size_t cs_harmless_count;
 extern const cs_pointee cs_pointees[];
 extern const cs_caller_pattern cs_caller_patterns[];
 const char *cs_rule_id(int rule);
@@ -157,6 +160,7 @@ int cs_itemsize(int type); /* 0 if unknown */
 
 /* names.c */
 int cs_routine_named(const char *name);
+bool cs_is_counted(const char *name); /* of an export with no row */
 bool cs_names_routine(const char *name, const char *routine);
 bool cs_matches_any(const char *const *patterns, const char *name);
 const char *cs_file_name(const char *path);
@@ -225,6 +229,7 @@ int cs_copy_rows(uint64_t stream, uint64_t dst, uint64_t src, uint64_t width, ui
 /* pointer.c. The first is cs_check_span(), for a region whose allocation is known already. */
 int cs_judge_span(const cs_region *region, int side, int alignment, cs_pointer *found);
 bool cs_on_own_stack(uint64_t address);
+bool cs_is_stream_ordered(uint64_t address); /* it comes from one of CUDA's own pools */
 
 /* The first byte of a region and the one after its last, relative to its address. */
 static inline void cs_region_bounds(const cs_region *region, __int128 *low, __int128 *high) {

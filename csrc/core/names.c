@@ -25,6 +25,18 @@ bool cs_matches_any(const char *const *patterns, const char *name) {
     return *patterns != NULL;
 }
 
+static int compare_texts(const void *name, const void *entry) {
+    return strcmp(name, *(const char *const *)entry);
+}
+
+bool cs_is_counted(const char *name) {
+    return !bsearch(name, cs_harmless, cs_harmless_count, sizeof *cs_harmless, compare_texts) &&
+           cs_matches_any(cs_counted_prefixes, name) && !cs_matches_any(cs_exempt, name);
+}
+
+/* A library with no rows at all is followed through the calls that it makes to CUDA. */
+int cs_may_order_anything(const char *name) { return !cs_matches_any(cs_rowless_prefixes, name); }
+
 const char *cs_file_name(const char *path) {
     const char *slash = strrchr(path, '/');
     return slash ? slash + 1 : path;

@@ -90,12 +90,21 @@ static int ask_driver(uint64_t address, cs_pointer *found) {
     int kind = managed ? CS_MANAGED : type == CU_MEMORYTYPE_HOST ? CS_PINNED : CS_DEVICE;
     *found = (cs_pointer){address, base, size, kind, kind == CS_PINNED ? -1 : device, false};
     /* Memory of neither a context nor a pool was mapped by hand. Its range is only a reservation,
-     * which may have holes, and may go on in the next one. */
-    if (context || managed || (base | size) % GRANULE ||
-        cs_cu.cuPointerGetAttributes(CS_LENGTH(values) - USUAL, attributes + USUAL, values + USUAL, address))
-        return 0;
-    if (!pool && piece_size) found->base = piece, found->size = piece_size, found->in_pieces = true;
+     * which may have holes, and may go on in the next one. A pool on the host gives no start. */
+    bool has_range = address - base < size;
+    if (has_range && (context || managed || (base | size) % GRANULE)) return 0;
+    cs_cu.cuPointerGetAttributes(CS_LENGTH(values) - USUAL, attributes + USUAL, values + USUAL, address);
+    if (!has_range || (!pool && piece_size))
+        found->base = piece, found->size = piece_size, found->in_pieces = piece_size;
     return 0;
+}
+
+bool cs_is_stream_ordered(uint64_t address) {
+    CUpointer_attribute attribute = CU_POINTER_ATTRIBUTE_MEMPOOL_HANDLE;
+    uint64_t pool = 0;
+    void *value = &pool;
+    return address && cs_have_driver() && !cs_cu.cuPointerGetAttributes(1, &attribute, &value, address) &&
+           pool;
 }
 
 /* The driver does not know memory allocated during a capture until its graph has run. */

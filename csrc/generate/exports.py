@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from cublas_safe._contracts.table import PROTOTYPES
+from cublas_safe._contracts.table import PROTOTYPES, ROUTINES
 
 
 def _expanded(word: str) -> Iterator[str]:
@@ -22,4 +22,4 @@ def listed() -> list[str]:
 
 
 def every_export() -> list[str]:
-    return sorted({*PROTOTYPES, *listed()})
+    return sorted({*PROTOTYPES, *ROUTINES, *listed()})

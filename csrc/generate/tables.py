@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterable, Iterator
 
 from constants import constant
+from exports import listed
 
 from cublas_safe._contracts.callers import CALLERS, OTHER_CUDA_LIBRARIES
 from cublas_safe._contracts.library import Library
@@ -32,8 +33,8 @@ def _effect(routine: Routine) -> str:
     return f"{{{constant(effect.kind)}, {', '.join(map(str, arguments))}, {SIDES[effect.side]}}}"
 
 
-def _matches(routine: Routine, patterns: str) -> int:
-    return int(any(fnmatch.fnmatchcase(routine.name, x) for x in patterns.split()))
+def _matches(name: str, patterns: str) -> int:
+    return int(any(fnmatch.fnmatchcase(name, x) for x in patterns.split()))
 
 
 def _statuses(statuses: Iterable[int]) -> str:
@@ -44,7 +45,8 @@ def _misuse(routine: Routine) -> str:
     failures = routine.library.failures
     if routine.returns != routine.library.status:
         return "NULL"
-    return _statuses(x for x in failures.misuse if not _matches(routine, failures.tried.get(x, "")))
+    name, tried = routine.name, failures.tried
+    return _statuses(x for x in failures.misuse if not _matches(name, tried.get(x, "")))
 
 
 def _row(routine: Routine) -> str:
@@ -64,10 +66,10 @@ def _row(routine: Routine) -> str:
         "changes_state": int(routine.changes_state),
         "queues_work": int(bool(family.data) and family.queues_work),
         "stream_is_unknown": int(routine.stream_is_unknown),
-        "unaligned_scalars": _matches(routine, library.unaligned_scalars),
+        "unaligned_scalars": _matches(routine.name, library.unaligned_scalars),
         "misuse": _misuse(routine),
-        "is_query": _matches(routine, library.failures.queries),
-        "is_runtimes_probe": _matches(routine, library.failures.runtime_probes),
+        "is_query": _matches(routine.name, library.failures.queries),
+        "is_runtimes_probe": _matches(routine.name, library.failures.runtime_probes),
     }
     return f"    {{{', '.join(f'.{key} = {value}' for key, value in fields.items())}}},\n"
 
@@ -86,6 +88,21 @@ def _library(library: Library) -> str:
     return f"    {{{', '.join(f'.{key} = {value}' for key, value in fields.items())}}},\n"
 
 
+def _exports_without_rows() -> Iterator[str]:
+    counted = {x: f"{x.prefix}*" for x in LIBRARIES if x.exempt is not None}
+    harmless = set()
+    for library in LIBRARIES:
+        if library.unfollowed is not None:
+            counted[library] = f"{library.prefix}[A-Z]*"
+            known = fnmatch.filter(listed(), counted[library])
+            harmless |= {name for name in known if not _matches(name, library.unfollowed)}
+    yield _texts("cs_counted_prefixes", counted.values())
+    yield _texts("cs_rowless_prefixes", (counted[x] for x in counted if not x.families))
+    yield _texts("cs_exempt", EXEMPT)
+    yield _texts("cs_harmless", sorted(harmless))
+    yield f"const size_t cs_harmless_count = {len(harmless)};\n"
+
+
 def source() -> Iterator[str]:
     yield '#include "core/core.h"\nstatic const cs_library libraries[] = {\n'
     yield from map(_library, LIBRARIES)
@@ -100,8 +117,7 @@ def source() -> Iterator[str]:
     yield _texts("cs_described_files", [*files, _SIMULATOR])
     stems = (re.split(r"[.\[*]", pattern)[0] for pattern in files)
     yield _texts("cs_cuda_libraries", [*stems, *OTHER_CUDA_LIBRARIES])
-    yield _texts("cs_counted_prefixes", (f"{x.prefix}*" for x in LIBRARIES if x.exempt is not None))
-    yield _texts("cs_exempt", EXEMPT)
+    yield from _exports_without_rows()
     yield _texts("cs_library_namespaces", LIBRARY_NAMESPACES)
     yield "const cs_pointee cs_pointees[] = {\n"
     for name, (element, alignment, may_be_bits) in POINTEES.items():

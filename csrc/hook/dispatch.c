@@ -42,7 +42,7 @@ static bool check(cs_call *call, int slot, void (*read)(cs_call *)) {
     }
     if (call->routine->has_data) cs_count_call(call);
     if (call->routine->effect.kind == CS_LAUNCHES && !call->outer) cs_count_launch(call);
-    return !refused && (cs_covers_inner_calls(call->outer) || cs_order_call(call));
+    return !refused && (cs_covers_inner_calls(call->outer) || cs_joins_group(call) || cs_order_call(call));
 }
 
 static __attribute__((noinline)) bool begin(cs_call *call, int slot, void (*read)(cs_call *), void *caller,

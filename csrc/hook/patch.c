@@ -34,10 +34,6 @@ static bool is_described(const cs_image *image) {
     return cs_matches_any(cs_described_files, cs_file_name(image->path));
 }
 
-static bool needs_contract(const char *name) {
-    return cs_matches_any(cs_counted_prefixes, name) && !cs_matches_any(cs_exempt, name);
-}
-
 typedef struct {
     bool slots[CS_ROUTINE_COUNT * CS_COPIES], unknown[CS_MAX_UNKNOWN_ROUTINES];
 } thunks_in_use;
@@ -88,7 +84,7 @@ static void hook_symbols(const cs_image *image, void *context) {
         if (!function) continue;
         const char *name = image->names + image->symbols[i].st_name;
         int routine = cs_routine_named(name);
-        if (routine < 0 && !needs_contract(name)) continue;
+        if (routine < 0 && !cs_is_counted(name)) continue;
         void *thunk = routine < 0 ? cs_claim_unknown(name, (void *)function)
                                   : claim_thunk(image, routine, (void *)function,
                                                 getters[cs_routines[routine].library->number]);

@@ -1,5 +1,5 @@
 /* Counts calls to functions that their library's description has no row for: cuSPARSE's,
- * cuDNN's, and those of a later release. */
+ * cuDNN's, a few of the driver's, and those of a later release. */
 #include <stdio.h>
 #include <string.h>
 
@@ -13,12 +13,19 @@
 typedef long (*any_function)(PARAMETERS(long, double));
 
 static void *functions[CS_MAX_UNKNOWN_ROUTINES];
+static bool may_order[CS_MAX_UNKNOWN_ROUTINES];
+
+static __attribute__((noinline)) void note_call(int number, void *caller) {
+    bool counted = cs_watching() && cs_count_unchecked(CS_ROUTINE_COUNT + number, (uintptr_t)caller);
+    if (!may_order[number] || cs_covers_inner_calls(cs_innermost_call)) return;
+    if (counted) cs_note_unknown_order();
+    else cs_miss_work();
+}
 
 /* Their numbers are pasted together from octal digits. */
 #define THUNK(number) \
     static long thunk_##number(PARAMETERS(long, double)) { \
-        uintptr_t caller = (uintptr_t)__builtin_return_address(0); \
-        if (cs_watching()) cs_count_unchecked(CS_ROUTINE_COUNT + number, caller); \
+        note_call(number, __builtin_return_address(0)); \
         return ((any_function)functions[number])(PARAMETERS(, )); \
     }
 #define ADDRESS(number) (void *)thunk_##number,
@@ -39,7 +46,7 @@ void *cs_claim_unknown(const char *name, void *function) {
         size_t room = sizeof ledger->unknown_routines[i];
         if (functions[i] || (known[0] && strncmp(known, name, room - 1))) continue;
         if (!known[0]) snprintf(known, room, "%s", name);
-        functions[i] = function;
+        functions[i] = function, may_order[i] = cs_may_order_anything(name);
         return thunks[i];
     }
     return NULL;

@@ -12,7 +12,7 @@ static int judge(const cs_call *call, const cs_pointer *found) {
     case CS_INVALID: return freed ? CS_USE_AFTER_FREE : CS_INVALID_POINTER;
     case CS_HOST: return freed && array.address == found->address ? CS_USE_AFTER_FREE : CS_HOST_POINTER;
     case CS_PINNED:
-        if (!wants_pinned) return CS_HOST_POINTER;
+        if (!wants_pinned && !cs_is_stream_ordered(found->address)) return CS_HOST_POINTER;
         break;
     default:
         if (wants_pinned) return CS_DEVICE_POINTER;

@@ -75,8 +75,9 @@ void cs_count_failure(cs_call *call, int number) {
     cs_count_in(call, offsetof(cs_tally, failed) + at * sizeof(uint64_t));
 }
 
-void cs_count_unchecked(int number, uint64_t caller) {
+bool cs_count_unchecked(int number, uint64_t caller) {
     cs_scope_facts scope;
-    if (cs_covers_inner_calls(cs_innermost_call)) return;
-    if (cs_find_scope(caller, &scope)) count(&scope, &(counts){.routine = number, .unchecked = 1});
+    if (cs_covers_inner_calls(cs_innermost_call) || !cs_find_scope(caller, &scope)) return false;
+    count(&scope, &(counts){.routine = number, .unchecked = 1});
+    return true;
 }

@@ -60,7 +60,9 @@ void cs_validate_array(cs_call *call, cs_access *access) {
         !is_credible(&array, &access->pointer))
         return;
     cs_fault *fault = NULL;
-    if (array.allocator == CS_BY_CUDA) { /* the driver has judged it already */
+    /* The driver has judged its own allocations already, unless they are from a pool on the host. */
+    bool has_no_range = access->pointer.kind == CS_PINNED && access->pointer.in_pieces && array.alive;
+    if (array.allocator == CS_BY_CUDA && !has_no_range) {
         access->exact = array.alive && is_one_array(&array);
     } else if (!array.alive) {
         if (!call->own) fault = cs_doubt(call, access, CS_USE_AFTER_FREE, CS_PROBABLE);

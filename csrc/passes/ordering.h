@@ -30,6 +30,9 @@ CS_RARE void cs_capture_work(const cs_call *call, const cs_work *work);
 CS_RARE bool cs_find_escape(const cs_work *work, cs_encounter *found);
 bool cs_find_freed(const cs_graph *graph, cs_encounter *found);
 
+/* races.c. It puts the work into the call's stream; false if the call is refused. */
+bool cs_order_work(cs_call *call, const cs_work *work);
+
 /* encounters.c. True if the call is refused. */
 CS_RARE bool cs_report_encounter(cs_call *call, const cs_encounter *encounter);
 

@@ -33,6 +33,7 @@ void cs_before(cs_call *call) {
     cs_launches_before(call);
     cs_graphs_before(call);
     cs_waits_before(call);
+    cs_collectives_before(call);
 }
 
 void cs_after(cs_call *call, int status) {

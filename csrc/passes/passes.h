@@ -59,6 +59,7 @@ typedef struct cs_call {
     bool own;                  /* it is ours, so Python has held its operands to their arrays */
     bool made;                 /* it is, or will be, made whatever its faults */
     bool had_fault;            /* one was reported, or ignored */
+    bool frees_at_once;        /* it is a cudaFree of stream-ordered memory, which waits for nothing */
     bool gives_result;         /* in host pointer mode, so it waits for its stream */
     bool has_stream, stream_is_unknown, device_mode, capturing, launched, context_is_dead;
     bool decided, undecided; /* something of it was checked; something could not be */
@@ -157,15 +158,20 @@ void cs_graphs_after(cs_call *call, int status);
 void cs_races_after(cs_call *call, int status); /* races.c */
 void cs_waits_before(cs_call *call);            /* waits.c */
 void cs_waits_after(cs_call *call, int status);
+void cs_collectives_before(cs_call *call);       /* collectives.c */
 void cs_poison_after(cs_call *call, int status); /* poison.c */
 void cs_note_copy(cs_call *call);                /* hints.c */
 
 /* races.c. The last step of the checks, for a call that nothing has refused; false if this does. */
 bool cs_order_call(cs_call *call);
 
+/* collectives.c. True if the call is part of one of NCCL's groups, which is ordered as it ends. */
+bool cs_joins_group(cs_call *call);
+
 /* waits.c, for our own calls too. `effect` is one of those on events. */
 void cs_note_wait(uint64_t stream);
 void cs_note_wait_for_all(void);
+void cs_note_unknown_order(void);
 void cs_note_event(int effect, uint64_t event, uint64_t stream);
 
 /* owners.c */
@@ -191,8 +197,8 @@ void cs_count_failure(cs_call *call, int number);
 void cs_count_call(cs_call *call);
 void cs_count_launch(cs_call *call);
 void cs_count_in(const cs_call *call, size_t offset); /* of one of the tally's counts */
-void cs_count_unchecked(int number, uint64_t caller);
-void cs_count_unsimulated(const char *what); /* the simulator calls it */
+bool cs_count_unchecked(int number, uint64_t caller); /* false if no scope takes the call */
+void cs_count_unsimulated(const char *what);          /* the simulator calls it */
 
 /* dead_context.c. The first is false if there is no point in looking at the pointers. */
 bool cs_check_context(cs_call *call);

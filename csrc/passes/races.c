@@ -6,7 +6,8 @@
 static bool queues_work(const cs_call *call) {
     int kind = call->routine->effect.kind;
     return call->request || (call->routine->queues_work && call->access_count) ||
-           (call->has_stream && (kind == CS_FREES || kind == CS_ALLOCATES));
+           (call->has_stream && kind == CS_ALLOCATES) ||
+           (kind == CS_FREES && (call->has_stream || cs_is_stream_ordered(cs_subject(call))));
 }
 
 static const cs_use *uses_of(const cs_call *call, const cs_work *work, unsigned *count) {
@@ -21,7 +22,7 @@ static bool find_race(const cs_call *call, const cs_work *work, const cs_moment 
     if (cs_in_doubt(moment) || !cs_has_seen_foreign_work) return false;
     unsigned count;
     for (const cs_use *x = uses_of(call, work, &count); count--; x++) {
-        if (!x->pinned && !cs_has_seen_two_streams()) continue;
+        if (!x->pinned && moment->lane && !cs_has_seen_two_streams()) continue;
         if (!(found->kind = cs_find_meeting(moment, x, &found->earlier))) continue;
         found->later = *x;
         return true;
@@ -42,13 +43,42 @@ static bool find_fault(const cs_call *call, const cs_work *work, const cs_moment
            find_race(call, work, moment, found);
 }
 
-static void keep(cs_call *call, const cs_work *work, const cs_moment *moment) {
+/* False if one of the user's earlier uses had to be forgotten. */
+static bool keep(cs_call *call, const cs_work *work, const cs_moment *moment) {
     unsigned count;
+    bool whole = true;
     for (const cs_use *x = uses_of(call, work, &count); !cs_in_doubt(moment) && count--; x++)
-        if (!x->frees) cs_keep_use(moment, x);
+        if (!x->frees) whole &= cs_keep_use(moment, x) || !x->by.foreign;
     if (call->request && call->request->graph && cs_find_graph(call->request->graph))
         cs_event_recorded(call->request->graph, moment);
     call->lane = moment->lane, call->queued_at = moment->time;
+    return whole;
+}
+
+bool cs_order_work(cs_call *call, const cs_work *work) {
+    if (work->by.foreign && !cs_has_seen_foreign_work) cs_has_seen_foreign_work = true;
+    bool in_no_stream = call->routine->effect.kind == CS_FREES && !call->has_stream;
+    if (!in_no_stream && cs_is_captured(call)) return cs_capture_work(call, work), true;
+
+    cs_encounter found;
+    cs_moment moment = in_no_stream ? cs_lock_at_host() : cs_lock_and_queue(call->stream);
+    bool at_fault = find_fault(call, work, &moment, &found);
+    bool unjudged = work->by.foreign && cs_has_seen_two_streams() && cs_any_order_unseen();
+    bool forgot = !at_fault && !keep(call, work, &moment) && cs_has_seen_two_streams();
+    forgot |= cs_has_seen_foreign_work && cs_take_displacement();
+    cs_unlock(CS_ORDER_LOCK);
+    if (unjudged) cs_count_in(call, offsetof(cs_tally, unseen_orders));
+    if (forgot) cs_count_in(call, offsetof(cs_tally, forgotten_work));
+    if (!at_fault) return true;
+
+    cs_place_use(&found.later, &moment);
+    if (in_no_stream) found.kind = CS_FREED_AT_ONCE;
+    if (cs_report_encounter(call, &found)) return false;
+    if (in_no_stream) return true;
+    moment = cs_lock_and_queue(call->stream);
+    keep(call, work, &moment);
+    cs_unlock(CS_ORDER_LOCK);
+    return true;
 }
 
 bool cs_order_call(cs_call *call) {
@@ -56,26 +86,7 @@ bool cs_order_call(cs_call *call) {
     if (call->stream_is_unknown || call->routine->stream_is_unknown) return cs_miss_work(), true;
     cs_work work;
     cs_list_uses(call, &work);
-    if (work.by.foreign && !cs_has_seen_foreign_work) cs_has_seen_foreign_work = true;
-    if (cs_is_captured(call)) return cs_capture_work(call, &work), true;
-
-    cs_encounter found;
-    cs_moment moment = cs_lock_and_queue(call->stream);
-    bool at_fault = find_fault(call, &work, &moment, &found);
-    bool unjudged = work.by.foreign && cs_has_seen_two_streams() && cs_any_order_unseen();
-    if (!at_fault) keep(call, &work, &moment);
-    cs_unlock(CS_ORDER_LOCK);
-    if (unjudged) cs_count_in(call, offsetof(cs_tally, unseen_orders));
-    if (moment.displaced && cs_has_seen_foreign_work)
-        cs_count_in(call, offsetof(cs_tally, displaced_streams));
-    if (!at_fault) return true;
-
-    cs_place_use(&found.later, &moment);
-    if (cs_report_encounter(call, &found)) return false;
-    moment = cs_lock_and_queue(call->stream);
-    keep(call, &work, &moment);
-    cs_unlock(CS_ORDER_LOCK);
-    return true;
+    return cs_order_work(call, &work);
 }
 
 /* A call that has failed has queued nothing. */

@@ -14,6 +14,15 @@ void cs_note_wait_for_all(void) {
     cs_unlock(CS_ORDER_LOCK);
 }
 
+/* Which stream it was given is not known, so any may now wait for anything. */
+void cs_note_unknown_order(void) {
+    cs_lock(CS_ORDER_LOCK);
+    cs_all_orders_unseen();
+    for (cs_capture *capture = cs_open_captures(); capture; capture = capture->next)
+        capture->orders_unseen = true;
+    cs_unlock(CS_ORDER_LOCK);
+}
+
 void cs_note_event(int effect, uint64_t event, uint64_t stream) {
     if (effect == CS_RECORDS_EVENT || effect == CS_AWAITS_EVENT) {
         cs_moment moment = cs_lock_and_queue(stream);
@@ -28,6 +37,7 @@ void cs_note_event(int effect, uint64_t event, uint64_t stream) {
 /* Before the call, since another thread may be given the same handle before it returns. */
 void cs_waits_before(cs_call *call) {
     int kind = call->routine->effect.kind;
+    if (kind == CS_FREES) call->frees_at_once = !call->has_stream && cs_is_stream_ordered(cs_subject(call));
     if (kind == CS_DESTROYS_EVENT) cs_note_event(kind, cs_subject(call), 0);
     if (kind != CS_DESTROYS_STREAM && kind != CS_RESETS_CONTEXT) return;
     cs_lock(CS_ORDER_LOCK);
@@ -59,16 +69,20 @@ static void note_in_stream(cs_call *call) {
         cs_count_in(call, offsetof(cs_tally, unseen_orders));
 }
 
-/* A result in pageable memory is there when the call returns. A copy or a memset that takes
- * no stream blocks too, unless it stays within the GPU. */
+/* A result in pageable memory is there when the call returns. A copy or a memset that takes no
+ * stream blocks too, unless it stays within the GPU. But an upload from pageable memory waits only
+ * for the work before it, and returns while its own data is still on the way. */
 static void note_implicit_wait(const cs_call *call) {
     bool has_no_stream = !call->has_stream && !call->handle.address && !call->own;
-    bool blocks = call->gives_result;
-    for (const cs_access *x = call->accesses; x < call->accesses + call->access_count; x++) {
-        blocks |= x->pointer.kind != CS_DEVICE && has_no_stream;
-        blocks |= x->pointer.kind == CS_HOST && x->writes;
-    }
-    if (blocks) cs_note_wait(call->stream);
+    bool blocks = call->gives_result, uploads = false;
+    for (const cs_access *x = call->accesses; x < call->accesses + call->access_count; x++)
+        if (x->pointer.kind == CS_HOST) blocks |= x->writes, uploads |= has_no_stream;
+        else blocks |= x->pointer.kind != CS_DEVICE && has_no_stream;
+    if (blocks) return cs_note_wait(call->stream);
+    if (!uploads) return;
+    cs_lock(CS_ORDER_LOCK);
+    cs_host_follows_work_before(call->lane, call->queued_at);
+    cs_unlock(CS_ORDER_LOCK);
 }
 
 void cs_waits_after(cs_call *call, int status) {
@@ -95,7 +109,7 @@ void cs_waits_after(cs_call *call, int status) {
         break;
     case CS_FREES:
     case CS_DESTROYS_CUDA_ARRAY:
-        if (!call->has_stream && cs_subject(call)) cs_note_wait_for_all();
+        if (!call->has_stream && !call->frees_at_once && cs_subject(call)) cs_note_wait_for_all();
         break;
     case CS_FINISHES_ALL:
     case CS_DESTROYS: cs_note_wait_for_all(); break;

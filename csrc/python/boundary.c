@@ -220,7 +220,8 @@ static uint64_t plan_keys[SETS * WAYS];
 static plan plans[SETS * WAYS];
 
 static uint64_t hash_types(PyObject *function, uint64_t address, PyObject *arguments) {
-    uint64_t hash = address;
+    /* Each loaded library has a class of its own, and another may later lie at the same address. */
+    uint64_t hash = mix(address, (uintptr_t)Py_TYPE(function));
     for (Py_ssize_t i = 0, count = PyTuple_Size(arguments); i < count; i++)
         hash = mix(hash, (uintptr_t)Py_TYPE(PyTuple_GetItem(arguments, i)));
     /* By their items, since many bindings make a new list before every call. */

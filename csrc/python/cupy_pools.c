@@ -61,6 +61,56 @@ static bool came_from_cuda(PyObject *memory, int allocator, uint64_t address, ui
     return direct;
 }
 
+/* Before CuPy 13.5 a block takes no attributes. Its token then lies in this dictionary, under the
+ * block's own address, and its type's destructor is made to drop it. */
+static PyObject *tokens;
+static destructor original_destructor;
+
+static void drop_token_and_destroy(PyObject *memory) {
+    PyObject *type, *error, *traceback;
+    PyErr_Fetch(&type, &error, &traceback);
+    PyObject *key = PyLong_FromVoidPtr(memory);
+    if (key) PyDict_DelItem(tokens, key);
+    Py_XDECREF(key);
+    PyErr_Restore(type, error, traceback);
+    original_destructor(memory);
+}
+
+static bool has_dictionary(PyObject *type) {
+    PyObject *offset = PyObject_GetAttrString(type, "__dictoffset__");
+    bool has = offset && PyObject_IsTrue(offset) > 0;
+    Py_XDECREF(offset);
+    PyErr_Clear();
+    return has;
+}
+
+static bool can_hold_tokens(PyObject *type) {
+    if (tokens || has_dictionary(type)) return true;
+    /* The stable ABI cannot set a slot, so the place is verified first. A class statement's
+     * destructor would find ours, and call it for ever. */
+    struct {
+        PyVarObject head;
+        const char *name;
+        Py_ssize_t size, item_size;
+        destructor destroy;
+    } *start = (void *)type;
+    bool is_built_in = PyType_Check(type) && !(PyType_GetFlags((PyTypeObject *)type) & Py_TPFLAGS_HEAPTYPE);
+    if (!is_built_in || (void *)start->destroy != PyType_GetSlot((PyTypeObject *)type, Py_tp_dealloc))
+        return PyErr_SetString(PyExc_TypeError, "the end of a PooledMemory cannot be seen"), false;
+    if (!(tokens = PyDict_New())) return false;
+    original_destructor = start->destroy, start->destroy = drop_token_and_destroy;
+    return true;
+}
+
+static bool attach(PyObject *memory, PyObject *token) {
+    if (!tokens || (PyObject *)Py_TYPE(memory) != device_block_type)
+        return !PyObject_SetAttr(memory, names.token, token);
+    PyObject *key = PyLong_FromVoidPtr(memory);
+    bool kept = key && !PyDict_SetItem(tokens, key, token);
+    Py_XDECREF(key);
+    return kept;
+}
+
 /* `exact` is the array's size, or 0 if all of the block may be used. */
 static void watch_block(PyObject *memory, uint64_t exact, bool seeded) {
     PyObject *type = (PyObject *)Py_TYPE(memory);
@@ -75,8 +125,7 @@ static void watch_block(PyObject *memory, uint64_t exact, bool seeded) {
     if (exact && exact < size) cs_trim_array(address, exact);
     bool direct = came_from_cuda(memory, allocator, address, size);
     PyObject *token = PyCapsule_New((void *)address, NULL, direct ? report_death : forget_block);
-    if (!token || PyCapsule_SetContext(token, (void *)generation) ||
-        PyObject_SetAttr(memory, names.token, token)) {
+    if (!token || PyCapsule_SetContext(token, (void *)generation) || !attach(memory, token)) {
         PyErr_Clear();
         cs_forget_block(address);
     }
@@ -191,11 +240,13 @@ static bool intern_names(void) {
 /* The wrappers report nothing until the type of their blocks is set, so a failure leaves none of
  * the pools half watched. */
 PyObject *cs_watch_cupy_memory(PyObject *Py_UNUSED(self), PyObject *module) {
-    if (intern_names() && watch_sizes(module) && watch_pool_type(module, MEMORY_POOL) &&
-        watch_pool_type(module, SINGLE_DEVICE_POOL) &&
-        (device_block_type = PyObject_GetAttrString(module, "PooledMemory")))
-        Py_RETURN_NONE;
-    return NULL;
+    PyObject *type = NULL;
+    if (!intern_names() || !watch_sizes(module) || !watch_pool_type(module, MEMORY_POOL) ||
+        !watch_pool_type(module, SINGLE_DEVICE_POOL) ||
+        !(type = PyObject_GetAttrString(module, "PooledMemory")) || !can_hold_tokens(type))
+        return Py_XDECREF(type), NULL;
+    device_block_type = type;
+    Py_RETURN_NONE;
 }
 
 PyObject *cs_watch_cupy_pinned_memory(PyObject *Py_UNUSED(self), PyObject *module) {

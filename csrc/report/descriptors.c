@@ -1,5 +1,6 @@
 /* Descriptors that we keep for later, and use only while they still lead to the same file. */
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "report.h"
@@ -19,4 +20,10 @@ bool cs_is_same_file(const cs_descriptor *remembered, int number) {
 void cs_close_descriptor(cs_descriptor *descriptor) {
     if (cs_is_same_file(descriptor, descriptor->number)) close(descriptor->number);
     descriptor->number = -1;
+}
+
+/* By its number, since conda's Python and the C library that it is built for lack the function. */
+int cs_memory_file(const char *name) {
+    enum { CLOSE_ON_EXEC = 1 };
+    return (int)syscall(SYS_memfd_create, name, CLOSE_ON_EXEC);
 }

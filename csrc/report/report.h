@@ -97,9 +97,10 @@ enum cs_stream_kind { CS_DEFAULT_STREAM, CS_PER_THREAD_STREAM, CS_BLOCKING_STREA
 enum cs_meeting_kind {
     CS_NO_MEETING,
     CS_RACE,
-    CS_REUSED,      /* a pool has given the memory to a new array, which another stream uses */
-    CS_REFILLED,    /* the same of pinned memory, which the host then fills */
-    CS_FREED_EARLY, /* in another stream */
+    CS_REUSED,        /* a pool has given the memory to a new array, which another stream uses */
+    CS_REFILLED,      /* the same of pinned memory, which the host then fills */
+    CS_FREED_EARLY,   /* in another stream */
+    CS_FREED_AT_ONCE, /* by cudaFree, which does not wait for stream-ordered memory */
     CS_REPLAYS_FREED,
     CS_ESCAPES, /* the first step is the capture; the next two say what it did to an operand */
     CS_ESCAPES_WITH_WRITTEN,
@@ -158,10 +159,10 @@ typedef struct {
     uint64_t unowned;        /* calls with a device operand among the inexact */
     /* Launches: all; the foreign ones; those with typed parameters; those with a damaged name. */
     uint64_t launches, foreign_launches, typed_launches, damaged_launches;
-    uint64_t failed[CS_MAX_FAILURES + 1];      /* by the ledger's failures; last, those with no entry */
-    uint64_t unseen_orders, displaced_streams; /* times that a race could have been missed */
-    uint64_t unsimulated[CS_MAX_UNSIMULATED];  /* what the simulator could not do */
-    uint64_t dropped;                          /* findings that the ledger had no room for */
+    uint64_t failed[CS_MAX_FAILURES + 1];     /* by the ledger's failures; last, those with no entry */
+    uint64_t unseen_orders, forgotten_work;   /* times that a race could have been missed */
+    uint64_t unsimulated[CS_MAX_UNSIMULATED]; /* what the simulator could not do */
+    uint64_t dropped;                         /* findings that the ledger had no room for */
 } cs_tally;
 
 /* All that a process has seen. It may lie in a shared file, and so survive any death. */
@@ -184,6 +185,9 @@ int cs_read_record(uint64_t scope, int start, cs_record *copy);
 void cs_settle_record(int index, uint64_t count);
 uint64_t cs_unnamed_array(uint64_t crossing); /* its address, or 0 */
 void cs_name_array(uint64_t crossing, uint64_t address, const char *words);
+
+/* descriptors.c */
+int cs_memory_file(const char *name); /* its descriptor, or -1 with errno set */
 
 /* last_words.c */
 void cs_last_words_to(int descriptor);

@@ -31,6 +31,16 @@ struct sim_context_options {
     X(cuCtxCreate_v3, (CUcontext *, void *, int, unsigned, CUdevice)) \
     X(cuCtxCreate_v4, (CUcontext *, const struct sim_context_options *, unsigned, CUdevice)) \
     X(cuCtxDestroy_v2, (CUcontext context)) \
+    X(cuCtxDestroy, (CUcontext context)) \
+    X(cuDevicePrimaryCtxRelease, (CUdevice device)) \
+    X(cuDevicePrimaryCtxReset, (CUdevice device)) \
+    X(cuEventDestroy, (CUevent event)) \
+    X(cuStreamDestroy, (CUstream stream)) \
+    X(cuStreamBeginCapture, (CUstream stream)) \
+    X(cuMemHostRegister, (void *address, size_t bytes, unsigned flags)) \
+    X(cuGraphInstantiate, (CUgraphExec * executable, CUgraph graph)) \
+    X(cuGraphInstantiate_v2, (CUgraphExec * executable, CUgraph graph)) \
+    X(cuMemPoolSetAccess, (CUmemoryPool pool, const CUmemAccessDesc *grants, size_t count)) \
     X(cuCtxGetApiVersion, (CUcontext context, unsigned *version)) \
     X(cuCtxGetFlags, (unsigned *flags)) \
     X(cuCtxGetStreamPriorityRange, (int *least, int *greatest)) \

@@ -3,6 +3,7 @@
 
 struct CUmemPoolHandle_st {
     CUcontext context;
+    bool on_host;
 };
 
 /* Allocating and freeing outside a stream may synchronise, which a capture forbids. */
@@ -63,7 +64,7 @@ static CUresult release(uintptr_t address, bool host) {
     SIM_TRY(sim_check_unsafe_call());
     if (!address) return CUDA_SUCCESS;
     SIM_ARGUMENT(allocation && allocation->kind != SIM_REGISTERED);
-    SIM_ARGUMENT(sim_is_host(allocation) == host);
+    SIM_ARGUMENT((sim_is_host(allocation) && !allocation->pool) == host);
     sim_release(allocation);
     return CUDA_SUCCESS;
 }
@@ -106,12 +107,23 @@ CUresult cuMemPoolCreate(CUmemoryPool *pool, const CUmemPoolProps *properties) {
     SIM_ENTER;
     SIM_ARGUMENT(pool && properties && properties->allocType == CU_MEM_ALLOCATION_TYPE_PINNED);
     CUcontext context = sim_primary_context(properties->location.id);
-    SIM_ARGUMENT(properties->location.type == CU_MEM_LOCATION_TYPE_DEVICE && context);
+    bool on_host = properties->location.type == CU_MEM_LOCATION_TYPE_HOST ||
+                   properties->location.type == CU_MEM_LOCATION_TYPE_HOST_NUMA;
+    SIM_ARGUMENT((on_host || properties->location.type == CU_MEM_LOCATION_TYPE_DEVICE) && context);
     SIM_TRY(context->fault);
     SIM_TRY(sim_check_unsafe_call());
     SIM_REQUIRE(*pool = sim_handle_new(SIM_POOL, sizeof **pool), CUDA_ERROR_OUT_OF_MEMORY);
-    (*pool)->context = context;
+    **pool = (struct CUmemPoolHandle_st){context, on_host};
     return CUDA_SUCCESS;
+}
+
+/* Every device reaches a pool on the host already. */
+CUresult cuMemPoolSetAccess(CUmemoryPool pool, const CUmemAccessDesc *grants, size_t count) {
+    SIM_ENTER;
+    SIM_ARGUMENT(sim_handle_live(SIM_POOL, pool) && grants && count);
+    return pool->on_host
+               ? CUDA_SUCCESS
+               : sim_unsupported("cuMemPoolSetAccess", "of a pool on a device", CUDA_ERROR_NOT_SUPPORTED);
 }
 
 /* Pools here keep nothing in reserve, so their settings have nothing to change. */
@@ -158,7 +170,7 @@ static CUresult allocate_in_stream(CUdeviceptr *address, size_t bytes, CUmemoryP
         pool = &default_pools[stream->context->device];
         pool->context = stream->context;
     }
-    struct sim_allocation *made = sim_allocate(pool->context, SIM_DEVICE, bytes);
+    struct sim_allocation *made = sim_allocate(pool->context, pool->on_host ? SIM_PINNED : SIM_DEVICE, bytes);
     SIM_REQUIRE(made, CUDA_ERROR_OUT_OF_MEMORY);
     made->pool = pool;
     made->captured = made->hidden = sim_capturing(stream->capture);
@@ -185,8 +197,8 @@ CUresult cuMemFreeAsync(CUdeviceptr address, CUstream handle) {
     SIM_TRY(sim_open_stream(handle, &stream));
     if (!address) return CUDA_SUCCESS;
     struct sim_allocation *allocation = starting_at(address);
-    SIM_ARGUMENT(allocation && !sim_is_host(allocation));
-    SIM_REQUIRE(allocation->kind == SIM_DEVICE, CUDA_ERROR_NOT_SUPPORTED);
+    SIM_ARGUMENT(allocation && (allocation->pool || !sim_is_host(allocation)));
+    SIM_REQUIRE(allocation->kind != SIM_MANAGED, CUDA_ERROR_NOT_SUPPORTED);
     if (sim_capturing(stream->capture)) {
         SIM_ARGUMENT(allocation->captured);
         return sim_submit(handle, &free_work, &allocation->address);

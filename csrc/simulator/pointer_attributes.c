@@ -14,8 +14,10 @@ static const struct sim_allocation *known_at(uintptr_t address) {
     return known && !known->hidden ? known : NULL;
 }
 
-/* In virtual memory it is the whole reservation, even where nothing is mapped. */
+/* In virtual memory it is the whole reservation, even where nothing is mapped. Of memory from a
+ * pool on the host, the driver gives the size alone. */
 static struct range range_at(uintptr_t address, const struct sim_allocation *known) {
+    if (known && known->pool && sim_is_host(known)) return (struct range){0, known->bytes};
     if (known && !known->mapped) return (struct range){known->address, known->bytes};
     const struct sim_reservation *reserved = sim_find_reservation(address, 1);
     return reserved ? (struct range){reserved->address, reserved->bytes} : (struct range){0, 0};

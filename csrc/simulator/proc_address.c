@@ -14,9 +14,9 @@ static const struct {
     const char *name;
     int version;
 } revisions[] = {
-    {"cuGetProcAddress", 12000},   {"cuStreamGetCtx", 12050},       {"cuEventElapsedTime", 12080},
-    {"cuMemcpyBatchAsync", 13000}, {"cuMemcpy3DBatchAsync", 13000}, {"cuCtxGetDevice", 13000},
-    {"cuCtxSynchronize", 13000},
+    {"cuGetProcAddress", 12000},   {"cuStreamGetCtx", 12050},          {"cuEventElapsedTime", 12080},
+    {"cuMemcpyBatchAsync", 13000}, {"cuMemcpy3DBatchAsync", 13000},    {"cuCtxGetDevice", 13000},
+    {"cuCtxSynchronize", 13000},   {"cuDevicePrimaryCtxReset", 11000},
 };
 
 void *sim_exported(const char *name) {

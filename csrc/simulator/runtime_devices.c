@@ -58,7 +58,7 @@ WITH_CONTEXT(cudaDeviceGetStreamPriorityRange, (int *least, int *greatest),
              cuCtxGetStreamPriorityRange(least, greatest))
 
 /* The second of each pair is CUDA 12's older name. */
-WITH_DRIVER(cudaDeviceReset, (void), EXPORTED(cuDevicePrimaryCtxReset_v2)(sim_runtime_device()))
+WITH_DRIVER(cudaDeviceReset, (void), EXPORTED(cuDevicePrimaryCtxReset)(sim_runtime_device()))
 WITH_DRIVER(cudaThreadExit, (void), cudaDeviceReset())
 WITH_CONTEXT(cudaDeviceSynchronize, (void), cuCtxSynchronize())
 WITH_CONTEXT(cudaThreadSynchronize, (void), EXPORTED(cuCtxSynchronize)())

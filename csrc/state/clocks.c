@@ -17,6 +17,7 @@ static uint64_t blocking, waiting_unseen; /* sets of lanes */
 static uint64_t host[CS_LANES], host_version, now, settled_at;
 static int lane_count = DEFAULT_LANE + 1;
 static atomic_bool two_streams;
+static bool displaced;
 
 typedef struct {
     cs_node node;
@@ -60,6 +61,13 @@ void cs_host_follows(const cs_moment *moment) {
     end_unseen_waits(bit(moment->lane));
 }
 
+void cs_host_follows_work_before(int lane, uint64_t time) {
+    uint64_t clock[CS_LANES];
+    memcpy(clock, lanes[lane].clock, sizeof clock);
+    clock[lane] = time - 1;
+    host_follows(clock, lane_count);
+}
+
 void cs_all_has_finished(void) {
     cs_host_follows_all();
     end_unseen_waits(UINT64_MAX);
@@ -71,6 +79,12 @@ void cs_order_unseen(const cs_moment *moment) {
     host_follows(moment->clock, lane_count);
     lanes[moment->lane].clock[UNSEEN] = moment->time;
     waiting_unseen |= bit(moment->lane);
+}
+
+void cs_all_orders_unseen(void) {
+    host[UNSEEN] = ++now;
+    cs_host_follows_all();
+    waiting_unseen |= bit(UNSEEN); /* no stream has that lane */
 }
 
 /* Real handles are aligned, so a thread's own stream can have an odd number. */
@@ -98,9 +112,9 @@ static int spare_lane(void) {
     return lane_count < CS_LANES ? lane_count++ : best;
 }
 
-static int open_lane(uint64_t stream, bool blocks, bool *displaced) {
+static int open_lane(uint64_t stream, bool blocks) {
     int lane = spare_lane();
-    if ((*displaced = !is_over(lane))) host_follows(lanes[lane].clock, lane_count);
+    if (!is_over(lane)) displaced = true, host_follows(lanes[lane].clock, lane_count);
     lanes[lane] = (struct lane){0};
     streams[lane] = stream;
     blocking = blocks ? blocking | bit(lane) : blocking & ~bit(lane);
@@ -135,26 +149,44 @@ static int kind_of(int lane) {
                                   : CS_NON_BLOCKING_STREAM;
 }
 
+bool cs_take_displacement(void) {
+    bool was = displaced;
+    displaced = false;
+    return was;
+}
+
+static void follow_missed_work(void) {
+    if (cs_work_was_missed && atomic_exchange(&cs_work_was_missed, false)) cs_host_follows_all();
+}
+
+cs_moment cs_lock_at_host(void) {
+    cs_lock(CS_ORDER_LOCK);
+    follow_missed_work();
+    return (cs_moment){.lane_count = lane_count,
+                       .time = now,
+                       .generation = cs_last_generation(),
+                       .clock = host,
+                       .host_clock = host};
+}
+
 cs_moment cs_lock_and_queue(uint64_t stream) {
     static int first_used;
     uint64_t key = identity(stream);
-    bool displaced = false;
     cs_lock(CS_ORDER_LOCK);
     int lane = lane_of(key);
     if (!lane) {
         cs_unlock(CS_ORDER_LOCK);
         bool blocks = asks_as_blocking(stream);
         cs_lock(CS_ORDER_LOCK);
-        if (!(lane = lane_of(key))) lane = open_lane(key, blocks, &displaced);
+        if (!(lane = lane_of(key))) lane = open_lane(key, blocks);
     }
     if (!first_used) first_used = lane;
     if (lane != first_used && !two_streams) two_streams = true;
-    if (cs_work_was_missed && atomic_exchange(&cs_work_was_missed, false)) cs_host_follows_all();
+    follow_missed_work();
     follow_implicitly(lane);
     uint64_t *clock = lanes[lane].clock;
     clock[lane] = ++now;
-    return (cs_moment){lane,  lane_count, kind_of(lane), stream, now, cs_last_generation(),
-                       clock, host,       displaced};
+    return (cs_moment){lane, lane_count, kind_of(lane), stream, now, cs_last_generation(), clock, host};
 }
 
 /* Its work goes on, so its lane stays as it is until that is over. */

@@ -17,15 +17,18 @@ typedef struct {
     int lane, lane_count, stream_kind;
     uint64_t stream, time, generation; /* the last is the map's */
     const uint64_t *clock, *host_clock;
-    bool displaced; /* it took the lane of a stream whose work was not known to be over */
 } cs_moment;
 
 /* Takes the lock, and queues one operation. A stream that is new is first asked for its flags. */
 cs_moment cs_lock_and_queue(uint64_t stream);
+cs_moment cs_lock_at_host(void); /* for what the host does at once, in no stream */
+bool cs_take_displacement(void); /* since the last time, a stream with work under way lost its lane */
 void cs_host_follows(const cs_moment *moment);
+void cs_host_follows_work_before(int lane, uint64_t time);
 void cs_host_follows_all(void);
 void cs_all_has_finished(void);
 void cs_order_unseen(const cs_moment *moment); /* it may wait for anything, or tell anyone */
+void cs_all_orders_unseen(void);               /* so may every stream, until all has finished */
 bool cs_in_doubt(const cs_moment *moment);     /* it follows such a wait */
 bool cs_any_order_unseen(void);
 void cs_close_stream(uint64_t stream);
@@ -77,7 +80,7 @@ static inline void cs_place_use(cs_use *use, const cs_moment *moment) {
 
 /* pending.c: the uses that the host has not yet seen end. The first gives a cs_meeting_kind. */
 int cs_find_meeting(const cs_moment *moment, const cs_use *use, cs_use *earlier);
-void cs_keep_use(const cs_moment *moment, const cs_use *use);
+bool cs_keep_use(const cs_moment *moment, const cs_use *use); /* false if another had to go */
 void cs_forget_uses(int lane, uint64_t time);
 bool cs_use_writes(const cs_use *use);
 bool cs_share_bytes(const cs_use *a, const cs_use *b);

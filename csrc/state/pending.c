@@ -114,18 +114,21 @@ static bool repeats(const cs_use *a, const cs_use *b) {
            (!a->fresh_after || a->fresh_after == a->generation);
 }
 
-void cs_keep_use(const cs_moment *moment, const cs_use *use) {
+bool cs_keep_use(const cs_moment *moment, const cs_use *use) {
     list **link = &lists[moment->lane][use->by.foreign], *l = *link;
-    if (!l && !(l = *link = calloc(1, sizeof *l))) return;
+    if (!l && !(l = *link = calloc(1, sizeof *l))) return false;
+    bool has_room = true;
     if (l->latest <= moment->host_clock[moment->lane]) l->count = l->turn = 0;
     uint8_t *place = &l->places[CS_HASH(use->region.address + use->writes) >> 56];
     if (*place >= l->count || !repeats(&l->uses[*place], use)) {
+        has_room = l->count < KEPT || l->uses[l->turn % KEPT].time <= moment->host_clock[moment->lane];
         *place = (uint8_t)(l->count < KEPT ? l->count++ : l->turn++ % KEPT);
         l->ends[*place] = bounds_of(&use->region);
     }
     l->uses[*place] = *use;
     cs_place_use(&l->uses[*place], moment);
     l->latest = moment->time;
+    return has_room;
 }
 
 void cs_forget_uses(int lane, uint64_t time) {

@@ -47,12 +47,23 @@ def _symbol(entry: Any) -> Any:
     return next(filter(None, names), None)
 
 
+def _has_wide_set(index: bytes) -> bool:
+    """Each set starts with its length, or with a mark that it is in the form of -gdwarf64."""
+    at = 0
+    while length := int.from_bytes(index[at : at + 4], "little"):
+        if length == 0xFFFFFFFF:
+            return True
+        at += 4 + length
+    return False
+
+
 class Entries:
     """Those of one library. It serves one search at a time."""
 
     def __init__(self, sections: Mapping[str, bytes]) -> None:
         self._data, self._dwarf = sections["info"], Parser(sections)
-        ranges = self._dwarf.get_aranges()
+        # pyelftools reads this index only in its 32-bit form. Without it, each unit is searched.
+        ranges = None if _has_wide_set(sections.get("aranges", b"")) else self._dwarf.get_aranges()
         self._ranges = ranges.entries if ranges else []
         self._indexes: dict[int, dict[int | None, list[int]]] = {}
 

@@ -5,13 +5,13 @@ from .library import Library, plain
 from .model import STREAM, Effect
 
 # fmt: off
-_PER_THREAD = ("_ptsz",)
+_PER_THREAD, _V2 = ("_ptsz",), ("_v2",)
 _REQUEST = dict(symbol="const char *", pfn="void **", cudaVersion="int", flags="uint64_t")
 _CONFIGURATION = {
     **{f"{level}Dim{axis}": "unsigned" for level in ("grid", "block") for axis in "XYZ"},
     "sharedMemBytes": "unsigned",
 }
-_LAUNCH = Effect("launches")
+_LAUNCH, _RESETS = Effect("launches"), Effect("resets_context")
 _MEMORY = dict(dptr="CUdeviceptr *", bytesize="size_t")
 _HOST_MEMORY = dict(pp="void **", bytesize="size_t")
 _ALLOCATES = Effect("allocates", "dptr", "bytesize")
@@ -34,9 +34,11 @@ _FAMILIES = (
           aliases=_PER_THREAD, effect=_LAUNCH, reader="configured_launch"),
     plain("cuModuleUnload", dict(hmod="CUmodule"), effect=Effect("unloads_kernels")),
     plain("cuLibraryUnload", dict(library="CUlibrary"), effect=Effect("unloads_kernels")),
-    plain("cuCtxDestroy_v2", dict(ctx="CUcontext"), effect=Effect("resets_context")),
-    plain("cuDevicePrimaryCtxReset_v2", dict(dev="CUdevice"), effect=Effect("resets_context")),
-    plain("cuDevicePrimaryCtxRelease_v2", dict(dev="CUdevice"), effect=Effect("releases_context")),
+    # The header renames these to their _v2 forms. ctypes does not, nor does cudaDeviceReset.
+    plain("cuCtxDestroy", dict(ctx="CUcontext"), aliases=_V2, effect=_RESETS),
+    plain("cuDevicePrimaryCtxReset", dict(dev="CUdevice"), aliases=_V2, effect=_RESETS),
+    plain("cuDevicePrimaryCtxRelease", dict(dev="CUdevice"), aliases=_V2,
+          effect=Effect("releases_context")),
 
     plain("cuMemAlloc_v2", _MEMORY, effect=_ALLOCATES),
     plain("cuMemAllocPitch_v2",
@@ -67,6 +69,10 @@ DRIVER = Library(
         *copies.DRIVER, *memsets.DRIVER, *registration.DRIVER, *streams.DRIVER,
         *graphs.DRIVER, *setup_calls.DRIVER, *_FAMILIES,
     ),
+    unfollowed="""
+        cuMemcpy* cuMemset* cuMemAlloc* cuMemFree cuMemBatchDecompress* cuMemDiscard* cuLaunch*
+        cuMemMapArrayAsync* cuFlushGPUDirectRDMAWrites cuCtxDetach cuGreenCtxDestroy
+        cuGLMap* cuGLUnmap* cuGraphics*apResources* cuEGLStream*Frame cuCheckpointProcessLock""",
     enums="CUdevice CUdriverProcAddressQueryResult CUfunction_attribute CUstreamCaptureMode",
     opaque="""
         CUarray CUcontext CUdeviceptr CUfunction CUgraph CUgraphExec CUgraphNode CUgreenCtx

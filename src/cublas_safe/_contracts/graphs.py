@@ -31,6 +31,8 @@ _EXECUTABLE_CHANGES: dict[str, dict[str, str]] = {
 }
 
 DRIVER = (
+    plain("cuStreamBeginCapture", dict(hStream=STREAM), aliases=_PER_THREAD, effect=_BEGINS,
+          renamed=True),
     plain("cuStreamBeginCapture_v2", dict(hStream=STREAM, mode="CUstreamCaptureMode"),
           aliases=_PER_THREAD, effect=_BEGINS),
     plain("cuStreamBeginCaptureToGraph",
@@ -39,6 +41,9 @@ DRIVER = (
                mode="CUstreamCaptureMode"), aliases=_PER_THREAD, effect=_BEGINS),
     plain("cuStreamEndCapture", dict(hStream=STREAM, phGraph="CUgraph *"), aliases=_PER_THREAD,
           effect=Effect("ends_capture", "hStream", "phGraph")),
+    plain("cuGraphInstantiate",
+          dict(_MAKING, phErrorNode="CUgraphNode *", logBuffer="char *", bufferSize="size_t"),
+          aliases=("_v2",), effect=_INSTANTIATES, renamed=True),
     plain("cuGraphInstantiateWithFlags", dict(_MAKING, flags="unsigned long long"),
           effect=_INSTANTIATES),
     plain("cuGraphInstantiateWithParams",

@@ -65,8 +65,11 @@ class Library:
     """Patterns for the functions that need no row, each with its reason.
 
     Calls of any other function with the prefix are counted as unchecked. None says that the rows
-    do not aim to be complete.
+    do not aim to be complete, or that `unfollowed` is given.
     """
+    unfollowed: str | None = None
+    """In place of `exempt`, where most exports need no row: patterns for the known ones that may
+    touch data or order work. Those, and any export that the build does not know, are counted."""
     declared: tuple[Family, ...] = ()
     """Exempt functions get no thunk, but a binding can still cut their pointers and sizes."""
     failures: Failures = Failures()

@@ -125,6 +125,8 @@ class Family:
     """Suffixes of further exports with the same prototype, such as _ptsz."""
     other_names: tuple[str, ...] = ()
     """What other releases of the library export it as."""
+    renamed: bool = False
+    """The header gives its name to a form with other arguments; callers pass either's."""
     unchecked: str | None = None
     """A sentence on why its data is not checked. Its calls are counted as unchecked."""
     idle: str | None = None

@@ -67,6 +67,9 @@ _FAMILIES = (
 
     *(plain(f"ncclComm{name}", dict(comm=Value("ncclComm_t", role="handle", optional=True)),
             effect=Effect("destroys", "comm")) for name in ("Destroy", "Abort")),
+    plain("ncclGroupStart", {}, effect=Effect("begins_group")),
+    plain("ncclGroupEnd", {}, effect=Effect("ends_group")),
+    plain("ncclGroupSimulateEnd", dict(simInfo="ncclSimInfo_t *"), effect=Effect("drops_group")),
 )
 
 
@@ -93,8 +96,6 @@ NCCL = Library(
             ncclGetUniqueId ncclCommInit* ncclCommSplit ncclCommShrink ncclCommRevoke
             ncclCommFinalize ncclCommCount ncclCommCuDevice ncclCommUserRank
             ncclCommGetAsyncError""",
-        "groups calls, each of which is checked as it is made": """
-            ncclGroupStart ncclGroupEnd ncclGroupSimulateEnd""",
         "makes or frees an operator": "ncclRedOpCreatePreMulSum ncclRedOpDestroy",
         "allocates, registers or frees memory, and does not touch it": """
             ncclMemAlloc ncclMemFree ncclCommRegister ncclCommDeregister ncclCommWindowRegister
@@ -127,9 +128,6 @@ NCCL = Library(
         _of_comm("WindowRegister", buff="void *", size="size_t", win="ncclWindow_t *",
                  winFlags="int"),
         _of_comm("WindowDeregister", win="ncclWindow_t"),
-        plain("ncclGroupStart", {}),
-        plain("ncclGroupEnd", {}),
-        plain("ncclGroupSimulateEnd", dict(simInfo="ncclSimInfo_t *")),
         plain("ncclRedOpCreatePreMulSum", dict(
             op="ncclRedOp_t *", scalar="void *", datatype="ncclDataType_t",
             residence="ncclScalarResidence_t", comm="ncclComm_t")),

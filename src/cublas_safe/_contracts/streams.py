@@ -45,12 +45,14 @@ DRIVER = (
     *_in_both("cu", "hStream", "hEvent", "Flags"),
     plain("cuCtxSynchronize", {}, effect=_FINISHES_ALL),
     plain("cuCtxSynchronize_v2", dict(ctx="CUcontext"), effect=_FINISHES_ALL),
-    plain("cuStreamDestroy_v2", dict(hStream=STREAM), effect=Effect("destroys_stream", "hStream")),
+    plain("cuStreamDestroy", dict(hStream=STREAM), aliases=("_v2",),
+          effect=Effect("destroys_stream", "hStream")),
     plain("cuEventCreate", dict(phEvent="CUevent *", Flags="unsigned"),
           effect=Effect("makes_event", "phEvent", "Flags")),
     plain("cuEventElapsedTime", dict(pMilliseconds="float *", hStart=EVENT, hEnd=EVENT),
           aliases=("_v2",), effect=Effect("finishes_event", "hStart", "hEnd")),
-    plain("cuEventDestroy_v2", dict(hEvent=EVENT), effect=Effect("destroys_event", "hEvent")),
+    plain("cuEventDestroy", dict(hEvent=EVENT), aliases=("_v2",),
+          effect=Effect("destroys_event", "hEvent")),
 
     # These order a whole context, which a wait for everything stands in for.
     *(plain(f"cu{kind}Ctx{verb}Event", dict(hCtx=ctype, hEvent=EVENT), effect=_FINISHES_ALL)

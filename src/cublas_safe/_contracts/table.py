@@ -26,7 +26,7 @@ ROUTINES: dict[str, Routine] = dict(
 )
 """Sorted by name, which is the order of the shim's routine numbers."""
 
-PROTOTYPES: dict[str, Routine] = ROUTINES | {
+PROTOTYPES: dict[str, Routine] = {n: r for n, r in ROUTINES.items() if not r.family.renamed} | {
     r.name: r for x in LIBRARIES for family in x.declared for r in expand(family, x)
 }
 """All that the checks of a binding know, with the functions that need no contract."""

@@ -17,11 +17,17 @@ _GAPS = {
     "damaged_launches": "a kernel's name could not be demangled, so its parameters went unchecked",
     "unseen_orders": (
         "races were not looked for across a host function, a wait for a value or semaphore, "
-        "an event from elsewhere, or a graph that was built or changed by hand"
+        "an event from elsewhere, a call with no contract, or a graph that was built or changed by hand"
     ),
-    "displaced_streams": "too many streams were busy, so races with the oldest were not looked for",
+    "forgotten_work": (
+        "too many streams or arrays were busy at once, so races with the oldest were not looked for"
+    ),
 }
 """Each holds if its count has risen."""
+_UNKNOWN_ORDER = (
+    "{} has no contract, so it was not checked, and races were not looked for until the device "
+    "was next synchronised"
+)
 _BLOCK = 256
 """Bytes compared at a time; nearly all counts stand still, and pytest reads them for each test."""
 
@@ -62,6 +68,8 @@ def add_counts(evidence: Evidence, before: Any, after: Any, ledger: Any) -> None
             counter[name] += calls
             if unknown >= 0 and not name.startswith(_ONLY_COUNTED):
                 evidence.no_contract.add(name)
+            if unknown >= 0 and lib.cs_may_order_anything(name.encode()):
+                evidence.note(_UNKNOWN_ORDER.format(name))
     for caller, calls in _increases(before.by_caller, after.by_caller):
         evidence.checked_by_library[_text(ledger.callers[caller])] += calls
     for number, calls in _increases(before.failed, after.failed):

@@ -31,6 +31,12 @@ _PREDICATES = {
     lib.CS_REUSED: "was given the memory of a freed array, which queued work still uses",
     lib.CS_REFILLED: "was given the pinned memory of a freed array, which queued work still reads",
     lib.CS_FREED_EARLY: "is freed in one stream while work in another still uses it",
+    lib.CS_FREED_AT_ONCE: "is stream-ordered memory, and is freed while queued work still uses it",
+}
+_HOST_LANES = {lib.CS_REFILLED: "the host, then a stream", lib.CS_FREED_AT_ONCE: "the host"}
+_HINTS_FOR_FREES = {
+    lib.CS_FREED_EARLY: "free it in the stream on the left, or make the right one wait for it",
+    lib.CS_FREED_AT_ONCE: "cudaFree does not wait for such memory; use cudaFreeAsync in its stream",
 }
 _OPERANDS = {
     lib.CS_ESCAPES_WITH_WRITTEN: "is written by the graph, which has not run yet",
@@ -99,11 +105,8 @@ def _of_two_streams(x: CallFault) -> Finding:
     kind, _, first, second = x.record.meeting
     span = replace(x.span, name=_subject(second))
     earlier = [_deed(first), _place(x.fault.earlier)]
-    later = [_deed(second, "frees" * (kind == lib.CS_FREED_EARLY)), _place(x.record.site)]
-    heads = (
-        _stream(first),
-        "the host, then a stream" if kind == lib.CS_REFILLED else _stream(second),
-    )
+    later = [_deed(second, "frees" * (kind in _HINTS_FOR_FREES)), _place(x.record.site)]
+    heads = _stream(first), _HOST_LANES.get(kind) or _stream(second)
     if kind == lib.CS_RACE:
         doing = "writing" if first.writes else "reading"
         predicate = (
@@ -112,8 +115,8 @@ def _of_two_streams(x: CallFault) -> Finding:
         hint = _repair_of_race(x, first, second)
     else:
         predicate, hint = _PREDICATES[kind], _KEEP
-        if kind == lib.CS_FREED_EARLY:
-            hint = "free it in the stream on the left, or make the one on the right wait for it"
+        if kind in _HINTS_FOR_FREES:
+            hint = _HINTS_FOR_FREES[kind]
         elif _framework(x) == "torch":
             hint = f"call tensor.record_stream(left) before the tensor is freed, or {_KEEP}"
     timeline = _timeline(heads, earlier, later)

@@ -14,9 +14,9 @@ import os
 import resource
 import threading
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, BinaryIO
 
-from .._native import ffi
+from .._native import ffi, lib
 
 FILE_NAME = "cublas-safe-run"
 _MOST_SLOTS = 65536
@@ -58,6 +58,12 @@ def _map(descriptor: int, offset: int, size: int) -> int:
     return address
 
 
+def new_file(name: str) -> BinaryIO:
+    if (descriptor := lib.cs_memory_file(name.encode())) < 0:
+        raise OSError(ffi.errno, os.strerror(ffi.errno))
+    return open(descriptor, "rb")
+
+
 def map_table(descriptor: int) -> Table:
     return Table.from_address(_map(descriptor, 0, _TABLE_BYTES))
 
@@ -89,7 +95,7 @@ def created() -> Iterator[int]:
             f"the limit on file size (ulimit -f) is {limit:,} bytes, and the memory that "
             f"holds the findings needs at least {least:,}"
         )
-    with open(os.memfd_create(FILE_NAME), "rb", buffering=0) as file:
+    with new_file(FILE_NAME) as file:
         os.ftruncate(file.fileno(), size if limit < 0 else min(size, limit))
         yield file.fileno()
 

@@ -9,7 +9,7 @@ import signal
 import sys
 import time
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from typing import Any, BinaryIO
+from typing import Any
 
 from .._findings.errors import UsageError
 from .._findings.finding import Finding
@@ -51,17 +51,13 @@ def find_sanitizer(settings: Mapping[str, Any]) -> str:
     )
 
 
-def _memory_file() -> BinaryIO:
-    return open(os.memfd_create(TOOL), "rb")
-
-
 class SanitizedProgram:
     """The sanitizer is our child, and the program runs some generations below it."""
 
     def __init__(self, tool: str, files: contextlib.ExitStack) -> None:
         self._tool, self._tool_pid = tool, 0
         self._tool_status: int | None = None
-        self._log, self._news = (files.enter_context(_memory_file()) for _ in range(2))
+        self._log, self._news = (files.enter_context(memory.new_file(TOOL)) for _ in range(2))
         self._facts: dict[str, int] = {}
         self._deadline, self._said_why = math.inf, False
         self._stopped_by = 0

@@ -54,9 +54,9 @@ def _run_file(shared: int, settings: Mapping[str, Any]) -> BinaryIO:
     Closing it tells the processes that are left to print their own findings.
     """
     run = {"settings": settings, "build": BUILD, "supervisor": os.getpid()}
-    descriptor = os.memfd_create(memory.FILE_NAME)
-    os.write(descriptor, json.dumps({**run, "memory": memory.path_of(shared)}).encode() + b"\n")
-    return open(descriptor, "rb")
+    file = memory.new_file(memory.FILE_NAME)
+    os.write(file.fileno(), json.dumps({**run, "memory": memory.path_of(shared)}).encode() + b"\n")
+    return file
 
 
 def _environment(run_file: BinaryIO, settings: Mapping[str, Any]) -> dict[str, str]:

@@ -212,7 +212,7 @@ def test_a_resource_tracker_that_starts_as_the_run_ends_is_silent():
 def test_a_users_child_that_is_starting_as_the_run_ends_says_so(tmp_path, command, told):
     # In place of the package, this ends the run at the moment when the child imports the guard.
     (tmp_path / "cublas_safe.py").write_text("import os; os.close(int(os.environ['RUN_FILE']))")
-    with open(os.memfd_create("cublas-safe-run")) as file:
+    with memory.new_file(memory.FILE_NAME) as file:
         number = file.fileno()
         environment = guarding_environment(f"/proc/self/fd/{number}") | {"RUN_FILE": str(number)}
         environment["PYTHONPATH"] = os.pathsep.join([str(tmp_path), environment["PYTHONPATH"]])
