@@ -17,6 +17,7 @@ os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
+import natives
 import support
 
 from cublas_safe._native import simulator
@@ -40,6 +41,8 @@ def pytest_collection_modifyitems(config, items):
     for item in items:
         if item.get_closest_marker(absent):
             item.add_marker(pytest.mark.skip(f"needs the {absent}"))
+        if natives.SANITIZED and item.get_closest_marker("no_sanitizer"):
+            item.add_marker(pytest.mark.skip("the sanitizer's runtime forbids this"))
 
 
 @pytest.fixture

@@ -4,7 +4,10 @@
 #define CS_CALLS_H
 #include "passes/passes.h"
 
-enum { CS_UNORDERED = -2 }; /* refused, and reported to the guard */
+enum {
+    CS_UNORDERED = -2,    /* refused, and reported to the guard */
+    CS_AFTER_REFUSAL = -3 /* a download of what a refused call may have left unwritten */
+};
 
 /* Where an operand lies, and the stream in which its owner orders its work. Arrays of these come as
  * `const void *`, for which cffi takes the reader's bytes as they are. */

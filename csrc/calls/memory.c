@@ -45,6 +45,7 @@ static void start_copy(cs_call *call, uint64_t stream, const cs_region *dst, con
 
 static int run_copy(cs_call *call, int device, const cs_place *ends, bool wait, bool counted) {
     const cs_region *dst = &call->accesses[0].region, *src = &call->accesses[1].region;
+    if (cs_has_refused && call->scope.id && cs_fails_for_refusal(call)) return CS_AFTER_REFUSAL;
     cs_followed owners;
     int status = cs_follow_owners(device, call->stream, ends, 2, &owners);
     if (status) return status;

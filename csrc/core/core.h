@@ -131,7 +131,7 @@ typedef struct {
     cs_effect effect;
     int argument_count, types[3];
     bool has_data, is_copy, per_thread, unaligned_scalars;
-    bool changes_state, queues_work, stream_is_unknown, is_query, is_runtimes_probe;
+    bool changes_state, queues_work, stream_is_unknown, is_wait, is_query, is_runtimes_probe;
 } cs_routine;
 
 typedef struct {
@@ -160,6 +160,7 @@ int cs_itemsize(int type); /* 0 if unknown */
 
 /* names.c */
 int cs_routine_named(const char *name);
+void cs_argument_name(const cs_routine *routine, int argument, char *name, size_t room);
 bool cs_is_counted(const char *name); /* of an export with no row */
 bool cs_names_routine(const char *name, const char *routine);
 bool cs_matches_any(const char *const *patterns, const char *name);
@@ -168,6 +169,7 @@ const char *cs_file_name(const char *path);
 /* static_runtime.c. Given the return address of the driver call that this thread is inside. Null
  * if it is not known; otherwise `caller` becomes the place that called the runtime. */
 const cs_routine *cs_static_runtime_routine(uint64_t *caller);
+void *cs_last_error_function(uint64_t inside); /* cudaGetLastError of the runtime there, or null */
 
 /* loader.c. The tables are valid once cs_have_driver() was true, and cs_bind_cublas() succeeded. */
 #define CS_AS_FIELD(name, parameters) int(*name) parameters;
@@ -184,6 +186,7 @@ extern cs_driver_table cs_cu;
 extern cs_cublas_table cs_blas;
 bool cs_have_driver(void);
 unsigned long long cs_load_count(void);
+unsigned long long cs_unload_count(void);
 
 /* originals.c: the functions that thunks stand in for. A slot is routine * CS_COPIES + copy. */
 typedef struct {
@@ -191,6 +194,7 @@ typedef struct {
     int (*work_size)(int, size_t *);
     int (*ranks)(void *, int *), (*rank)(void *, int *), (*device)(void *, int *);
     int (*pending_error)(void *, int *);
+    int (*device_count)(int *);
     int (*pointer_mode)(cublasHandle_t, cublasPointerMode_t *);
     int (*math_mode)(cublasHandle_t, cublasMath_t *);
     int (*stream)(cublasHandle_t, CUstream *);

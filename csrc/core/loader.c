@@ -57,17 +57,21 @@ const char *cs_bind_cublas(const char *path) {
     return missing;
 }
 
-static int read_load_count(struct dl_phdr_info *info, size_t size, void *count) {
+static int read_counts(struct dl_phdr_info *info, size_t size, void *counts) {
     (void)size;
-    *(unsigned long long *)count = info->dlpi_adds;
+    ((unsigned long long *)counts)[0] = info->dlpi_adds;
+    ((unsigned long long *)counts)[1] = info->dlpi_subs;
     return 1;
 }
 
-unsigned long long cs_load_count(void) {
-    unsigned long long loads = 0;
-    dl_iterate_phdr(read_load_count, &loads);
-    return loads;
+static unsigned long long loaders_count(bool of_unloads) {
+    unsigned long long counts[2] = {0};
+    dl_iterate_phdr(read_counts, counts);
+    return counts[of_unloads];
 }
+
+unsigned long long cs_load_count(void) { return loaders_count(false); }
+unsigned long long cs_unload_count(void) { return loaders_count(true); }
 
 bool cs_have_driver(void) {
     if (atomic_load_explicit(&driver_bound, memory_order_acquire)) return true;

@@ -11,6 +11,13 @@ const char *cs_routine_name(int routine) {
     return routine >= 0 && routine < CS_ROUTINE_COUNT ? cs_routines[routine].name : NULL;
 }
 
+void cs_argument_name(const cs_routine *routine, int argument, char *name, size_t room) {
+    const char *text = routine->arguments;
+    while (argument-- > 0) text = strchr(text, ' ') + 1;
+    while (*text && *text != ' ' && room-- > 1) *name++ = *text++;
+    *name = 0;
+}
+
 static int compare_name(const void *name, const void *routine) {
     return strcmp(name, ((const cs_routine *)routine)->name);
 }

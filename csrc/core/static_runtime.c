@@ -16,7 +16,8 @@ enum { MOST_FUNCTIONS = 256, MOST_FRAMES = 24 };
 typedef struct runtime {
     struct runtime *next;
     uintptr_t low, high;
-    char *path;
+    unsigned long long unloads; /* after another, a new build may lie in its place */
+    void *last_error;
     int count;
     struct {
         uintptr_t start, size;
@@ -31,6 +32,7 @@ static void add_functions(runtime *found, uintptr_t base, int file, const ElfW(S
     for (size_t i = 0; symbols && names && i < table->sh_size / sizeof *symbols; i++) {
         const ElfW(Sym) *s = &symbols[i];
         if (!s->st_size || s->st_name >= texts.sh_size || strncmp(names + s->st_name, "cuda", 4)) continue;
+        if (!strcmp(names + s->st_name, "cudaGetLastError")) found->last_error = (void *)(base + s->st_value);
         int routine = cs_routine_named(names + s->st_name);
         if (routine < 0 || found->count == MOST_FUNCTIONS) continue;
         found->functions[found->count].start = base + s->st_value;
@@ -43,7 +45,7 @@ static void add_functions(runtime *found, uintptr_t base, int file, const ElfW(S
 
 static runtime *read_runtime(const cs_image *image) {
     runtime *found = calloc(1, sizeof *found);
-    if (!found || !(found->path = strdup(image->path))) return free(found), NULL;
+    if (!found) return NULL;
     found->low = image->low, found->high = image->high;
     int file = open(image->path, O_RDONLY | O_CLOEXEC);
     ElfW(Shdr) section;
@@ -55,10 +57,11 @@ static runtime *read_runtime(const cs_image *image) {
 
 static const runtime *runtime_in(const cs_image *image) {
     static runtime *known;
+    unsigned long long unloads = cs_unload_count();
     cs_lock(CS_LOADER_LOCK);
     runtime *r = known;
-    while (r && (r->low != image->low || r->high != image->high || strcmp(r->path, image->path))) r = r->next;
-    if (!r && (r = read_runtime(image))) r->next = known, known = r;
+    while (r && (r->low != image->low || r->unloads != unloads)) r = r->next;
+    if (!r && (r = read_runtime(image))) r->unloads = unloads, r->next = known, known = r;
     cs_unlock(CS_LOADER_LOCK);
     return r;
 }
@@ -89,4 +92,13 @@ const cs_routine *cs_static_runtime_routine(uint64_t *caller) {
     if (s.runtime && s.runtime->count) _Unwind_Backtrace(visit_frame, &s);
     *caller = s.caller;
     return s.routine;
+}
+
+void *cs_last_error_function(uint64_t inside) {
+    cs_image image;
+    if (!cs_image_at(inside, &image)) return NULL;
+    cs_image_read_symbols(&image);
+    void *exported = cs_image_lookup(&image, "cudaGetLastError");
+    const runtime *r = exported ? NULL : runtime_in(&image);
+    return r ? r->last_error : exported;
 }

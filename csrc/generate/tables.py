@@ -68,6 +68,7 @@ def _row(routine: Routine) -> str:
         "stream_is_unknown": int(routine.stream_is_unknown),
         "unaligned_scalars": _matches(routine.name, library.unaligned_scalars),
         "misuse": _misuse(routine),
+        "is_wait": _matches(routine.name, "cu*Synchronize*"),
         "is_query": _matches(routine.name, library.failures.queries),
         "is_runtimes_probe": _matches(routine.name, library.failures.runtime_probes),
     }

@@ -63,7 +63,12 @@ def _body(number: int, signature: Signature) -> str:
     result, (declared, passed) = signature[0], _lists(signature)
     values = ", ".join(_as_value(i, ctype) for i, ctype in enumerate(signature[1:]))
     keep, give = ("", "") if result == "void" else (f"{result} result = ", "result")
-    refused = {"void": "", "int": "its->refusal"}.get(result, f"({result}){{0}}")
+    refused = {"void": "", "int": "call.is_spared ? 0 : its->refusal"}.get(
+        result, f"({result}){{0}}"
+    )
+    end = "cs_end(&call, 0, its->record)"
+    if result == "int":
+        end = "if (!cs_end(&call, result, its->record)) return its->refusal"
     parameters = _joined(declared, "int slot, void *caller")
     return f"""
 typedef {result} (*function_{number})({declared or "void"});
@@ -73,7 +78,7 @@ static __attribute__((noinline)) {result} watched_{number}({parameters}) {{
     const row *its = &rows[slot / CS_COPIES];
     if (!cs_begin(&call, slot, its->read, caller, values)) return {refused};
     {keep}((function_{number})cs_originals[slot].function)({passed});
-    cs_end(&call, {"result" if result == "int" else "0"}, its->record);
+    {end};
     return {give};
 }}
 """

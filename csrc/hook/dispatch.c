@@ -42,7 +42,13 @@ static bool check(cs_call *call, int slot, void (*read)(cs_call *)) {
     }
     if (call->routine->has_data) cs_count_call(call);
     if (call->routine->effect.kind == CS_LAUNCHES && !call->outer) cs_count_launch(call);
-    return !refused && (cs_covers_inner_calls(call->outer) || cs_joins_group(call) || cs_order_call(call));
+    if (refused) return false;
+    if (cs_covers_inner_calls(call->outer)) return true;
+    /* A wait is still made, since the program may free what the GPU is using. A download is not. */
+    if (cs_has_refused && (call->must_fail = cs_fails_for_refusal(call)) && !call->routine->is_wait)
+        return cs_set_last_error(call), cs_miss_work(), false;
+    if ((call->is_spared = cs_spares_free(call))) return false;
+    return cs_joins_group(call) || cs_order_call(call);
 }
 
 static __attribute__((noinline)) bool begin(cs_call *call, int slot, void (*read)(cs_call *), void *caller,
@@ -65,7 +71,6 @@ static __attribute__((noinline)) bool begin(cs_call *call, int slot, void (*read
     }
     if (goes_on) cs_before(call);
     else *innermost = outer, cs_drop_call(call);
-    if (!goes_on && call->crossing) call->crossing->has_refusal = true;
     errno = saved;
     return goes_on;
 }
@@ -79,8 +84,8 @@ bool cs_begin(cs_call *call, int slot, void (*read)(cs_call *), void *caller, co
     return (covered && !routine->changes_state) || begin(call, slot, read, caller, values, covered);
 }
 
-void cs_end(cs_call *call, int status, void (*record)(cs_call *)) {
-    if (!call->routine) return;
+bool cs_end(cs_call *call, int status, void (*record)(cs_call *)) {
+    if (!call->routine) return true;
     if (status && status == call->routine->library->pending) status = 0;
     if (call->routine->effect.kind || call->lane) {
         int saved = errno;
@@ -94,6 +99,9 @@ void cs_end(cs_call *call, int status, void (*record)(cs_call *)) {
         cs_note_failure(call, status);
         errno = saved;
     }
+    bool fails = call->must_fail && !status;
+    if (fails) cs_set_last_error(call);
     *call->innermost = call->outer;
     cs_drop_call(call);
+    return !fails;
 }

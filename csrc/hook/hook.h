@@ -13,17 +13,22 @@ uint64_t cs_hooked(uint64_t function);
 int cs_routine_at(uint64_t thunk); /* its number, or -1 */
 
 /* Only C reads the rest. */
+#include "core/image.h"
 
 /* dispatch.c. If cs_begin() is true, the thunk calls the original and then cs_end(). `read` is
- * generated from the routine's row: it checks the values, and lists the accesses. */
+ * generated from the routine's row: it checks the values, and lists the accesses. `record` may be
+ * null. cs_end() is false if the thunk has to return a failure in place of success. */
 bool cs_begin(cs_call *call, int slot, void (*read)(cs_call *), void *caller, const int64_t *values);
-void cs_end(cs_call *call, int status, void (*record)(cs_call *)); /* `record` may be null */
+bool cs_end(cs_call *call, int status, void (*record)(cs_call *));
 
 /* replacements.c: from a hooked function to its thunk. The first two need CS_PATCH_LOCK. */
 void cs_note_hooked(uintptr_t function);
 uintptr_t cs_thunk_for(uintptr_t function); /* or 0 */
 void cs_could_not_hook(const char *library);
 void cs_hook_given_function(const cs_call *call);
+
+/* driver_search.c */
+void cs_hook_driver_search(const cs_image *image);
 
 /* unknown_routines.c */
 void *cs_claim_unknown(const char *name, void *function);

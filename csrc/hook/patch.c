@@ -14,6 +14,7 @@ static atomic_bool enabled, heard_loader, hooked_any;
 typedef struct {
     uintptr_t low, high; /* of the functions hooked in this scan */
     const char *library;
+    size_t images, old_images; /* visited so far, and known from the last scan */
 } scan;
 
 static void *find_getter(const void *image, const char *name) {
@@ -74,6 +75,7 @@ static bool is_hooked(const cs_image *image) {
 static void hook_symbols(const cs_image *image, void *context) {
     scan *progress = context;
     cs_hook_allocators(image);
+    if (progress->images++ >= progress->old_images) cs_hook_driver_search(image);
     if (!is_described(image) || is_hooked(image)) return;
     void (*listen)(void (*)(const char *)) = cs_image_lookup(image, "cublas_safe_sim_listen");
     if (listen) listen(cs_count_unsimulated);
@@ -115,14 +117,18 @@ static void hook_slots(const cs_image *image, void *context) {
 
 /* Returns a library that it had to hook, or NULL. */
 static const char *rescan(void) {
-    static unsigned long long loads_seen;
+    static unsigned long long loads_seen, unloads_seen;
+    static size_t images_seen;
     scan progress = {.low = UINTPTR_MAX};
     cs_lock(CS_PATCH_LOCK);
     unsigned long long loads = cs_load_count();
     if (loads != loads_seen) {
         cs_forget_callers();
         release_thunks();
+        unsigned long long unloads = cs_unload_count();
+        progress.old_images = unloads == unloads_seen ? images_seen : 0;
         cs_each_image(hook_symbols, &progress);
+        images_seen = progress.images, unloads_seen = unloads;
     }
     if (progress.library) cs_each_image(hook_slots, &progress);
     loads_seen = loads;

@@ -95,22 +95,27 @@ static bool keeps_ranks_waiting(const cs_call *call) {
 }
 
 /* Python has the finding, and C only skips the call. A loop's repeats are told once. */
-void cs_note_refused_crossing(const cs_call *call, uint64_t place) {
+void cs_note_refused_crossing(cs_call *call, uint64_t place) {
     static _Atomic uint64_t last_place;
+    cs_note_refusal(call, 0);
     if (!keeps_ranks_waiting(call) || atomic_exchange(&last_place, place) == place) return;
     cs_record record = {.routine = (int)(call->routine - cs_routines)};
     cs_python_stack(record.site.stack, sizeof record.site.stack);
     cs_tell_of_waiting_ranks(&record);
 }
 
-/* With no scope left, nobody would hear of a refusal, so the call has to go through. */
-static __attribute__((noinline)) bool write_record(cs_call *call, cs_site *site, uint64_t key, bool error) {
-    cs_record record;
+static void make_record(cs_call *call, cs_site *site, uint64_t key, bool refused, cs_record *record) {
     if (!call->site) cs_name_site(call->caller.address, site);
-    cs_fill_record(call, site, &record);
-    cs_add_hints(call, &record);
-    record.key = key;
-    record.refused = error && !call->made;
+    cs_fill_record(call, site, record);
+    cs_add_hints(call, record);
+    record->key = key, record->refused = refused;
+}
+
+/* With no scope left, nobody would hear of a refusal, so the call has to go through. */
+static __attribute__((noinline)) bool write_record(cs_call *call, cs_site *site, uint64_t key, bool error,
+                                                   bool refused) {
+    cs_record record;
+    make_record(call, site, key, refused, &record);
     cs_crossing *crossing = call->site ? NULL : call->crossing;
     if (crossing) record.crossing = crossing->id, crossing->has_records = true;
     cs_arm_last_words();
@@ -119,10 +124,18 @@ static __attribute__((noinline)) bool write_record(cs_call *call, cs_site *site,
     bool open = cs_keep_scope(&call->scope.id, call->caller.address);
     record.scope = call->scope.id;
     if (open && cs_scope_unattended(record.scope)) cs_tell(&record);
-    if (open && record.refused && keeps_ranks_waiting(call)) cs_tell_of_waiting_ranks(&record);
+    if (open && refused && keeps_ranks_waiting(call)) cs_tell_of_waiting_ranks(&record);
     if (open) cs_keep_record(&record, key != DEAD_CONTEXT, error);
     cs_unlock(CS_SCOPE_LOCK);
     return open;
+}
+
+static void note_refusal(cs_call *call, cs_site *site, uint64_t key) {
+    cs_record *record = cs_note_refusal(call, key);
+    if (!record) return;
+    if (!*site->stack) cs_python_stack(site->stack, sizeof site->stack);
+    make_record(call, site, key, true, record);
+    cs_hold_refusal(call, record);
 }
 
 bool cs_report_faults(cs_call *call) {
@@ -135,10 +148,22 @@ bool cs_report_faults(cs_call *call) {
     call->had_fault = true;
 
     cs_lock(CS_SCOPE_LOCK);
-    bool error = apply_policy(call, cs_keep_scope(&call->scope.id, call->caller.address));
+    const cs_policy *policy = cs_keep_scope(&call->scope.id, call->caller.address);
+    bool error = apply_policy(call, policy), stops = error;
     uint64_t key = key_of(call);
-    bool done = !call->fault_count ||
-                cs_fold_repeat(call->scope.id, key, key != DEAD_CONTEXT, call->site ? NULL : &site);
+    /* A baseline tells faults apart by all their Python lines, so each call's are taken. */
+    bool is_placed = call->fault_count && policy->has_baseline && !call->site && key != DEAD_CONTEXT;
+    if (is_placed) {
+        cs_name_site(call->caller.address, &site);
+        cs_python_stack(site.stack, sizeof site.stack);
+        for (const char *c = site.stack; *c; c++) key = mix(key, (unsigned char)*c);
+        stops = error && !cs_is_accepted(policy, call, &site);
+    }
+    bool done = !call->fault_count || cs_fold_repeat(call->scope.id, key, key != DEAD_CONTEXT && !is_placed,
+                                                     call->site || is_placed ? NULL : &site);
     cs_unlock(CS_SCOPE_LOCK);
-    return (done || write_record(call, &site, key, error)) && error;
+    bool refused = stops && !call->made;
+    if (!done && !write_record(call, &site, key, error, refused)) return false;
+    if (refused && !call->own) note_refusal(call, &site, key);
+    return stops;
 }

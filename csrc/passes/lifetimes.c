@@ -2,6 +2,7 @@
  * array that the map knows at its address. */
 #include "passes.h"
 #include "state/arrays.h"
+#include "state/kept_stacks.h"
 
 /* A framework cuts its allocations up by itself, and only some of them tell us how. */
 static bool is_one_array(const cs_array *array) {
@@ -110,13 +111,14 @@ static void note_allocation(cs_call *call) {
     if (call->has_stream && cs_kind_of_code(caller) == CS_FRAMEWORK) caller = 0;
     uint64_t generation = cs_array_born(CS_BY_CUDA, address, size, caller);
     /* What is allocated in a stream may belong to a graph. */
-    if (!cs_wants_block(size) || !call->scope.id || call->has_stream || routine->effect.side == CS_ON_HOST ||
+    if (!cs_lists_new_blocks || !call->scope.id || call->has_stream || routine->effect.side == CS_ON_HOST ||
         !cs_is_foreign(call))
         return;
     cs_find_written_name(call);
     if (call->written_as) routine = call->written_as;
-    bool by_python = call->caller.kind == CS_BRIDGE && call->crossing;
-    cs_note_block(address, size, generation, (int)(routine - cs_routines), &call->caller, by_python);
+    const char *stack = call->crossing ? cs_stack_of_place(call->crossing->place, cs_python_stack)
+                                       : cs_stack_now_and_again(cs_python_stack);
+    cs_note_block(address, generation, (int)(routine - cs_routines), call->caller.address, stack);
 }
 
 void cs_lifetimes_after(cs_call *call, int status) {

@@ -34,12 +34,14 @@ void cs_before(cs_call *call) {
     cs_graphs_before(call);
     cs_waits_before(call);
     cs_collectives_before(call);
+    cs_graph_memory_before(call);
 }
 
 void cs_after(cs_call *call, int status) {
     cs_races_after(call, status);
     cs_waits_after(call, status);
     if (!call->routine->effect.kind) return;
+    cs_graph_memory_after(call);
     cs_shapes_after(call, status);
     cs_lifetimes_after(call, status);
     cs_launches_after(call, status);

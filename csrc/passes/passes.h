@@ -14,6 +14,20 @@ int cs_await_last_kernels(uint64_t scope, double seconds); /* false if they are 
 void cs_abandon_on_timeout(int descriptor);                /* write the record there, and end the process */
 void cs_stop_watchdog(void);
 
+/* refusals.c. Somebody has been told of all that this scope has refused. */
+void cs_hear_refusals(uint64_t scope);
+
+/* starts.c. Whose code last needed CUDA before it had started, and how often any has. */
+typedef struct {
+    uint64_t count;
+    int is_static; /* it has a static runtime */
+    char library[256];
+} cs_need;
+void cs_read_need(cs_need *need);
+
+/* graph_memory.c */
+void cs_keep_memory_for_graphs(void);
+
 /* Only C reads the rest. */
 
 /* The arguments of any of the launch functions. */
@@ -60,7 +74,11 @@ typedef struct cs_call {
     bool made;                 /* it is, or will be, made whatever its faults */
     bool had_fault;            /* one was reported, or ignored */
     bool frees_at_once;        /* it is a cudaFree of stream-ordered memory, which waits for nothing */
-    bool gives_result;         /* in host pointer mode, so it waits for its stream */
+    bool must_fail;            /* it is a wait that follows a refusal */
+    bool is_spared;            /* it is skipped, and yet succeeds */
+    bool is_relaxed;           /* its thread's capture mode was this one before: */
+    CUstreamCaptureMode capture_mode;
+    bool gives_result; /* in host pointer mode, so it waits for its stream */
     bool has_stream, stream_is_unknown, device_mode, capturing, launched, context_is_dead;
     bool decided, undecided; /* something of it was checked; something could not be */
     /* The rest is large, and is not cleared. */
@@ -184,10 +202,32 @@ void cs_add_hints(cs_call *call, cs_record *record);
 
 /* findings.c. Records the call's faults, and says whether any of them refuses it. */
 CS_RARE bool cs_report_faults(cs_call *call);
-CS_RARE void cs_note_refused_crossing(const cs_call *call, uint64_t place);
+CS_RARE void cs_note_refused_crossing(cs_call *call, uint64_t place);
 void cs_find_written_name(cs_call *call);
 int cs_severity_in(const cs_call *call, const cs_policy *policy, int rule, int certainty);
 void cs_fill_record(const cs_call *call, const cs_site *site, cs_record *record);
+
+/* baseline.c */
+CS_RARE bool cs_is_accepted(const cs_policy *policy, const cs_call *call, const cs_site *site);
+
+/* refusals.c. Noting one may give a record to fill, which then has to be held. Its key is 0 if
+ * Python has the finding. */
+extern atomic_bool cs_has_refused;
+CS_RARE cs_record *cs_note_refusal(cs_call *call, uint64_t key);
+CS_RARE void cs_hold_refusal(const cs_call *call, cs_record *record);
+CS_RARE void cs_take_refusals(const cs_crossing *crossing, uint64_t scope,
+                              void (*take)(const cs_record *, void *), void *context);
+CS_RARE bool cs_fails_for_refusal(cs_call *call);
+CS_RARE void cs_set_last_error(cs_call *call);
+
+/* starts.c. `inside` is an address in the library that needs it. */
+CS_RARE void cs_note_need_of_cuda(uint64_t inside, bool is_static);
+void cs_note_call_of(uint64_t function);
+
+/* graph_memory.c. The first is true if the free must not be made. */
+bool cs_spares_free(cs_call *call);
+void cs_graph_memory_before(cs_call *call);
+void cs_graph_memory_after(cs_call *call);
 
 /* failures.c */
 CS_RARE void cs_note_failure(cs_call *call, int status);

@@ -10,12 +10,13 @@
 
 #include "core/image.h"
 #include "crashes.h"
+#include "greenlets.h"
 #include "hook/hook.h"
 #include "state/arrays.h"
 #include "state/freed_blocks.h"
 
 /* Python's side: see src/cublas_safe/_boundary/calls.py, which gives these in this order. */
-enum { PREPARE, INSPECT, LOOK, NAME_ARRAYS, CHOOSE_GUARD, DELIVERED, CALLBACKS };
+enum { PREPARE, INSPECT, LOOK, NAME_ARRAYS, WORD_REFUSALS, CHOOSE_GUARD, DELIVERED, CALLBACKS };
 static PyObject *callbacks[CALLBACKS];
 static const PyGetSetDef *argtypes_field, *back_field, *instruction_field;
 static ternaryfunc ctypes_call;
@@ -113,14 +114,14 @@ static bool is_look_due(const cs_crossing *crossing, uint64_t guard, bool deep) 
 }
 
 /* The map's arrays have an allocator, and those that a look found have none. */
-static void note_refusals(const cs_crossing *crossing, uint64_t guard, uint64_t scope) {
-    static cs_record record;
-    for (int at = 0; (at = cs_read_record(scope, at, &record)) >= 0; at++)
-        for (int i = 0; record.crossing == crossing->id && i < record.fault_count; i++) {
-            const cs_extent *array = &record.faults[i].array;
-            if (record.refused && array->known && array->allocator < 0 && array->position < 0)
-                history_of(crossing, guard)->has_refused = true;
-        }
+static bool rests_on_a_look(const cs_record *record) {
+    for (const cs_fault *x = record->faults; record->refused && x < record->faults + record->fault_count; x++)
+        if (x->array.known && x->array.allocator < 0 && x->array.position < 0) return true;
+    return false;
+}
+
+static void note_refusals(const cs_crossing *crossing, uint64_t guard) {
+    if (cs_any_record(crossing->id, rests_on_a_look)) history_of(crossing, guard)->has_refused = true;
 }
 
 /* A library's worker threads get a call's owners from its guard, for as long as that call is the
@@ -140,7 +141,9 @@ static void end_loan(void) {
 
 /* Returns the guard's number, or 0; -1 with an exception set. */
 static int64_t begin_crossing(cs_crossing *crossing, uint64_t function, int frames) {
+    cs_follow_greenlets();
     *crossing = (cs_crossing){.function = function, .place = hash_lines(frames)};
+    cs_note_call_of(function);
     if (!choosing || shutting_down) return (int64_t)cs_current_guard();
     PyObject *answer = ask(CHOOSE_GUARD, "()");
     int64_t guard = answer ? PyLong_AsLongLong(answer) : -1;
@@ -218,10 +221,11 @@ typedef struct {
 
 static uint64_t plan_keys[SETS * WAYS];
 static plan plans[SETS * WAYS];
+/* As of the last library that was watched, which may lie where an unloaded one did. */
+static unsigned long long unloads;
 
 static uint64_t hash_types(PyObject *function, uint64_t address, PyObject *arguments) {
-    /* Each loaded library has a class of its own, and another may later lie at the same address. */
-    uint64_t hash = mix(address, (uintptr_t)Py_TYPE(function));
+    uint64_t hash = mix(address, unloads);
     for (Py_ssize_t i = 0, count = PyTuple_Size(arguments); i < count; i++)
         hash = mix(hash, (uintptr_t)Py_TYPE(PyTuple_GetItem(arguments, i)));
     /* By their items, since many bindings make a new list before every call. */
@@ -294,24 +298,46 @@ static int hold_dead_arrays(PyObject *arguments) {
     return held;
 }
 
-/* Returns the owners that were found, or None; null with an exception set. */
+/* Returns the owners that were found, or None; null with an exception set. If Python wants the thunk
+ * to refuse the call, `refusal` becomes a CheckError that says why. */
 static PyObject *examine(cs_crossing *crossing, uint64_t guard, bool look, PyObject *function,
-                         PyObject *arguments) {
+                         PyObject *arguments, PyObject **refusal) {
     plan p;
     if (!find_plan(function, crossing->function, arguments, &p)) return NULL;
     crossing->narrow = p.narrow, crossing->declared_narrow = p.declared_narrow;
-    PyObject *refused = Py_NewRef(Py_False);
+    PyObject *refused = Py_NewRef(Py_None);
     if (look || p.always || !within_limits(&p, arguments)) {
         Py_DECREF(refused);
         refused = ask(INSPECT, "OO", p.checks, arguments);
     }
     Py_DECREF(p.answer);
-    if (refused != Py_False) history_of(crossing, guard)->has_refused = true; /* strict raises */
+    if (refused != Py_None) history_of(crossing, guard)->has_refused = true;
     if (!refused) return NULL;
-    crossing->refused = refused == Py_True;
-    Py_DECREF(refused);
+    crossing->refused = refused != Py_None;
+    /* Only a thunk can return a value that says "refused". */
+    if (crossing->refused && cs_routine_at(crossing->function) < 0) return raise_error(refused), NULL;
+    if (crossing->refused) *refusal = refused;
+    else Py_DECREF(refused);
     if (!look || !p.has_arrays) return Py_NewRef(Py_None);
     return ask(LOOK, "OO", arguments, Py_None);
+}
+
+static void add_record(const cs_record *record, void *records) {
+    PyObject *bytes = PyBytes_FromStringAndSize((const char *)record, sizeof *record);
+    if (bytes) PyList_Append(records, bytes);
+    Py_XDECREF(bytes);
+}
+
+/* It takes over the references to the result, and to the refusal, which may be null. */
+static PyObject *raise_refusals(const cs_crossing *crossing, uint64_t scope, PyObject *arguments,
+                                PyObject *result, PyObject *refusal) {
+    PyObject *error = take_error(), *records = PyList_New(0);
+    if (records) cs_take_refusals(crossing, scope, add_record, records);
+    if (!refusal && records && !PyList_Size(records)) return conclude(result, error, records);
+    if (!refusal && records) refusal = ask(WORD_REFUSALS, "OO", records, arguments);
+    Py_XDECREF(records);
+    if (refusal) raise_error(refusal);
+    return conclude(result, error, NULL);
 }
 
 /* The __call__ of a watched library's functions. */
@@ -327,9 +353,10 @@ static PyObject *call_watched(PyObject *function, PyObject *arguments, PyObject 
     bool examined = guard && !(named && PyDict_Size(named));
     bool look = examined && is_look_due(&crossing, (uint64_t)guard, cs_current_flags() & CS_DEEP);
     int held = look ? hold_dead_arrays(arguments) : 0;
-    PyObject *owners =
-        examined ? examine(&crossing, (uint64_t)guard, look, function, arguments) : Py_NewRef(Py_None);
-    if (!owners) return cs_release_blocks(held), NULL;
+    PyObject *refusal = NULL;
+    PyObject *owners = examined ? examine(&crossing, (uint64_t)guard, look, function, arguments, &refusal)
+                                : Py_NewRef(Py_None);
+    if (!owners) return cs_release_blocks(held), Py_XDECREF(refusal), NULL;
     take_owners(&crossing, owners);
     crossing.id = cs_new_scope_id();
     if (crossing.owner_count && !calls_under_way)
@@ -337,12 +364,16 @@ static PyObject *call_watched(PyObject *function, PyObject *arguments, PyObject 
     PyObject *result = cross(&crossing, ctypes_call, function, arguments, named);
     if (held) cs_release_blocks(held);
     Py_DECREF(owners);
-    if (!crossing.has_records) return result;
-    if (guard) note_refusals(&crossing, (uint64_t)guard, (uint64_t)guard);
-    PyObject *error = take_error();
-    PyObject *outcome = ask(NAME_ARRAYS, "KO", (unsigned long long)crossing.id, arguments);
-    cs_finish_records(crossing.id);
-    return conclude(result, error, outcome);
+    if (crossing.has_records) {
+        if (guard) note_refusals(&crossing, (uint64_t)guard);
+        PyObject *error = take_error();
+        PyObject *outcome = ask(NAME_ARRAYS, "KO", (unsigned long long)crossing.id, arguments);
+        cs_finish_records(crossing.id);
+        result = conclude(result, error, outcome);
+    }
+    if (cs_has_refused && cs_flags_of((uint64_t)guard) & CS_RAISES)
+        return raise_refusals(&crossing, (uint64_t)guard, arguments, result, refusal);
+    return Py_XDECREF(refusal), result;
 }
 
 /* If `settle` is cut short before it has raised them, the records go to the enclosing guard. */
@@ -372,6 +403,7 @@ static PyObject *call_wrapped(PyObject *Py_UNUSED(module), PyObject *const *x, P
     if (!owners) return cs_release_blocks(held), NULL;
     take_owners(&crossing, owners);
     uint64_t scope = crossing.id = cs_new_scope_id();
+    crossing.is_wrapped = true;
     if (!cs_scope_enter(scope, (uint64_t)guard, policy, CS_WRAPPED_CALL)) {
         cs_release_blocks(held);
         Py_DECREF(owners);
@@ -388,9 +420,10 @@ static PyObject *call_wrapped(PyObject *Py_UNUSED(module), PyObject *const *x, P
         Py_END_ALLOW_THREADS
     }
     bool news = cs_scope_leave(scope);
+    if (crossing.has_refusal) cs_hear_refusals(scope);
     Py_DECREF(owners);
     if (crossing.has_records) {
-        note_refusals(&crossing, (uint64_t)guard, scope);
+        note_refusals(&crossing, (uint64_t)guard);
         cs_finish_records(crossing.id);
     }
     return news ? settle_records(x[6], given, scope, (uint64_t)guard, result) : result;
@@ -457,6 +490,16 @@ static PyObject *is_open_handle(PyObject *Py_UNUSED(module), PyObject *number) {
     return PyBool_FromLong(!handle);
 }
 
+static PyObject *note_new_library(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(nothing)) {
+    unloads = cs_unload_count();
+    Py_RETURN_NONE;
+}
+
+static PyObject *follow_greenlets(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(nothing)) {
+    cs_follow_greenlets();
+    Py_RETURN_NONE;
+}
+
 static PyObject *let_python_choose(PyObject *Py_UNUSED(module), PyObject *flag) {
     choosing = flag == Py_True;
     Py_RETURN_NONE;
@@ -478,6 +521,8 @@ PyMODINIT_FUNC PyInit__boundary(void) {
         {"attempt", attempt, METH_VARARGS, NULL},
         {"attributes_of", attributes_of, METH_O, NULL},
         {"is_open_handle", is_open_handle, METH_O, NULL},
+        {"note_new_library", note_new_library, METH_NOARGS, NULL},
+        {"follow_greenlets", follow_greenlets, METH_NOARGS, NULL},
         {"let_python_choose", let_python_choose, METH_O, NULL},
         {"stand_down", stand_down, METH_NOARGS, NULL},
         {0}};

@@ -13,6 +13,7 @@
 
 /* A thread's first use of a _Thread_local variable allocates, and reading a key does not. */
 static pthread_key_t innermost;
+static bool has_key;
 
 /* How type objects and ctypes's data begin. The functions that would tell need the GIL. */
 typedef struct {
@@ -123,21 +124,26 @@ static void on_crash(const void *info) {
         return;
     }
     record_crash(call, info);
-    cs_tell_records(0);
+    cs_tell_all();
     busy = false;
+}
+
+cs_open_call *cs_swap_open_call(cs_open_call *call) {
+    if (!has_key) return NULL;
+    cs_open_call *before = pthread_getspecific(innermost);
+    pthread_setspecific(innermost, call);
+    return before;
 }
 
 void cs_open_foreign_call(cs_open_call *call, const cs_crossing *crossing, PyObject *arguments) {
     static uint64_t armed_for;
-    static bool has_key;
     if (!has_key) has_key = !pthread_key_create(&innermost, NULL);
     *call = (cs_open_call){.crossing = has_key ? crossing : NULL, .arguments = arguments};
     if (!has_key) return;
     /* Again for each guard, since whoever removes an earlier handler removes ours with it. */
     uint64_t guard = cs_current_guard() + 1;
     if (guard > armed_for) armed_for = guard, cs_watch_crashes(on_crash);
-    call->outer = pthread_getspecific(innermost);
-    pthread_setspecific(innermost, call);
+    call->outer = cs_swap_open_call(call);
 }
 
 void cs_close_foreign_call(cs_open_call *call) {

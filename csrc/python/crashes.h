@@ -13,8 +13,9 @@ typedef struct cs_open_call {
     bool crashed;
 } cs_open_call;
 
-/* Both need the GIL. */
+/* These need the GIL. The last gives the thread's innermost, and puts another in its place. */
 void cs_open_foreign_call(cs_open_call *call, const cs_crossing *crossing, PyObject *arguments);
 void cs_close_foreign_call(cs_open_call *call);
+cs_open_call *cs_swap_open_call(cs_open_call *call);
 
 #endif

@@ -21,8 +21,9 @@ static PyObject *readers, *choose_reader, *read_in_python, *read_lender, *number
 #define NAMES(X) \
     X(__cuda_array_interface__) \
     X(__dlpack_device__) \
-    X(data) X(descr) X(dtype) X(is_conj) X(is_neg) X(mask) X(ptr) X(requires_grad) X(shape) X(stream) \
-        X(strides) X(typestr)
+    X(data) \
+    X(descr) \
+    X(dtype) X(is_conj) X(is_neg) X(mask) X(ptr) X(requires_grad) X(shape) X(stream) X(strides) X(typestr)
 #define AS_FIELD(text) PyObject *text;
 static struct {
     NAMES(AS_FIELD)

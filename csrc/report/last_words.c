@@ -1,11 +1,14 @@
-/* If the process dies before Python has taken a finding, one terse line says what it was. */
+/* If the process dies before Python has taken a finding, a new Python is started to tell it. Where that
+ * cannot be done, or cannot wait, one terse line says what it was. */
 #include <errno.h>
 #include <fcntl.h>
 #include <pthread.h>
 #include <signal.h>
+#include <spawn.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "core/image.h"
@@ -32,8 +35,10 @@ static void (*_Atomic crash_watcher)(const void *);
 /* Errors that Python holds for a guard that is still open. */
 static struct {
     uint64_t scope;
-    char text[512];
-} fears[32];
+    char *text;
+} fears[CS_MAX_FEARS];
+
+static char *python, *code, *_Atomic note;
 
 /* A copy of the descriptor, since pytest and others later point 2 at a file that dies with us. */
 void cs_last_words_to(int descriptor) {
@@ -43,6 +48,12 @@ void cs_last_words_to(int descriptor) {
     destination = copy;
     cs_unlock(CS_LEDGER_LOCK);
 }
+
+void cs_last_words_by(const char *interpreter, const char *its_code) {
+    python = strdup(interpreter), code = strdup(its_code);
+}
+
+void cs_last_words_note(const char *text) { free(atomic_exchange(&note, strdup(text))); }
 
 void cs_watch_reader(int pid) { reader = pid; }
 
@@ -61,10 +72,10 @@ static void append(line *out, const char *text, char end) {
         out->text[out->length++] = *text >= ' ' && *text <= '~' ? *text : '?';
 }
 
-static const char *argument_name(const cs_routine *routine, int argument) {
-    const char *name = routine->arguments;
-    while (argument-- > 0) name = strchr(name, ' ') + 1;
-    return name;
+static void append_argument(line *out, const cs_routine *routine, int argument) {
+    char name[32];
+    cs_argument_name(routine, argument, name, sizeof name);
+    append(out, name, 0);
 }
 
 __attribute__((no_sanitize("thread"))) static void say(line *out) {
@@ -81,21 +92,10 @@ static void append_frame(line *out, const cs_site *site) {
 }
 
 static void tell_crash(const cs_record *record) {
-    const cs_crash *crash = &record->crash;
     line out = {.length = 0};
     append(&out, "cublas_safe: [native-crash] the process crashed inside ", 0);
-    append(&out, *crash->function ? crash->function : "a function with no name ", 0);
-    append(&out, "(", 0);
-    append(&out, crash->arguments, 0);
-    append(&out, *crash->library ? ") of " : ")", 0);
-    append(&out, cs_file_name(crash->library), 0);
+    append(&out, *record->crash.function ? record->crash.function : "a function with no name", 0);
     append_frame(&out, &record->site);
-    if (record->faults[0].suspected) {
-        append(&out, "; likely cause: the [", 0);
-        append(&out, cs_rule_id(record->faults[0].suspected), 0);
-        append(&out, "] warning", 0);
-        append_frame(&out, &record->earlier);
-    }
     say(&out);
 }
 
@@ -113,7 +113,7 @@ void cs_tell(cs_record *record) {
         append(&out, record->written_as ? cs_routines[record->written_as - 1].name : routine->name, 0);
         if (fault->argument >= 0) {
             append(&out, ": ", 0);
-            append(&out, argument_name(routine, fault->argument), ' ');
+            append_argument(&out, routine, fault->argument);
         }
         if (record->launches.count) {
             append(&out, record->launches.certain ? ": " : ": perhaps ", 0);
@@ -146,7 +146,7 @@ void cs_tell_of_waiting_ranks(const cs_record *record) {
         append(&out, "[", 0);
         append(&out, cs_rule_id(fault->rule), 0);
         append(&out, "] ", 0);
-        if (fault->argument >= 0) append(&out, argument_name(routine, fault->argument), ' ');
+        if (fault->argument >= 0) append_argument(&out, routine, fault->argument);
     }
     append_frame(&out, &record->site);
     append(&out, "; other ranks wait until it makes the call again, or the job is ended", 0);
@@ -160,16 +160,73 @@ __attribute__((no_sanitize("thread"))) void cs_tell_records(uint64_t scope) {
         if (r->scope && (!scope || r->scope == scope)) cs_tell(r);
 }
 
-__attribute__((no_sanitize("thread"))) static void tell_all(void) {
+static bool is_untold(const cs_record *record) { return record->scope && !record->told && !has_reader(); }
+
+/* snprintf may allocate. */
+static char *in_decimal(int number, char text[12]) {
+    char *at = text + 11;
+    for (*at = 0; at == text + 11 || number; number /= 10) *--at = (char)('0' + number % 10);
+    return at;
+}
+
+/* The descriptors are copied, since the originals would close when the new process starts. */
+__attribute__((no_sanitize("thread"))) static bool tell_in_full(cs_ledger *ledger) {
+    int file = python && code ? cs_memory_file("cublas-safe-findings") : -1, status = 1;
+    int out = cs_is_same_file(&destination, destination.number) ? destination.number : STDERR_FILENO;
+    bool is_ready = file >= 0 && cs_is_same_file(&destination, out);
+    for (cs_record *r = ledger->records; is_ready && r < ledger->records + ledger->used; r++)
+        if (is_untold(r)) is_ready = write(file, r, sizeof *r) == sizeof *r;
+    int copies[] = {fcntl(file, F_DUPFD, 3), fcntl(out, F_DUPFD, 3)};
+    char numbers[2][12];
+    if (is_ready && copies[0] >= 0 && copies[1] >= 0) {
+        char *words[9 + CS_LENGTH(fears)] = {python,
+                                             "-P",
+                                             "-c",
+                                             code,
+                                             in_decimal(copies[0], numbers[0]),
+                                             in_decimal(copies[1], numbers[1]),
+                                             ledger->test,
+                                             note ?: "[]"};
+        for (size_t i = 0, count = 8; i < CS_LENGTH(fears); i++)
+            if (fears[i].scope) words[count++] = fears[i].text;
+        pid_t child;
+        if (!posix_spawn(&child, python, NULL, NULL, words, environ))
+            while (waitpid(child, &status, 0) < 0 && errno == EINTR) continue;
+    }
+    close(file), close(copies[0]), close(copies[1]);
+    return !status;
+}
+
+/* Gives whether there was anything to tell. A second thread must not end the process meanwhile. */
+__attribute__((no_sanitize("thread"))) static bool tell_all(void) {
+    enum { PATIENCE_SECONDS = 20 };
+    static atomic_bool busy;
+    for (int i = 0; atomic_exchange(&busy, true) && i < PATIENCE_SECONDS; i++) sleep(1);
+    cs_ledger *ledger = cs_current_ledger();
+    bool any = false;
+    for (cs_record *r = ledger->records; r < ledger->records + ledger->used; r++) any |= is_untold(r);
+    for (size_t i = 0; i < CS_LENGTH(fears); i++) any |= fears[i].scope != 0;
+    bool told = any && tell_in_full(ledger);
+    for (cs_record *r = ledger->records; told && r < ledger->records + ledger->used; r++)
+        r->told |= is_untold(r);
     cs_tell_records(0);
-    for (size_t i = 0; i < CS_LENGTH(fears); i++) {
+    for (size_t i = 0; i < CS_LENGTH(fears); fears[i++].scope = 0) {
         line out = {.length = 0};
-        if (!fears[i].scope) continue;
+        if (told || !fears[i].scope) continue;
         append(&out, "cublas_safe: ", 0);
         append(&out, fears[i].text, '\n');
         say(&out);
-        fears[i].scope = 0;
     }
+    busy = false;
+    return any;
+}
+
+void cs_tell_all(void) { tell_all(); }
+
+/* A library that ends the process in the middle of a test must not make the run look green. */
+static void at_exit(int status, void *unused) {
+    (void)unused;
+    if (tell_all() && !status && *cs_current_ledger()->test) fflush(NULL), _exit(1);
 }
 
 __attribute__((no_sanitize("thread"))) static void on_fatal_signal(const handler_state *state, int number,
@@ -178,7 +235,7 @@ __attribute__((no_sanitize("thread"))) static void on_fatal_signal(const handler
     while (fatal_signals[at] != number) at++;
     bool is_own = info->si_code > 0 || (info->si_code == SI_TKILL && info->si_pid == getpid());
     if (at < CRASHES && is_own && state->is_lethal[at] && crash_watcher) crash_watcher(info);
-    tell_all();
+    cs_tell_all();
     sigaction(number, &state->displaced[at], NULL);
     /* A real fault recurs on return, now for the earlier handler. One that was sent does not. */
     if (info->si_code <= 0 || number == SIGHUP || number == SIGQUIT) raise(number);
@@ -208,7 +265,7 @@ static void arm(bool has_finding) {
     static bool armed;
     handler_state *state = has_finding ? &for_findings : &for_crashes;
     cs_lock(CS_LEDGER_LOCK);
-    if (!armed && has_finding) armed = !atexit(tell_all);
+    if (!armed && has_finding) armed = !on_exit(at_exit, NULL);
     struct sigaction ours = {.sa_sigaction = has_finding ? after_finding : after_call,
                              .sa_flags = SA_SIGINFO | SA_ONSTACK};
     for (size_t i = 0; i < (has_finding ? CS_LENGTH(fatal_signals) : CRASHES); i++) {
@@ -239,12 +296,13 @@ void cs_fear_crash(uint64_t scope, const char *text) {
     /* A repeat takes its own place again. With no room, the earliest stay: they are the causes. */
     size_t at = CS_LENGTH(fears) - 1;
     for (size_t i = CS_LENGTH(fears); i--;) {
-        bool repeat = fears[i].scope == scope && !strncmp(fears[i].text, text, sizeof fears[i].text - 1);
+        bool repeat = fears[i].scope == scope && !strncmp(fears[i].text, text, strcspn(text, "\n") + 1);
         if (repeat || !fears[i].scope) at = i;
         if (repeat) break;
     }
-    snprintf(fears[at].text, sizeof fears[at].text, "%s", text);
-    fears[at].scope = scope;
+    fears[at].scope = 0;
+    free(fears[at].text);
+    if ((fears[at].text = strdup(text))) fears[at].scope = scope;
     cs_unlock(CS_LEDGER_LOCK);
     arm(true);
 }
@@ -256,7 +314,8 @@ void cs_forget_fears(uint64_t scope) {
     cs_unlock(CS_LEDGER_LOCK);
 }
 
-static void after_fork_in_child(void) { cs_forget_fears(0); }
+/* The parent's reports are the parent's to write. */
+static void after_fork_in_child(void) { cs_forget_fears(0), note = NULL; }
 
 __attribute__((constructor)) static void watch_forks(void) {
     pthread_atfork(NULL, NULL, after_fork_in_child);

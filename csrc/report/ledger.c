@@ -7,10 +7,13 @@
 #include "report.h"
 
 /* So that one noisy scope cannot crowd out another, and warnings cannot crowd out errors. */
-enum { MOST_PER_SCOPE = 256, MOST_WARNINGS_PER_SCOPE = 128 };
+enum { LEFT_FOR_OTHER_SCOPES = 256, LEFT_FOR_ERRORS = 128 };
 
-static cs_ledger private_ledger;
-static _Atomic(cs_ledger *) ledger = &private_ledger;
+static union {
+    cs_ledger ledger;
+    char bytes[sizeof(cs_ledger) + CS_USUAL_ROOM * sizeof(cs_record)];
+} own;
+static _Atomic(cs_ledger *) ledger = &own.ledger;
 
 #define EACH_RECORD(r) for (cs_record *r = ledger->records; r < ledger->records + ledger->used; r++)
 
@@ -18,10 +21,10 @@ static void lock(void) { cs_lock(CS_LEDGER_LOCK); }
 static void unlock(void) { cs_unlock(CS_LEDGER_LOCK); }
 
 cs_ledger *cs_current_ledger(void) { return ledger; }
-bool cs_ledger_is_shared(void) { return ledger != &private_ledger; }
+bool cs_ledger_is_shared(void) { return ledger->is_shared; }
 
 void cs_share_ledger(cs_ledger *shared) {
-    cs_ledger *to = shared ? shared : &private_ledger;
+    cs_ledger *to = shared ? shared : &own.ledger;
     lock();
     if (to != ledger) {
         memcpy(to->unhooked, ledger->unhooked, sizeof to->unhooked);
@@ -39,10 +42,11 @@ void cs_share_ledger(cs_ledger *shared) {
 static void after_fork_in_child(void) {
     cs_share_ledger(NULL);
     EACH_RECORD (r) r->scope = 0;
-    private_ledger.used = 0;
+    own.ledger.used = 0, own.ledger.test[0] = 0;
 }
 
-__attribute__((constructor)) static void watch_forks(void) {
+__attribute__((constructor)) static void start(void) {
+    own.ledger.room = CS_USUAL_ROOM;
     pthread_atfork(NULL, NULL, after_fork_in_child);
 }
 
@@ -143,6 +147,14 @@ void cs_finish_records(uint64_t crossing) {
     unlock();
 }
 
+bool cs_any_record(uint64_t crossing, bool (*is_wanted)(const cs_record *)) {
+    bool found = false;
+    lock();
+    EACH_RECORD (r) found |= r->crossing == crossing && r->scope && is_wanted(r);
+    unlock();
+    return found;
+}
+
 static cs_record *same_place(uint64_t scope, uint64_t key, const cs_site *site) {
     EACH_RECORD (r)
         if (r->scope == scope && r->key == key && (!site || !strcmp(r->site.stack, site->stack))) return r;
@@ -168,13 +180,13 @@ bool cs_fold_repeat(uint64_t scope, uint64_t key, bool by_stack, cs_site *site) 
 
 static cs_record *free_record(uint64_t scope, bool error) {
     cs_ledger *book = ledger;
-    cs_record *free = book->used < CS_MAX_RECORDS ? &book->records[book->used] : NULL;
+    cs_record *free = book->used < book->room ? &book->records[book->used] : NULL;
     int held = 0;
     for (int i = book->used - 1; i >= 0; i--) {
         held += book->records[i].scope == scope;
         if (!book->records[i].scope) free = &book->records[i];
     }
-    if (!free || held >= (error ? MOST_PER_SCOPE : MOST_WARNINGS_PER_SCOPE)) return NULL;
+    if (!free || held >= book->room - LEFT_FOR_OTHER_SCOPES - (error ? 0 : LEFT_FOR_ERRORS)) return NULL;
     if (free == &book->records[book->used]) book->used++;
     return free;
 }

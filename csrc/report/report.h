@@ -5,20 +5,21 @@
 
 enum {
     CS_MAX_FAULTS = 8,
-    CS_MAX_RECORDS = 512,
+    CS_USUAL_ROOM = 512,
     CS_MAX_CALLERS = 64,
+    CS_MAX_FEARS = 32,
     CS_MAX_FAILURES = 1024,
     CS_MAX_UNSIMULATED = 128,
     CS_MAX_LAUNCHES = 4,
     CS_MAX_HOST_POINTERS = 8,
-    CS_MAX_FRAMES = 4
+    CS_MAX_FRAMES = 16
 };
 
 /* Where a call came from. `stack` holds the user's innermost Python frames, a line each, as
  * faulthandler prints them. */
 typedef struct {
     uint64_t address;
-    char library[256], symbol[192], stack[1024];
+    char library[256], symbol[192], stack[2048];
 } cs_site;
 
 enum cs_certainty { CS_CERTAIN, CS_PROBABLE, CS_ADVICE };
@@ -171,9 +172,11 @@ typedef struct {
     char unhooked[256]; /* a library that could not be hooked, or not in time */
     char unknown_routines[CS_MAX_UNKNOWN_ROUTINES][80];
     char callers[CS_MAX_CALLERS][96], unsimulated[CS_MAX_UNSIMULATED][160];
-    int failure_count, used;
+    char test[512]; /* the one that pytest is running, unless it could go on after a death */
+    int failure_count, used, room;
+    int is_shared; /* another process reads it */
     cs_failure failures[CS_MAX_FAILURES];
-    cs_record records[CS_MAX_RECORDS];
+    cs_record records[];
 } cs_ledger;
 
 /* ledger.c. Reading gives the index of the scope's first record from `start` on, or -1. The record
@@ -191,8 +194,11 @@ int cs_memory_file(const char *name); /* its descriptor, or -1 with errno set */
 
 /* last_words.c */
 void cs_last_words_to(int descriptor);
+void cs_last_words_by(const char *python, const char *code); /* see last_words.py */
+void cs_last_words_note(const char *note);
 void cs_watch_reader(int pid);
-void cs_fear_crash(uint64_t scope, const char *line); /* told if the process ends first */
+void cs_fear_crash(uint64_t scope,
+                   const char *lines); /* a summary, then JSON; told if the process ends first */
 void cs_forget_fears(uint64_t scope);
 
 /* site.c */
@@ -221,6 +227,7 @@ bool cs_fold_repeat(uint64_t scope, uint64_t key, bool by_stack, cs_site *site);
 void cs_keep_record(const cs_record *draft, bool by_stack, bool error);
 void cs_move_records(uint64_t from, uint64_t to); /* to 0 frees them */
 void cs_finish_records(uint64_t crossing);
+bool cs_any_record(uint64_t crossing, bool (*is_wanted)(const cs_record *));
 int cs_caller_number(const char *name);
 int cs_unsimulated_number(const char *what);
 bool cs_ledger_is_shared(void);
@@ -234,7 +241,8 @@ void cs_watch_crashes(void (*on_crash)(const void *info));
 void cs_arm_last_words(void);
 void cs_tell(cs_record *record);
 void cs_tell_of_waiting_ranks(const cs_record *record);
-void cs_tell_records(uint64_t scope); /* 0 for every scope's */
+void cs_tell_records(uint64_t scope); /* a line for each */
+void cs_tell_all(void);               /* in full, for a process that is ending */
 
 /* site.c */
 uintptr_t cs_address_in_python(void);

@@ -70,8 +70,7 @@ cublasStatus_t sim_forward(const struct sim_routine *routine, const int64_t *val
 #define SIM_HELPERS(X) \
     X(axpy) \
     X(copy) \
-    X(gels) X(gemm) X(gemmt) X(geqr2) X(getrf) X(getrs) X(lacpy) X(laset) X(omatcopy) X(scal) X(trmm) \
-        X(trsm)
+    X(gels) X(gemm) X(gemmt) X(geqr2) X(getrf) X(getrs) X(lacpy) X(laset) X(omatcopy) X(scal) X(trmm) X(trsm)
 #define SIM_HELPER_NUMBER(name) SIM_##name,
 enum sim_helper { SIM_HELPERS(SIM_HELPER_NUMBER) SIM_HELPER_COUNT };
 const char *sim_load_openblas(void); /* null, or why it cannot be had */

@@ -136,9 +136,12 @@ static CUresult run(CUcontext context, const void *arguments) {
     else switch (step->type) {
             COMBINE(INT8, int8_t)
             COMBINE(UINT8, uint8_t)
-            COMBINE(INT32, int32_t) COMBINE(UINT32, uint32_t) COMBINE(INT64, int64_t)
-                COMBINE(UINT64, uint64_t) COMBINE(FLOAT32, float) COMBINE(FLOAT64, double) default
-                : for (size_t at = 0; at < step->bytes; at += 2) {
+            COMBINE(INT32, int32_t)
+            COMBINE(UINT32, uint32_t)
+            COMBINE(INT64, int64_t)
+            COMBINE(UINT64, uint64_t)
+            COMBINE(FLOAT32, float)
+            COMBINE(FLOAT64, double) default : for (size_t at = 0; at < step->bytes; at += 2) {
                 cudaDataType type = step->type == FLOAT16 ? CUDA_R_16F : CUDA_R_16BF;
                 double a = sim_load(memory + at, type).real, b = sim_load(step->contents + at, type).real;
                 sim_store(memory + at, type, (struct sim_number){COMBINED(a, b), 0});

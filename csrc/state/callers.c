@@ -17,21 +17,30 @@ static atomic_uint era = 1;
 /* After an unload, another library may lie at the same addresses. */
 void cs_forget_callers(void) { era++; }
 
+static const cs_caller_pattern *pattern_of(const char *path) {
+    const cs_caller_pattern *p = cs_caller_patterns;
+    while (p->pattern && fnmatch(p->pattern, path, 0)) p++;
+    return p->pattern ? p : NULL;
+}
+
+/* An interpreter may have ctypes and libffi built in. */
+int cs_kind_of_library(const char *path) {
+    const cs_caller_pattern *p = pattern_of(path);
+    return p ? p->kind : !*path || !fnmatch("libpython*", cs_file_name(path), 0) ? CS_BRIDGE : CS_USER;
+}
+
 static library look_up(uint64_t address) {
     cs_image image;
     if (!cs_image_at(address, &image))
         return (library){address & -(uintptr_t)4096, 4096, "", "generated code", CS_USER, -1};
     const char *file = *image.path ? cs_file_name(image.path) : "the program";
-    library found = {image.low, image.high - image.low, image.path, file, CS_USER, -1};
-    /* An interpreter may have ctypes and libffi built in. */
-    if (!*image.path || !fnmatch("libpython*", file, 0)) found.kind = CS_BRIDGE;
-    for (const cs_caller_pattern *p = cs_caller_patterns; p->pattern; p++) {
-        if (fnmatch(p->pattern, image.path, 0)) continue;
-        found.kind = p->kind;
-        if (*p->label) found.label = p->label;
-        break;
-    }
-    return found;
+    const cs_caller_pattern *p = pattern_of(image.path);
+    return (library){image.low,
+                     image.high - image.low,
+                     image.path,
+                     p && *p->label ? p->label : file,
+                     cs_kind_of_library(image.path),
+                     -1};
 }
 
 static library *library_at(uint64_t address) {

@@ -1,6 +1,7 @@
 /* The handles that we saw created, and what became of them. A destroyed one is known as such until
  * its address is given to a new one. */
 #include <stdlib.h>
+#include <sys/queue.h>
 
 #include "core/locks.h"
 #include "state.h"
@@ -8,7 +9,10 @@
 enum { BUCKETS = 1024, HISTORIES_KEPT = 256 };
 
 typedef struct history {
-    struct history *next_live;
+    TAILQ_ENTRY(history) among_live;
+    LIST_ENTRY(history) among_changed;
+    bool has_changed; /* since the mark, when it had this mode: */
+    int marked_mode;
     cs_handle_facts facts;
     cs_fft_plan plan;
     uint64_t changes, last_stack_ns;
@@ -21,8 +25,10 @@ typedef struct entry {
 } entry;
 
 static entry *buckets[BUCKETS], *lately_destroyed[HISTORIES_KEPT];
-static history *oldest_live;
-static uint64_t last_serial, destroyed_count;
+static TAILQ_HEAD(histories, history) live = TAILQ_HEAD_INITIALIZER(live); /* the oldest first */
+static LIST_HEAD(, history) changed;
+static history *last_found;
+static uint64_t last_serial, marked_serial, destroyed_count;
 
 static void lock(void) { cs_lock(CS_HANDLE_LOCK); }
 static void unlock(void) { cs_unlock(CS_HANDLE_LOCK); }
@@ -34,15 +40,17 @@ static entry **link_to(const cs_library *library, uint64_t address) {
     return link;
 }
 
-/* For null, the end of the list. */
-static history **live_link_to(const history *wanted) {
-    history **link = &oldest_live;
-    while (*link != wanted) link = &(*link)->next_live;
-    return link;
+static void forget_change(history *h) {
+    if (h->has_changed) LIST_REMOVE(h, among_changed);
+    h->has_changed = false;
 }
 
 static void retire(entry *e) {
-    if (!e->handle.destroyed) *live_link_to(e->history) = e->history->next_live;
+    if (!e->handle.destroyed) {
+        if (last_found == e->history) last_found = NULL;
+        forget_change(e->history);
+        TAILQ_REMOVE(&live, e->history, among_live);
+    }
     e->handle.destroyed = true;
     cs_generation++;
 }
@@ -67,7 +75,8 @@ void cs_handle_created(const cs_handle *handle, int routine, uint64_t caller, bo
         e->handle = *handle;
         e->handle.known = true;
         made->facts.serial = ++last_serial;
-        e->history = *live_link_to(NULL) = made;
+        e->history = made;
+        TAILQ_INSERT_TAIL(&live, made, among_live);
         made = NULL;
         cs_generation++;
     }
@@ -113,8 +122,13 @@ void cs_handle_mode_set(const cs_library *library, uint64_t address, int mode, u
     lock();
     entry *e = live_entry(library, address);
     if (e) {
-        e->history->facts.mode = mode;
-        note_change(e->history, caller, with_stack);
+        history *h = e->history;
+        if (!h->has_changed && h->facts.serial <= marked_serial) {
+            h->has_changed = true, h->marked_mode = h->facts.mode;
+            LIST_INSERT_HEAD(&changed, h, among_changed);
+        }
+        h->facts.mode = mode;
+        note_change(h, caller, with_stack);
     }
     unlock();
 }
@@ -173,22 +187,46 @@ void cs_find_handle(const cs_library *library, uint64_t address, cs_handle *foun
 void cs_handle_history(const cs_library *library, uint64_t address, cs_site *site) {
     lock();
     const entry *e = *link_to(library, address);
-    bool changed = e && e->history && e->history->facts.changed.address;
-    if (changed) *site = e->history->facts.changed;
+    bool is_known = e && e->history && e->history->facts.changed.address;
+    if (is_known) *site = e->history->facts.changed;
     unlock();
-    if (changed) cs_name_site(site->address, site);
+    if (is_known) cs_name_site(site->address, site);
+}
+
+/* Callers ask for the latest few, or go through them in order, so the search is short. */
+static history *first_after(uint64_t serial) {
+    history *h = last_found && last_found->facts.serial <= serial ? last_found : TAILQ_LAST(&live, histories);
+    while (h && h->facts.serial > serial) h = TAILQ_PREV(h, histories, among_live);
+    if (!h) h = TAILQ_FIRST(&live);
+    while (h && h->facts.serial <= serial) h = TAILQ_NEXT(h, among_live);
+    return h;
 }
 
 int cs_next_handle(uint64_t serial, cs_handle_facts *facts) {
     lock();
-    const history *next = serial < last_serial ? oldest_live : NULL;
-    while (next &&
-           (next->facts.serial <= serial || !cs_routines[next->facts.created_by].library->handles_can_leak))
-        next = next->next_live;
-    if (next) *facts = next->facts;
+    history *next = serial < last_serial ? first_after(serial) : NULL;
+    while (next && !cs_routines[next->facts.created_by].library->handles_can_leak)
+        next = TAILQ_NEXT(next, among_live);
+    if (next) *facts = next->facts, last_found = next;
     unlock();
-    if (next && facts->mode) cs_name_site(facts->changed.address, &facts->changed);
     return next != NULL;
+}
+
+void cs_mark_modes(void) {
+    lock();
+    while (!LIST_EMPTY(&changed)) forget_change(LIST_FIRST(&changed));
+    marked_serial = last_serial;
+    unlock();
+}
+
+int cs_take_changed_mode(cs_handle_facts *facts) {
+    bool found = false;
+    lock();
+    for (history *h; !found && (h = LIST_FIRST(&changed)); forget_change(h))
+        if ((found = h->facts.mode != h->marked_mode)) *facts = h->facts;
+    unlock();
+    if (found) cs_name_site(facts->changed.address, &facts->changed);
+    return found;
 }
 
 uint64_t cs_last_handle_serial(void) {

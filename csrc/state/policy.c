@@ -9,15 +9,22 @@ bool cs_inherit(const cs_policy *own, const cs_policy *enclosing, cs_policy *mer
     static const cs_policy none;
     if (!enclosing) enclosing = &none;
     *merged = *own;
-    merged->flags |= enclosing->flags & ~own->stated;
+    merged->flags |= enclosing->flags & ~own->stated & ~(unsigned)CS_RAISES;
     if (!own->timeout) merged->timeout = enclosing->timeout;
     merged->ignore_count += enclosing->ignore_count;
     merged->ignores = NULL;
     if (!merged->ignore_count) return true;
     if (!(merged->ignores = malloc((size_t)merged->ignore_count * sizeof(cs_ignore)))) return false;
-    for (int i = 0; i < merged->ignore_count; i++)
-        merged->ignores[i] =
-            i < own->ignore_count ? own->ignores[i] : enclosing->ignores[i - own->ignore_count];
+    /* Each entry is kept once, since each thread's guard may inherit from the one before. */
+    int count = 0;
+    for (int i = 0; i < merged->ignore_count; i++) {
+        const cs_ignore *entry =
+            i < own->ignore_count ? &own->ignores[i] : &enclosing->ignores[i - own->ignore_count];
+        int at = 0;
+        while (at < count && memcmp(entry, &merged->ignores[at], sizeof *entry)) at++;
+        if (at == count) merged->ignores[count++] = *entry;
+    }
+    merged->ignore_count = count;
     return true;
 }
 

@@ -2,40 +2,79 @@
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/queue.h>
 
 #include "arrays.h"
 #include "core/locks.h"
 #include "state.h"
+#include "table.h"
 
 typedef struct scope {
-    struct scope *older;
-    uint64_t id;
+    cs_node node; /* its key is the scope's number */
+    LIST_ENTRY(scope) in_list;
+    TAILQ_ENTRY(scope) in_greenlet;
+    uint64_t rank;   /* when it began, or last resumed */
+    uint64_t parent; /* the guard whose code this one runs inside, or 0 */
+    uint64_t greenlet;
     cs_policy policy; /* with all that it inherits */
     pthread_t thread;
     const cs_owner *owners; /* a wrapped call's, for its worker threads */
     int kind, owner_count;
-    bool news, inherited, paused;
+    bool news, inherited, paused, switched_out;
+    cs_unheard unheard;
 } scope;
+
+typedef struct {
+    cs_node node;
+    TAILQ_HEAD(, scope) guards;
+} greenlet;
+
+/* Each list has its newest first. There may be thousands of tasks, so their guards stand apart. */
+enum { STEADY, PAUSABLE, PAUSED, CALLS, LISTS };
+static LIST_HEAD(, scope) lists[LISTS];
+static cs_table scopes, greenlets;
+static _Thread_local uint64_t running_greenlet; /* 0 for the thread's own stack */
 
 atomic_int cs_open_scopes;
 atomic_ulong cs_generation = 1;
 _Thread_local cs_crossing *cs_innermost_crossing;
 
-static scope *newest;
-
-#define EACH_SCOPE(s) for (scope *s = newest; s; s = s->older)
+#define EACH_SCOPE(s, list) for (scope *s = LIST_FIRST(&lists[list]); s; s = LIST_NEXT(s, in_list))
 
 static void lock(void) { cs_lock(CS_SCOPE_LOCK); }
 static void unlock(void) { cs_unlock(CS_SCOPE_LOCK); }
+
+static scope *find(uint64_t id) { return cs_table_find(&scopes, id); }
 
 static bool on_this_thread(const scope *s) {
     return s->kind != CS_WHOLE_PROCESS && pthread_equal(s->thread, pthread_self());
 }
 
-static scope **link_to(uint64_t id) {
-    scope **link = &newest;
-    while (*link && (*link)->id != id) link = &(*link)->older;
-    return link;
+static void put_first(scope *s) {
+    int list = s->kind == CS_PAUSABLE_GUARD ? PAUSABLE : STEADY;
+    if (s->paused || s->switched_out) list = PAUSED;
+    if (s->kind == CS_WRAPPED_CALL) list = CALLS;
+    LIST_INSERT_HEAD(&lists[list], s, in_list);
+    s->rank = cs_new_scope_id();
+    cs_generation++;
+}
+
+static void leave_greenlet(scope *s) {
+    greenlet *g = s->greenlet ? cs_table_find(&greenlets, s->greenlet) : NULL;
+    if (g) TAILQ_REMOVE(&g->guards, s, in_greenlet);
+    if (g && TAILQ_EMPTY(&g->guards)) cs_table_drop(&greenlets, s->greenlet);
+    s->greenlet = 0, s->switched_out = false;
+}
+
+static void run_here(scope *s) {
+    leave_greenlet(s);
+    s->thread = pthread_self();
+    if (!running_greenlet || s->kind == CS_WRAPPED_CALL || s->kind == CS_WHOLE_PROCESS) return;
+    greenlet *g = cs_table_find(&greenlets, running_greenlet);
+    if (!g && (g = cs_table_put(&greenlets, running_greenlet, sizeof *g))) TAILQ_INIT(&g->guards);
+    if (!g) return;
+    TAILQ_INSERT_TAIL(&g->guards, s, in_greenlet);
+    s->greenlet = running_greenlet;
 }
 
 /* Under `deep`, the map keeps the Python stacks of each array's birth and death. */
@@ -44,21 +83,23 @@ static void count_deep(const scope *s, int change) {
     if (s->policy.flags & CS_DEEP) cs_keep_array_stacks((deep_scopes += change) ? cs_python_stack : NULL);
 }
 
-static void close_scope(scope **link) {
-    scope *s = *link;
-    *link = s->older;
+static void close_scope(scope *s) {
+    LIST_REMOVE(s, in_list);
+    leave_greenlet(s);
     count_deep(s, -1);
     cs_open_scopes--;
     cs_generation++;
     free(s->policy.ignores);
-    free(s);
+    cs_table_drop(&scopes, s->node.key);
 }
 
 static void close_each(bool (*is_over)(const scope *)) {
     lock();
-    for (scope **link = &newest; *link;)
-        if (is_over(*link)) close_scope(link);
-        else link = &(*link)->older;
+    for (int list = 0; list < LISTS; list++)
+        for (scope *s = LIST_FIRST(&lists[list]), *next; s; s = next) {
+            next = LIST_NEXT(s, in_list);
+            if (is_over(s)) close_scope(s);
+        }
     unlock();
 }
 
@@ -67,7 +108,8 @@ static bool is_inner(const scope *s) { return s->kind != CS_WHOLE_PROCESS; }
 
 static void after_fork_in_child(void) {
     close_each(never_returns);
-    EACH_SCOPE (s) s->inherited = true;
+    for (int list = 0; list < LISTS; list++)
+        EACH_SCOPE (s, list) s->inherited = true, s->unheard = (cs_unheard){0};
 }
 
 __attribute__((constructor)) static void watch_forks(void) {
@@ -84,33 +126,42 @@ uint64_t cs_new_scope_id(void) {
 }
 
 const cs_policy *cs_policy_of(uint64_t id) {
-    const scope *s = *link_to(id);
+    const scope *s = find(id);
     return s ? &s->policy : NULL;
 }
 
+cs_unheard *cs_unheard_in(uint64_t id, uint64_t *parent) {
+    scope *s = find(id);
+    *parent = s ? s->parent : 0;
+    return s ? &s->unheard : NULL;
+}
+
 int cs_scope_enter(uint64_t id, uint64_t enclosing, const cs_policy *policy, int kind) {
-    scope *s = malloc(sizeof *s);
-    if (!s) return false;
-    *s = (scope){.id = id, .thread = pthread_self(), .kind = kind};
+    cs_policy merged;
     lock();
-    bool entered = cs_inherit(policy, cs_policy_of(enclosing), &s->policy);
-    if (entered) {
-        s->older = newest;
-        newest = s;
+    const scope *outer = find(enclosing);
+    bool inherited = cs_inherit(policy, outer ? &outer->policy : NULL, &merged);
+    scope *s = inherited ? cs_table_put(&scopes, id, sizeof *s) : NULL;
+    if (s) {
+        s->policy = merged, s->kind = kind;
+        /* Another thread's guard passes on its settings, but this one does not run inside it. */
+        if (outer)
+            s->parent = outer->kind == CS_WHOLE_PROCESS || on_this_thread(outer) ? enclosing : outer->parent;
+        run_here(s);
+        put_first(s);
         count_deep(s, 1);
         cs_open_scopes++;
-        cs_generation++;
     }
     unlock();
-    if (!entered) free(s);
-    return entered;
+    if (!s) free(merged.ignores);
+    return s != NULL;
 }
 
 int cs_scope_leave(uint64_t id) {
     lock();
-    scope **link = link_to(id);
-    bool news = *link && (*link)->news;
-    if (*link) close_scope(link);
+    scope *s = find(id);
+    bool news = s && s->news;
+    if (s) close_scope(s);
     unlock();
     return news;
 }
@@ -118,35 +169,56 @@ int cs_scope_leave(uint64_t id) {
 /* A guard that resumes becomes the innermost of the thread that it resumes on. */
 void cs_scope_pause(uint64_t id, int paused) {
     lock();
-    scope **link = link_to(id), *s = *link;
-    if (s && !(s->paused = paused)) {
-        *link = s->older;
-        s->older = newest, newest = s;
-        s->thread = pthread_self();
+    scope *s = find(id);
+    if (s) {
+        if (!(s->paused = paused)) run_here(s);
+        LIST_REMOVE(s, in_list);
+        put_first(s);
     }
-    cs_generation++;
     unlock();
+}
+
+static void switch_guards(uint64_t key, bool out) {
+    greenlet *g = cs_table_find(&greenlets, key);
+    for (scope *s = g ? TAILQ_FIRST(&g->guards) : NULL; s; s = TAILQ_NEXT(s, in_greenlet)) {
+        s->switched_out = out;
+        LIST_REMOVE(s, in_list);
+        put_first(s);
+    }
+}
+
+void cs_switch_greenlet(uint64_t key) {
+    lock();
+    switch_guards(running_greenlet, true);
+    switch_guards(running_greenlet = key, false);
+    unlock();
+}
+
+static scope *newer(scope *a, scope *b) { return !a || (b && b->rank > a->rank) ? b : a; }
+
+static scope *first_of(int list, bool of_this_thread) {
+    EACH_SCOPE (s, list)
+        if (on_this_thread(s) == of_this_thread) return s;
+    return NULL;
 }
 
 /* A thread's own innermost guard, or else the newest of any thread, or else a paused one: that
  * may be waiting for the thread or task that is calling. */
-static scope *best_guard(const uint64_t *excluded, int count) {
-    scope *running = NULL, *paused = NULL;
-    EACH_SCOPE (s) {
-        bool eligible = s->kind != CS_WRAPPED_CALL;
-        for (int i = 0; i < count; i++) eligible &= s->id != excluded[i];
-        if (!eligible) continue;
-        if (!s->paused && on_this_thread(s)) return s;
-        if (!s->paused && !running) running = s;
-        if (s->paused && !paused) paused = s;
-    }
-    return running ? running : paused;
+static scope *best_guard(void) {
+    return newer(first_of(STEADY, true), first_of(PAUSABLE, true))
+               ?: newer(LIST_FIRST(&lists[STEADY]), LIST_FIRST(&lists[PAUSABLE]))
+               ?: LIST_FIRST(&lists[PAUSED]);
 }
 
-uint64_t cs_guard_except(const uint64_t *ids, int count) {
+static uint64_t number_of(const scope *s) { return s ? s->node.key : 0; }
+
+uint64_t cs_steady_guard(int or_other_threads) {
     lock();
-    const scope *guard = best_guard(ids, count);
-    uint64_t id = guard ? guard->id : 0;
+    scope *guard = first_of(STEADY, true);
+    if (!guard)
+        guard = newer(LIST_FIRST(&lists[STEADY]), or_other_threads ? first_of(PAUSABLE, false) : NULL);
+    if (!guard && or_other_threads) guard = first_of(PAUSED, false);
+    uint64_t id = number_of(guard);
     unlock();
     return id;
 }
@@ -158,40 +230,44 @@ uint64_t cs_current_guard(void) {
     } cached;
     __auto_type last = CS_OF_THREAD(cached);
     unsigned long generation = cs_generation;
-    if (last->generation != generation) last->id = cs_guard_except(NULL, 0);
+    if (last->generation != generation) {
+        lock();
+        last->id = number_of(best_guard());
+        unlock();
+    }
     last->generation = generation;
     return last->id;
 }
 
 /* A library's own worker thread works for the wrapped call that is waiting for it. */
 static scope *call_waiting_for(uint64_t caller, scope *guard) {
-    scope *any = NULL;
-    EACH_SCOPE (s) {
-        if (s->kind != CS_WRAPPED_CALL) continue;
+    EACH_SCOPE (s, CALLS)
         if (caller >= s->policy.low && caller < s->policy.high) return s;
-        if (!any) any = s;
-    }
-    return guard ? guard : any;
+    return guard ? guard : LIST_FIRST(&lists[CALLS]);
+}
+
+/* This thread's innermost running guard, of those that began after this number was drawn. */
+static scope *begun_since(uint64_t number) {
+    scope *found = NULL;
+    for (int list = STEADY; list <= PAUSABLE; list++)
+        for (scope *s = LIST_FIRST(&lists[list]); s && s->rank > number; s = LIST_NEXT(s, in_list))
+            if (on_this_thread(s) && s->node.key > number) {
+                found = newer(found, s);
+                break;
+            }
+    return found;
 }
 
 static scope *scope_for(uint64_t caller) {
-    const cs_crossing *crossing = cs_innermost_crossing;
+    const cs_crossing *crossing = cs_innermost_crossing, *wrapped = crossing;
+    while (wrapped && !wrapped->is_wrapped) wrapped = wrapped->outer;
     uint64_t chosen = crossing ? crossing->guard : 0;
     /* Python's choice gives way to a scope that began inside the call, and to a wrapped call. */
-    EACH_SCOPE (s)
-        if (on_this_thread(s) && !s->paused &&
-            (!chosen || s->id >= crossing->id || (s->kind == CS_WRAPPED_CALL && s->id > chosen)))
-            return s;
-    if (chosen == CS_NO_GUARD) return NULL;
-    if (chosen && *link_to(chosen)) return *link_to(chosen);
-    scope *guard = best_guard(NULL, 0);
-    return cs_on_python_thread() ? guard : call_waiting_for(caller, guard);
-}
-
-static bool any_wrapped_call(void) {
-    EACH_SCOPE (s)
-        if (s->kind == CS_WRAPPED_CALL) return true;
-    return false;
+    scope *call = wrapped && (wrapped == crossing || wrapped->id > chosen) ? find(wrapped->id) : NULL;
+    scope *own = newer(call, begun_since(chosen ? crossing->id : 0));
+    if (own || chosen == CS_NO_GUARD) return own;
+    if (chosen && find(chosen)) return find(chosen);
+    return cs_on_python_thread() ? best_guard() : call_waiting_for(caller, best_guard());
 }
 
 bool cs_find_scope_in(const cs_crossing *crossing, uint64_t caller, cs_scope_facts *found) {
@@ -209,9 +285,9 @@ bool cs_find_scope_in(const cs_crossing *crossing, uint64_t caller, cs_scope_fac
     lock();
     const scope *s = scope_for(caller);
     if (s) {
-        *found = last->facts = (cs_scope_facts){s->id, s->policy.flags, s->policy.timeout,
+        *found = last->facts = (cs_scope_facts){s->node.key, s->policy.flags, s->policy.timeout,
                                                 s->kind == CS_WRAPPED_CALL, s->owner_count > 0};
-        last->generation = chosen || any_wrapped_call() ? 0 : cs_generation;
+        last->generation = chosen || !LIST_EMPTY(&lists[CALLS]) ? 0 : cs_generation;
     }
     unlock();
     return s != NULL;
@@ -247,14 +323,14 @@ int cs_severity_under(const cs_policy *policy, uint64_t enclosing, int rule, int
 /* They must stay until the scope is left. */
 void cs_lend_owners(uint64_t id, const cs_owner *owners, int count) {
     lock();
-    scope *s = *link_to(id);
+    scope *s = find(id);
     if (s) s->owners = owners, s->owner_count = count;
     unlock();
 }
 
 cs_owner *cs_copy_owners(uint64_t id, int *count) {
     lock();
-    const scope *s = *link_to(id);
+    const scope *s = find(id);
     cs_owner *copy = s && s->owner_count ? malloc((size_t)s->owner_count * sizeof *copy) : NULL;
     *count = copy ? s->owner_count : 0;
     if (copy) memcpy(copy, s->owners, (size_t)*count * sizeof *copy);
@@ -263,22 +339,22 @@ cs_owner *cs_copy_owners(uint64_t id, int *count) {
 }
 
 const cs_policy *cs_keep_scope(uint64_t *id, uint64_t caller) {
-    scope *s = *link_to(*id);
+    scope *s = find(*id);
     if (!s && !(s = scope_for(caller))) return NULL;
-    *id = s->id;
+    *id = s->node.key;
     s->news = true;
     return &s->policy;
 }
 
 void cs_note_news(uint64_t id) {
     lock();
-    scope *s = *link_to(id);
+    scope *s = find(id);
     if (s) s->news = true;
     unlock();
 }
 
 /* A guard that came through fork may never be left: multiprocessing ends its children by _exit. */
 bool cs_scope_unattended(uint64_t id) {
-    const scope *s = *link_to(id);
+    const scope *s = find(id);
     return s && s->inherited && s->kind != CS_WRAPPED_CALL;
 }

@@ -5,11 +5,19 @@
 #include "report/report.h"
 
 enum { CS_DEEP = 1, CS_WARN_ONLY = 2, CS_ALLOW_PAGEABLE = 4, CS_POISON = 8, CS_STRICT = 16 };
+enum { CS_RAISES = 32 }; /* a ctypes call raises what was refused inside it; this is not inherited */
 
 typedef struct {
     int rule;
     char name[128]; /* a routine or a library; empty for everywhere */
 } cs_ignore;
+
+/* An error that a baseline lists, in words that can be compared without Python. An empty text
+ * matches anything. `files` holds names between slashes, the innermost first. */
+typedef struct {
+    int rule, from_anywhere; /* the second says that only the innermost file matters */
+    const char *routine, *argument, *kernel, *library, *function, *files;
+} cs_known_fault;
 
 /* The settings of a guard or a wrapped library. A scope takes a copy. */
 typedef struct {
@@ -17,6 +25,8 @@ typedef struct {
     double timeout;         /* for a kernel, in seconds; 0 follows the enclosing guard */
     int ignore_count;
     cs_ignore *ignores;
+    int has_baseline, accepts_all, known_count; /* a baseline is not inherited */
+    const cs_known_fault *known;
     uint64_t low, high; /* the wrapped library's addresses */
     cs_tally *tally;    /* for the wrapped library's own counts */
 } cs_policy;
@@ -39,7 +49,7 @@ typedef struct {
     cs_site created, changed;
 } cs_handle_facts;
 
-enum cs_scope_kind { CS_WRAPPED_CALL, CS_GUARD, CS_WHOLE_PROCESS };
+enum cs_scope_kind { CS_WRAPPED_CALL, CS_GUARD, CS_PAUSABLE_GUARD, CS_WHOLE_PROCESS };
 
 /* scopes.c. A scope's number comes first, so that whoever opens it can always close it. */
 uint64_t cs_new_scope_id(void);
@@ -48,7 +58,7 @@ int cs_scope_leave(uint64_t id); /* nonzero if it left records or made handles *
 void cs_scope_pause(uint64_t id, int paused);
 void cs_leave_inner_scopes(void);
 uint64_t cs_current_guard(void);
-uint64_t cs_guard_except(const uint64_t *ids, int count);
+uint64_t cs_steady_guard(int or_other_threads); /* none that may be suspended on this thread */
 unsigned cs_current_flags(void);
 unsigned cs_flags_of(uint64_t id);
 int cs_device_side(void);
@@ -58,25 +68,20 @@ int cs_severity_under(const cs_policy *policy, uint64_t enclosing, int rule, int
 /* handles.c: the next live handle after `serial`, of the kinds that can leak, in the order of creation. */
 int cs_next_handle(uint64_t serial, cs_handle_facts *facts);
 uint64_t cs_last_handle_serial(void);
+/* Takes one of the handles that were alive at the mark, and now have another pointer mode. */
+void cs_mark_modes(void);
+int cs_take_changed_mode(cs_handle_facts *facts);
 
 typedef struct {
-    uint64_t complement; /* of its address, which a search for holders must not find here */
-    uint64_t size, generation;
-    int routine, by_python;
-    int thread; /* that allocated it, as the kernel numbers them */
+    uint64_t address, size, generation;
+    int routine;
     cs_site site;
 } cs_block;
 
-/* foreign_blocks.c. The first starts the keeping, and gives the latest block's generation. The
- * second finds the next live block after that one. */
-uint64_t cs_follow_blocks(void);
-int cs_next_block(uint64_t generation, cs_block *found);
-
-/* block_holders.c. The first gives the size of a library's variables for the calling thread, or 0.
- * The second copies from the address to its allocation's end, and gives the number of bytes: 0 if
- * no allocation of CUDA's is there, and -1 if the copy failed. */
-uint64_t cs_thread_variables(uint64_t library_handle, uint64_t *address);
-int64_t cs_read_allocation(uint64_t address, void *copy, uint64_t room);
+/* new_blocks.c. The first says whether to list the device memory that the user's code allocates.
+ * The second takes one that is still alive off that list. */
+void cs_list_new_blocks(int wanted);
+int cs_take_new_block(cs_block *found);
 
 /* suspects.c. After this warning, the call went on. */
 void cs_suspect_warning(int rule, const cs_site *site);
@@ -99,7 +104,8 @@ typedef struct cs_crossing {
     int owner_count;
     /* The 64-bit parameters that get only 32 bits on the stack, and those declared so, as bits. */
     unsigned narrow, declared_narrow;
-    bool refused, has_records, has_refusal;
+    bool is_wrapped, refused, has_records;
+    bool has_refusal, failed_for_earlier; /* a call inside it was refused; a wait failed for an earlier one */
 } cs_crossing;
 
 extern _Thread_local cs_crossing *cs_innermost_crossing;
@@ -128,11 +134,20 @@ void cs_lend_owners(uint64_t id, const cs_owner *owners, int count);
 cs_owner *cs_copy_owners(uint64_t id, int *count); /* for the caller to free */
 void cs_note_news(uint64_t id);
 
+void cs_switch_greenlet(uint64_t key); /* 0 for the thread's own stack */
+
+/* A scope's refusals that nobody has been told of. Times are drawn from the scopes' numbers. */
+typedef struct {
+    uint64_t first_at; /* 0 if there are none */
+    bool fails_next_wait;
+} cs_unheard;
+
 /* These need CS_SCOPE_LOCK. The first moves a call whose scope has closed to the next one, and
  * gives null if none is left. */
 const cs_policy *cs_keep_scope(uint64_t *id, uint64_t caller);
 const cs_policy *cs_policy_of(uint64_t id);
 bool cs_scope_unattended(uint64_t id);
+cs_unheard *cs_unheard_in(uint64_t id, uint64_t *parent); /* null if it has closed */
 
 /* callers.c */
 typedef struct {
@@ -144,6 +159,7 @@ typedef struct {
 
 void cs_identify_caller(uint64_t return_address, const cs_crossing *crossing, cs_caller *caller);
 int cs_kind_of_code(uint64_t address);
+int cs_kind_of_library(const char *path);
 int cs_own_caller_number(void);
 void cs_forget_callers(void);
 
@@ -188,10 +204,9 @@ typedef struct {
 bool cs_find_plan(const cs_library *library, uint64_t address, cs_fft_plan *found);
 void cs_keep_plan(const cs_library *library, uint64_t address, const cs_fft_plan *plan);
 
-/* foreign_blocks.c */
-bool cs_wants_block(uint64_t size);
-void cs_note_block(uint64_t address, uint64_t size, uint64_t generation, int routine, const cs_caller *caller,
-                   bool by_python);
+/* new_blocks.c. The stack is never freed, and may be null. */
+extern atomic_bool cs_lists_new_blocks;
+void cs_note_block(uint64_t address, uint64_t generation, int routine, uint64_t caller, const char *stack);
 
 /* kernel_operands.c. The words of a framework's kernel's parameters that may lead to its arrays. */
 enum { CS_INPUT, CS_FLAT_INPUT, CS_OUTPUT, CS_EITHER }; /* a flat one has one dimension */

@@ -1,8 +1,11 @@
 """What NumPy and torch tell the map of arrays, and how the routes go in."""
 
 import ctypes
+import shutil
+import sysconfig
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import natives
 import numpy as np
@@ -65,7 +68,7 @@ def test_tracemalloc_still_sees_numpy():
     assert find(array.ctypes.data) == whole(array)
 
 
-@natives.no_sanitizer
+@pytest.mark.no_sanitizer
 @pytest.mark.parametrize("size", SIZES)
 def test_the_address_of_a_numpy_temporary_is_dead(size):
     run_code(f"""
@@ -77,7 +80,7 @@ def test_the_address_of_a_numpy_temporary_is_dead(size):
     """)
 
 
-@natives.no_sanitizer
+@pytest.mark.no_sanitizer
 @pytest.mark.parametrize("size", [1024, 6000, 100_000, 1 << 20, 40 << 20])
 def test_a_dead_numpy_block_that_malloc_has_handed_on_is_unknown(size):
     """In a process of its own, since in a well-used heap malloc may prefer other blocks."""
@@ -151,6 +154,24 @@ def test_a_cupy_of_unknown_form_is_imported_and_is_a_gap(order, tmp_path):
     device, pinned = run_code(code, cwd=tmp_path).stdout.splitlines()
     assert "CuPy's arrays" in device and "BaseMemory.size" in device
     assert "CuPy's pinned arrays" in pinned
+
+
+def test_blocks_of_a_cupy_before_13_5_are_known_and_then_dead(tmp_path):
+    source, headers = Path(__file__).with_name("old_cupy.c"), sysconfig.get_path("include")
+    (tmp_path / "cupy/cuda").mkdir(parents=True)
+    shutil.copy(natives.build(source, f"-I{headers}", cuda=False), tmp_path / "cupy/cuda/memory.so")
+    code = """
+        import support
+        from array_support import *
+        watch()
+        import cupy.cuda.memory as memory
+        address = memory.slab = support.driver().alloc(512)
+        block = memory.MemoryPool().malloc(400)
+        assert not hasattr(block, "__dict__") and find(address) == Found(CUPY, address, 400)
+        del block
+        assert find(address) == Found(CUPY, address, 400, False)
+    """
+    run_code(code, cwd=tmp_path)
 
 
 def torch_stand_in(*flags):

@@ -189,7 +189,7 @@ def test_a_report_of_the_first_release_is_read_whole():
         }]
     }""")
     new = merged([old]).to_json()
-    assert new.pop("findings") == [{**old["findings"][0], "stack": []}]
+    assert new.pop("findings") == [{**old["findings"][0], "stack": [], "refused": False}]
     assert all(new[name] == value for name, value in old.items() if name != "findings")
 
 

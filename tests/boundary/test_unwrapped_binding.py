@@ -68,18 +68,13 @@ def test_an_integer_behind_as_parameter_loses_its_bits_too():
         declared(echo, c_void_p)(types.SimpleNamespace(_as_parameter_=BIG))
 
 
-def test_with_no_refusal_value_the_error_is_reported_and_the_call_goes_on():
-    with refused("truncated-argument", "argument 1", "no argtypes"), cs.guard():
-        arrived = user_library().echo(BIG)
-    assert arrived == 64
-
-
-def test_strict_raises_in_place_of_such_a_call():
+@pytest.mark.parametrize("strict", [False, True])
+def test_with_no_refusal_value_the_error_is_raised_in_place_of_the_call(strict):
     library = user_library()
     calls = c_int.in_dll(library, "calls")
     before = calls.value
-    with refused("truncated-argument") as outer, cs.guard(strict=True):
-        with refused("truncated-argument", "argument 1"):
+    with refused("truncated-argument") as outer, cs.guard(strict=strict):
+        with refused("truncated-argument", "argument 1", "no argtypes"):
             library.echo(BIG)
         assert calls.value == before
     assert [finding.count for finding in outer.value.findings] == [1]

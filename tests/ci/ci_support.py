@@ -13,6 +13,8 @@ lib.cublasSscal_v2.argtypes = lib.cublasDscal_v2.argtypes = [P, I, P, P, I]
 lib.cublasCreate_v2(C.byref(handle))
 def work():
 """
+WRITE, USE = "--write-baseline=known.json", "--baseline=known.json"
+SSCAL, DSCAL = "cublasSscal_v2", "cublasDscal_v2"
 PYTEST = ("-m", "pytest", "-p", "cublas_safe._pytest.plugin", "-p", "no:cacheprovider")
 XDIST = (*PYTEST, "-p", "xdist.plugin", "--cublas-safe-simulate")
 COMMANDS = {
@@ -31,11 +33,11 @@ class Project:
     def __init__(self, folder, front_end):
         self.folder, self.front_end = folder, front_end
         self.section = "audit" if front_end == "audit" else "runtime"
-        self.rule = "wrong-prototype" if front_end == "audit" else "host-pointer"
+        self.rule = "wrong-prototype" if front_end == "audit" else "invalid-handle"
         self.write("pyproject.toml", "")
         self.write("mine/__init__.py", "")
         self.write("main.py", "from mine.blas import work\nwork()\n")
-        tests = "def test_one(): work()\ndef test_two(): work()\n"
+        tests = "def test_one(): work()\ntest_two = test_one\n"
         self.write("test_it.py", f"from mine.blas import work\n{tests}")
 
     def write(self, name, text):
@@ -43,9 +45,10 @@ class Project:
         (self.folder / name).write_text(text)
 
     def make_mistakes(self, precisions, above=""):
-        """A line for each letter. It lacks an argument for audit, and else passes host memory."""
+        """A line for each letter. It lacks an argument for audit, and else a handle, which does no
+        harm when a baseline lets the call go ahead."""
         last = "" if self.front_end == "audit" else ", 1"
-        lines = [f"    lib.cublas{x}scal_v2(handle, 4, HOST, HOST{last})\n" for x in precisions]
+        lines = [f"    lib.cublas{x}scal_v2(None, 4, HOST, HOST{last})\n" for x in precisions]
         self.write("mine/blas.py", "".join([above, HEAD, *lines, "    pass\n"]))
 
     def check(self, *options, status, **variables):
@@ -57,7 +60,8 @@ class Project:
         done = run(
             *command[:at], *options, *command[at + 1 :], cwd=self.folder, status=status, **variables
         )
-        assert "INTERNALERROR" not in done.stdout and "Traceback" not in done.stderr
+        assert "INTERNALERROR" not in done.stdout
+        assert done.stderr.count("Traceback") == done.stderr.count("cublas_safe.CheckError: ")
         return done.stdout + done.stderr
 
     def read(self, name="known.json"):

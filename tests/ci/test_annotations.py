@@ -70,6 +70,8 @@ def test_a_files_name_stays_text_in_all_that_is_printed(project):
         "mine/blas.py",
         "import os; os.chdir('..')\n" + (project.folder / "mine/blas.py").read_text(),
     )
+    # Python's own traceback would print the name as it is.
+    project.write("main.py", "import mine.blas\ntry: mine.blas.work()\nexcept Exception: pass")
     text = project.check(GITHUB, "--json=/dev/stdout", status=1, GITHUB_WORKSPACE=str(outside))
     [(_, properties, _)] = commands(text)
     assert properties["line"] == "9"

@@ -60,6 +60,7 @@ DAMAGED = [
             ('"g"', "7", "routine must be a string"),
             ('"places": 2', '"places": "2"', "places must be a whole number"),
             ('"error"', '"fatal"', "severity must be"),
+            ('"places": 2', '"via": "a.py"', "via must be a list of files"),
         ]
     ),
 ]

@@ -3,10 +3,7 @@
 import shutil
 
 import pytest
-from ci_support import HEAD, each_command, each_way, through
-
-WRITE, USE = "--write-baseline=known.json", "--baseline=known.json"
-SSCAL, DSCAL = "cublasSscal_v2", "cublasDscal_v2"
+from ci_support import DSCAL, HEAD, SSCAL, USE, WRITE, each_command, each_way, through
 
 
 def accept(project, precisions):
@@ -18,7 +15,10 @@ def accept(project, precisions):
 def test_only_a_new_finding_fails(project):
     assert "with 1 known fault: 1 added, 0 removed" in accept(project, "S")
     entry = {"file": "mine/blas.py", "rule": project.rule, "routine": SSCAL, "severity": "error"}
-    entry |= {"places": 1} if project.section == "audit" else {"argument": "x", "places": 1}
+    entry["places"] = 1
+    if project.section == "runtime":
+        entry["argument"] = "handle"
+        entry["via"] = ["main.py" if project.front_end == "run" else "test_it.py"]
     assert project.read() == {"version": 1, "audit": [], "runtime": [], project.section: [entry]}
 
     project.make_mistakes("S", above="\n\n")
@@ -77,7 +77,6 @@ def test_pyproject_names_the_baseline_but_cannot_write_it(project):
 @through("run")
 def test_the_commands_share_one_file(project):
     accept(project, "S")
-    project.front_end = "pytest"
     project.check(USE, status=0)
     project.front_end = "audit"
     accept(project, "D")
@@ -89,23 +88,13 @@ def test_the_commands_share_one_file(project):
 
 
 @through("run", "pytest")
-def test_an_accepted_call_is_still_refused(project):
-    call = "assert lib.cublasSetMatrix(2, 2, 8, HOST, 2, copy, 2) != 0 and copy[0] == 0"
-    project.write(
-        "mine/blas.py", f"{HEAD}    HOST[7], copy = b'@', (C.c_double * 4)()\n    {call}\n"
-    )
-    project.check(WRITE, status=0)
-    assert "accepted 1 known fault" in project.check(USE, status=0)
-
-
-@through("run", "pytest")
 def test_a_change_of_folder_does_not_rename_the_file(project):
     """The shim finds the first mistake, and Python the second."""
-    calls = "    lib.cublasSscal_v2(handle, 4, HOST, HOST, 1)\n"
+    calls = "    lib.cublasSscal_v2(None, 4, HOST, HOST, 1)\n"
     calls += "    lib.cublasGetVersion_v2(1 << 40, HOST)\n"
     project.write("mine/blas.py", HEAD + calls)
     project.check(WRITE, status=0)
-    assert {x["rule"] for x in project.read()["runtime"]} >= {"host-pointer", "truncated-argument"}
+    assert {x["rule"] for x in project.read()["runtime"]} >= {project.rule, "truncated-argument"}
     project.write("mine/blas.py", f"import os; os.chdir(os.path.dirname(__file__))\n{HEAD}{calls}")
     assert "stale" not in project.check(USE, status=0)
 

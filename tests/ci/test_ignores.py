@@ -6,10 +6,7 @@ from ci_support import each_command, through
 @each_command
 def test_flags_and_pyproject_add_up(project):
     project.make_mistakes("SD")
-    # With no handle, a call that is let through fails before it can fault.
-    source = (project.folder / "mine/blas.py").read_text()
-    project.write("mine/blas.py", source.replace("(handle, 4", "(None, 4"))
-    rule = "wrong-prototype" if project.front_end == "audit" else "invalid-handle"
+    rule = project.rule
     entries = ["call-failed", f"{rule}:cublasSscal"]
     project.write("pyproject.toml", f"[tool.cublas-safe]\nignore = {entries}")
     text = project.check(status=1)

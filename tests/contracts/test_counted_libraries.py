@@ -117,7 +117,7 @@ def test_audit_knows_that_cublas_xts_sizes_are_wide():
         ("cublasXtSgemm", "counted as unchecked"),
         ("cufftExecC2R", "updates as the plan describes it"),
         ("ncclAllGather", "writes sendcount * RANKS elements"),
-        ("ncclGroupEnd", "needs no contract"),
+        ("ncclCommCount", "needs no contract"),
     ],
 )
 def test_rules_says_what_is_checked(name, words):

@@ -1,6 +1,6 @@
 """Frees of what cannot be freed, and streams and events that are no handles."""
 
-from ctypes import byref, c_float
+from ctypes import byref, c_float, c_int, c_size_t, c_void_p
 
 import numpy as np
 import pytest
@@ -45,6 +45,20 @@ def test_device_memory_is_not_freed_as_host_memory(free):
     passes("cudaFree", address)
 
 
+@pytest.mark.parametrize("free", ["cuMemFreeAsync", "cuMemFree_v2"])
+@pytest.mark.parametrize("location", [2, 3], ids=["host", "NUMA node"])
+def test_memory_from_a_pool_on_the_host_is_copied_to_and_freed_as_the_pools(cuda, location, free):
+    pool, size = c_void_p(), 4096
+    if cuda.lib.cuMemPoolCreate(byref(pool), (c_int * 22)(1, 0, location, 0)):
+        pytest.skip("this driver has no such pool")
+    cuda.cuMemPoolSetAccess(pool, (c_int * 3)(1, 0, 3), c_size_t(1))
+    block, source = made("cuMemAllocFromPoolAsync", size, pool.value, 0), cuda.alloc(2 * size)
+    passes("cuMemcpyDtoHAsync_v2", block, source, size, 0)
+    refuses("out-of-bounds", "dst", "cuMemcpyDtoHAsync_v2", block, source, size + 1, 0)
+    passes("cuStreamSynchronize", 0)
+    passes(free, block, *[0] * (free == "cuMemFreeAsync"))
+
+
 @pytest.mark.parametrize("free", ["cudaFree", "cudaFreeHost", "cudaFreeArray"])
 def test_null_may_be_freed(free):
     passes(free, 0)
@@ -70,6 +84,7 @@ CALLS = {
     "cuEventQuery": {"hEvent": "event"},
     "cuEventElapsedTime": {"pMilliseconds": "result", "hStart": "event", "hEnd": "event"},
     "cuEventElapsedTime_v2": {"pMilliseconds": "result", "hStart": "event", "hEnd": "event"},
+    "cuEventDestroy": {"hEvent": "event"},
     "cuEventDestroy_v2": {"hEvent": "event"},
 }
 

@@ -5,10 +5,11 @@ import ctypes
 import warnings
 from ctypes import POINTER, byref, c_double, c_float, c_int, c_int64, c_size_t, c_void_p
 
+import natives
 import numpy as np
 import pytest
 from debug_support import build, calls, ptr
-from support import View, refused
+from support import View, refused, run_code
 
 import cublas_safe as cs
 
@@ -221,3 +222,23 @@ def test_wrap_leaves_the_argtypes_alone_and_prefers_a_written_signature():
     assert library.run(np.zeros(8), count=3) == 3
     assert library.aliased(None, 1, 1, True) == 2
     assert library.aliased.argtypes is None
+
+
+def test_a_library_at_an_unloaded_ones_address_has_its_own_prototypes(tmp_path):
+    paths = {}
+    for kind in ("int", "long"):
+        (source := tmp_path / "same.c").write_text(f"long same({kind} n) {{ return n; }}")
+        paths[kind] = natives.build(source, "-g")
+    run_code(f"""
+        import _ctypes, ctypes, cublas_safe as cs, support
+        def call(kind, n):
+            library = ctypes.CDLL({paths}[kind])
+            same = library.same
+            same.argtypes, same.restype = [ctypes.c_long], ctypes.c_long
+            try: return same(n)
+            finally: _ctypes.dlclose(library._handle)
+        with cs.guard() as report:
+            assert [call("int", 1), call("int", 1), call("long", 1 << 40)] == [1, 1, 1 << 40]
+            with support.refused("truncated-argument"): call("int", 1 << 40)
+            report.expect("truncated-argument")
+    """)

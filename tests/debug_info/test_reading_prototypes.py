@@ -38,7 +38,7 @@ IN_CPP = {"referring": ({"alpha": P, "named_here": P}, {0: "float32", 1: "float6
 OPTIMISED = "-O3 -fno-semantic-interposition"
 BUILDS = [
     *("-O0", "-gdwarf-4", "-gdwarf-5", OPTIMISED, f"{OPTIMISED} -gdwarf-4", f"{OPTIMISED} -flto"),
-    *("-gz=zlib", "-gz=zlib-gnu", "-g3"),
+    *("-gz=zlib", "-gz=zlib-gnu", "-g3", "-gdwarf64"),
 ]
 
 

@@ -1,19 +1,9 @@
-/* Libraries that lose device memory, and others that keep it. */
+/* Libraries that lose device memory, and others that keep a bounded amount. */
 #include <stdlib.h>
 
 int cudaMalloc(void **, size_t), cudaFree(void *);
 
-enum { BYTES = 1 << 20 };
-
-typedef struct node {
-    struct node *next;
-    void *block;
-} node;
-
-static node *pool;
-static __thread void *threads_own;
-static __thread node *threads_pool;
-static void *volatile given;
+enum { BYTES = 1 << 20, CACHED = 4 };
 
 int forget(void) {
     void *block;
@@ -25,23 +15,19 @@ int tidy(void) {
     return cudaMalloc(&block, BYTES) || cudaFree(block);
 }
 
-int cache_once(void) { return !threads_own && cudaMalloc(&threads_own, BYTES); }
-void keep(void *block) { given = block; }
-
-node *make_object(void) {
-    node *made = calloc(1, sizeof *made);
-    cudaMalloc(&made->block, BYTES);
-    return made;
+int cache_once(void) {
+    static void *block;
+    return !block && cudaMalloc(&block, BYTES);
 }
 
-void grow_pool(void) {
-    node *made = make_object();
-    made->next = pool;
-    pool = made;
+int grow_workspace(size_t bytes) {
+    static void *block;
+    return cudaFree(block) || cudaMalloc(&block, bytes);
 }
 
-void grow_threads_pool(void) {
-    node *made = make_object();
-    made->next = threads_pool;
-    threads_pool = made;
+int cache_the_latest(void) {
+    static void *blocks[CACHED];
+    static unsigned turn;
+    void **oldest = &blocks[turn++ % CACHED];
+    return cudaFree(*oldest) || cudaMalloc(oldest, BYTES);
 }

@@ -2,12 +2,11 @@
 
 import signal
 
-import natives
 import pytest
 from failure_support import failing, found, script, under_run
 from support import run
 
-pytestmark = natives.no_sanitizer
+pytestmark = pytest.mark.no_sanitizer
 SEGV = -signal.SIGSEGV
 CRASH = "lib.first(c_void_p(16), -4, 1 << 30, c_float(1.5), None, byref(c_int()), b'')"
 CALL = "first(c_void_p(0x10), -4, 1073741824, c_float(1.5), None, byref(...), <bytes>)"
@@ -51,9 +50,9 @@ def test_a_guard_has_last_words_and_faulthandler_still_prints(tmp_path, early):
             {CRASH}
     """
     text = run(script(tmp_path, code), status=SEGV).stderr
-    (line,) = (x for x in text.splitlines() if "[native-crash]" in x)
-    assert CALL in line
-    assert 'script.py", line 6' in line
+    assert text.count("[native-crash]") == 1
+    assert f"the call was {CALL}" in text
+    assert "script.py:6\n" in text
     assert text.count("Fatal Python error: Segmentation fault") == 1
 
 

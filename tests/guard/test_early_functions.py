@@ -48,6 +48,7 @@ def multiply(handle, a, c):
 with support.refused("host-pointer", "A"), cs.guard() as report:
     square = natives.Square()
     assert multiply(*square.bad) == 7
+    assert support.driver().lib.cuCtxSynchronize() == 1  # for the refusal
     square.assert_untouched()
     assert multiply(*square.good) == 0
 assert report.checked["cublasSgemm_v2"] == 2

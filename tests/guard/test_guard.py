@@ -274,7 +274,7 @@ def test_errors_beyond_the_ledgers_room_are_still_refused_and_owned_up_to(librar
 
 
 @pytest.mark.simulator
-@natives.no_sanitizer
+@pytest.mark.no_sanitizer
 def test_memory_stays_flat_over_ten_million_bad_calls():
     run_code("""
         import ctypes, resource, cublas_safe as cs, natives

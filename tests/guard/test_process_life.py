@@ -3,7 +3,6 @@
 import signal
 import textwrap
 
-import natives
 import pytest
 from support import run_code
 
@@ -100,7 +99,7 @@ def test_children_forked_while_a_thread_enters_guards_can_enter_their_own():
 
 
 @pytest.mark.simulator  # the real driver needs its own descriptors
-@natives.no_sanitizer
+@pytest.mark.no_sanitizer
 def test_a_daemon_that_closes_its_descriptors_gets_nothing_written_into_its_files(tmp_path):
     code = """
         with cs.guard():
@@ -137,8 +136,8 @@ def test_the_last_words_name_each_finding_once(ending, reading):
             {ending}
     """
     lines = alone(code, status=ENDINGS[ending]).stderr.splitlines()
-    assert [line.split()[:3] for line in lines] == [
-        ["cublas_safe:", f"[{rule}]", "cublasSgemm_v2:"]
+    assert [line.split()[:4] for line in lines if not line.startswith(" ")] == [
+        ["cublas_safe:", "error:", f"[{rule}]", "cublasSgemm_v2:"]
         for rule in ("invalid-handle", "host-pointer")
     ]
 

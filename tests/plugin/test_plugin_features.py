@@ -81,7 +81,7 @@ def test_warnings_can_be_made_errors_everywhere(suite, pytester):
     result = suite(
         """
         def test_warned(): small_ld()
-        def test_leak(): Binding()
+        def test_leak(): [Binding() for _ in range(3)]
         """,
         *("-Werror", "--cublas-safe-warn-only", "--continue-on-collection-errors"),
     )
@@ -111,7 +111,7 @@ def test_last_words_get_past_the_capture(suite, pytester, where):
     if where == "conftest":
         pytester.makeconftest("from plugin_support import *\nbad(); segfault()")
     result = suite("def test_it(): bad(); segfault()")
-    result.stderr.fnmatch_lines(["cublas_safe: ?host-pointer? cublasSgemm_v2: A*"])
+    result.stderr.fnmatch_lines(["cublas_safe: error: ?host-pointer? cublasSgemm_v2: A*"])
 
 
 def test_runs_in_one_process_keep_their_findings_apart(suite):

@@ -53,8 +53,8 @@ def test_a_handle_that_is_kept_in_a_buffer_is_no_leak(leaks):
     assert leaks(MAKERS + test) == []
 
 
-def test_one_that_it_loses_is(leaks):
-    test = "@pytest.mark.parametrize('n', range(5))\ndef test_it(n): MAKERS[n]()"
+def test_three_that_one_line_loses_are(leaks):
+    test = "@pytest.mark.parametrize('n', range(5))\ndef test_it(n): [MAKERS[n]() for _ in 'abc']"
     assert leaks(MAKERS + test) == [f"test_it[{n}]" for n in range(5)]
 
 

@@ -7,7 +7,6 @@ import sys
 import textwrap
 import tomllib
 
-import natives
 import pytest
 from docs_support import BLOCK, RULES_PAGE, SECTIONS, prove_examples
 from prover.proofs import MAY_END_UNUSED
@@ -85,7 +84,7 @@ def test_so_do_the_examples_that_need_a_process_of_their_own(rule):
     run_code(f"import docs_support; docs_support.prove_examples({rule!r})")
 
 
-@natives.no_sanitizer
+@pytest.mark.no_sanitizer
 def test_so_does_the_example_that_ends_its_process():
     done = run_code("import docs_support; docs_support.prove_examples('native-crash')", status=-11)
     assert done.stderr.count("[native-crash]") == 1

@@ -69,7 +69,7 @@ def test_run_refuses_the_mistake_in_an_unedited_script(folder):
     assert_explained(done.stderr, "unedited.py", "lib.run(")
     assert "1 error, 0 warnings" in done.stderr
     assert "gap:" not in done.stderr
-    assert done.stdout.endswith(SURVIVED)
+    assert done.stdout == "" and "CheckError" in done.stderr
 
 
 def test_a_library_that_used_cuda_before_the_hooks_is_refused_and_the_gap_reported(folder):
@@ -96,7 +96,7 @@ def test_a_library_that_used_cuda_before_the_hooks_is_refused_and_the_gap_report
 def test_compute_sanitizer_finds_no_error_in_the_guarded_run(folder):
     text, errors = sanitize(["-m", "cublas_safe", "run", EXAMPLE / "unedited.py"], folder)
     assert REFUSAL in text
-    assert SURVIVED in text
+    assert "the product is" not in text
     assert errors == 0, text
 
 

@@ -7,7 +7,6 @@ import shutil
 import subprocess
 import sys
 
-import natives
 import pytest
 from support import ROOT, SIMULATED
 
@@ -54,7 +53,7 @@ def check(command, shown, folder, environment):
     assert done.returncode == bool(re.search("error: |CheckError", shown)), output
 
 
-@natives.no_sanitizer
+@pytest.mark.no_sanitizer
 @pytest.mark.parametrize("compiler", ["nvcc", pytest.param("cc", marks=pytest.mark.simulator)])
 def test_the_walk_prints_what_the_page_shows_and_ends_green(compiler, tmp_path):
     if not shutil.which(compiler):

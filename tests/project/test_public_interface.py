@@ -43,7 +43,8 @@ EXCEPTION_BASES = {
     "NothingCheckedError": AssertionError,
 }
 FINDING = """
-    rule severity routine argument also message details hint caller location stack test count"""
+    rule severity routine argument also message details hint caller location stack test count
+    refused"""
 ATTRIBUTES = {
     "DeviceArray": "T device dtype nbytes ndim ptr shape size strides",
     "Finding": FINDING,

@@ -151,7 +151,7 @@ def under_limit(gibibytes, code):
     return run("-c", spawn, sys.executable, "-c", f"if True:{code}", OPENBLAS_NUM_THREADS="1")
 
 
-@natives.no_sanitizer
+@pytest.mark.no_sanitizer
 @pytest.mark.simulator
 def test_every_kind_of_memory_works_under_a_limit_on_address_space():
     more = """
@@ -163,7 +163,7 @@ def test_every_kind_of_memory_works_under_a_limit_on_address_space():
     assert (done.stdout, done.stderr) == ("0 18.0 []\n", "")
 
 
-@natives.no_sanitizer
+@pytest.mark.no_sanitizer
 @pytest.mark.simulator
 def test_an_allocation_that_the_limit_prevents_names_the_limit():
     code = """

@@ -18,7 +18,6 @@ from curand_support import (
     generate,
     new_generator,
 )
-from natives import no_sanitizer
 from support import run_code
 
 import cublas_safe as cs
@@ -100,7 +99,7 @@ def test_a_device_generator_reports_success_whether_or_not_it_faults(name, addre
     assert done.stdout.split() == ["0", str(error)]
 
 
-@no_sanitizer
+@pytest.mark.no_sanitizer
 def test_a_host_generator_crashes_on_device_memory():
     code = """
         import support

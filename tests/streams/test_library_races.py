@@ -78,3 +78,19 @@ def test_the_root_of_a_broadcast_only_reads(comm):
     with race_if(False):
         assert nccl_support.call("ncclBcast", comm, [x], N, stream=own) == 0
         read(x, other)
+
+
+def exchange(comm, x, y, sender, receiver):
+    assert nccl_support.nccl().ncclGroupStart() == 0
+    assert nccl_support.call("ncclSend", comm, [x], N, stream=sender) == 0
+    assert nccl_support.call("ncclRecv", comm, [y], N, stream=receiver) == 0
+    assert nccl_support.nccl().ncclGroupEnd() == 0
+
+
+@pytest.mark.parametrize("outsider", [None, "before", "after"])
+def test_a_group_joins_its_own_streams_and_no_other(comm, outsider):
+    x, y, sender, receiver, other = array(), array(), stream(), stream(), stream()
+    with race_if(outsider):
+        write(x, other if outsider == "before" else receiver)
+        exchange(comm, x, y, sender, receiver)
+        read(y, other if outsider == "after" else sender)

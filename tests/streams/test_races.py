@@ -166,6 +166,13 @@ def upload(left, right):
     must("cuMemcpyHtoDAsync_v2", array(), host.ctypes.data, 8, left)
 
 
+def ordered(on):
+    """Stream-ordered memory that is ready for use."""
+    address = driver().made("cuMemAllocAsync", ctypes.c_size_t(BYTES), c_void_p(on))
+    must("cuStreamSynchronize", on)
+    return address
+
+
 ORDERS = {
     "event": lambda left, right: follow(right, left),
     "third stream": by_a_third,
@@ -192,6 +199,7 @@ NO_ORDERS = {
     "copy within the GPU": through_the_default_stream("cuMemcpyDtoD_v2"),
     "asynchronous upload": upload,
     "allocation": lambda left, right: array(),
+    "free of stream-ordered memory": lambda left, right: must("cuMemFree_v2", ordered(right)),
     "destroyed": lambda left, right: must("cuStreamDestroy_v2", left),
 }
 
@@ -203,6 +211,42 @@ def test_what_orders_two_streams(name):
         write(x, left)
         (ORDERS | NO_ORDERS)[name](left, right)
         read(x, right)
+
+
+@pytest.mark.parametrize("reader", ["non-blocking", "blocking", "default", "waited for"])
+@pytest.mark.parametrize("pinned", [False, True])
+def test_a_plain_upload_from_pageable_memory_is_still_on_its_way(cuda, pinned, reader):
+    x, pageable = array(), np.zeros(BYTES, "u1")
+    source = cuda.pinned(BYTES) if pinned else pageable.ctypes.data
+    on = DEFAULT if reader == "default" else stream(blocking=reader == "blocking")
+    with race_if(reader == "non-blocking" and not pinned, "cuMemcpyHtoD_v2"):
+        must("cuMemcpyHtoD_v2", x, source, BYTES)
+        if reader == "waited for":
+            must("cuStreamSynchronize", DEFAULT)
+        read(x, on)
+
+
+@pytest.mark.parametrize("waits", [False, True])
+def test_a_plain_free_does_not_wait_for_the_users_of_stream_ordered_memory(waits):
+    x = ordered(on := stream())
+    with only(None) if waits else only("use-after-free", "use cudaFreeAsync"):
+        write(x, on)
+        if waits:
+            must("cuStreamSynchronize", on)
+        must("cuMemFree_v2", x)
+
+
+@pytest.mark.parametrize("destroy", ["cuStreamDestroy", "cuStreamDestroy_v2"])
+def test_a_stream_at_an_old_ones_address_is_not_taken_for_it(destroy):
+    x = array()
+    with silence():
+        old = [stream() for _ in range(8)]
+        for each in old:
+            must("cuStreamSynchronize", each)
+            must(destroy, each)
+        for blocking in [stream(blocking=True) for _ in old]:
+            write(x, blocking)
+            read(x, DEFAULT)
 
 
 def test_an_event_covers_only_the_work_before_it():
@@ -409,3 +453,16 @@ def test_more_busy_streams_than_lanes_is_a_gap_and_no_false_alarm():
                 write(x, on)
     assert list(report) == []
     assert any("too many streams" in gap for gap in report.gaps)
+
+
+@pytest.mark.parametrize("busy", [60, 61, 62, 63, 64])
+def test_a_race_is_never_dropped_without_a_gap(busy):
+    streams, arrays = [stream() for _ in range(busy)], [array() for _ in range(busy)]
+    must("cuCtxSynchronize")
+    with cs.guard() as report:
+        for x, on in zip(arrays, streams, strict=True):
+            write(x, on)
+        must("cuStreamSynchronize", stream())
+        write(arrays[0], streams[5])
+        races = [report.expect("stream-race") for _ in report.findings]
+    assert races or any("too many streams" in gap for gap in report.gaps)

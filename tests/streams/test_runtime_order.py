@@ -6,8 +6,8 @@ from ctypes import byref, c_size_t, c_uint64, c_void_p
 import natives
 import pytest
 from memory_support import fetch
-from stream_support import BYTES, DEFAULT, array, only, race_if, read, silence, stream, write
-from support import driver
+from stream_support import BYTES, DEFAULT, array, must, only, race_if, read, silence, stream, write
+from support import driver, run_code
 
 import cublas_safe as cs
 
@@ -57,6 +57,39 @@ def test_work_that_escapes_the_runtimes_capture_is_found():
         runtime("cudaStreamEndCapture", side, byref(c_void_p()))
 
 
+@pytest.mark.parametrize("begin", ["cuStreamBeginCapture", "cuStreamBeginCapture_v2"])
+def test_so_it_is_under_either_of_the_drivers_names(begin):
+    x, side = array(), stream()
+    with only("capture-escape"):
+        must(begin, side, 0)
+        write(x, DEFAULT)
+        must("cuStreamEndCapture", side, byref(c_void_p()))
+
+
+@pytest.mark.parametrize(
+    "reset",
+    [
+        "natives.cudart().cudaDeviceReset()",
+        "call('cuDevicePrimaryCtxReset', 0)",
+        "call('cuDevicePrimaryCtxReset_v2', 0)",
+        "call('cuCtxDestroy', context)",
+    ],
+)
+def test_a_reset_ends_the_life_of_every_allocation(reset):
+    run_code(f"""
+        import cublas_safe as cs, natives
+        from array_support import find
+        from stream_support import *
+        with cs.guard():
+            assert natives.cudart().cudaFree(None) == 0
+            cuda = driver()
+            context = "context" in {reset!r} and cuda.made("cuCtxCreate_v2", 0, 0)
+            x = cuda.alloc(64)
+            assert find(x).alive and {reset} == 0
+            assert find(x) is None
+    """)
+
+
 @pytest.mark.parametrize(
     ("name", "parameters", "flags"),
     [("cudaLaunchHostFunc", [], []), ("cudaStreamAddCallback", [c_void_p, ctypes.c_int], [0])],
@@ -94,7 +127,7 @@ def test_cuda_12s_older_name_waits_for_the_device_too():
         read(x, second)
 
 
-@natives.no_sanitizer
+@pytest.mark.no_sanitizer
 @pytest.mark.parametrize("resets", [False, True])
 def test_memory_that_a_reset_takes_back_is_no_leak(suite, resets):
     source = f"""

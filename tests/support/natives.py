@@ -14,7 +14,6 @@ from ctypes import byref, c_void_p
 from pathlib import Path
 
 import numpy as np
-import pytest
 import support
 
 import cublas_safe as cs
@@ -134,6 +133,3 @@ def sgemm_arguments(handle, a, c):
     """What the C callers pass to cublasSgemm_v2, for a call straight from Python."""
     one, zero = byref(ctypes.c_float(1)), byref(ctypes.c_float(0))
     return (handle, 0, 0, 4, 4, 4, one, a, 4, a, 4, zero, c, 4)
-
-
-no_sanitizer = pytest.mark.skipif(SANITIZED, reason="the sanitizer's runtime forbids this")

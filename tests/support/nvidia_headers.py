@@ -45,3 +45,10 @@ def include_dirs():
 def include_flags():
     """Return the same folders as compiler arguments."""
     return [f"-isystem{folder}" for folder in include_dirs()]
+
+
+def newest_headers():
+    """Those of the latest release of the runtime, which the others need not be."""
+    if not (folder := os.environ.get("NVIDIA_NEWEST_INCLUDE_PATH")):
+        without("NVIDIA_NEWEST_INCLUDE_PATH does not name the newest nvidia-cuda-runtime's headers")
+    return Path(folder)

@@ -11,7 +11,6 @@ from ctypes import byref, c_size_t, c_uint64, c_void_p
 from pathlib import Path
 
 import numpy as np
-import pytest
 
 import cublas_safe as cs
 
@@ -138,6 +137,8 @@ def wide(x):
 
 @contextlib.contextmanager
 def refused(rule, argument=None, *words):
+    import pytest  # which the many child processes that import this module seldom need
+
     with pytest.raises(cs.CheckError) as caught:
         yield caught
     finding = caught.value.finding

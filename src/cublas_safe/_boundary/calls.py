@@ -9,7 +9,7 @@ from .._binding.debug_info import compiled_prototype
 from .._contracts.abi import CTYPES_FUNCTION
 from .._findings.errors import CheckError, CheckWarning, NothingCheckedError
 from .._findings.finding import Finding
-from .._native import boundary, lib
+from .._native import boundary, ffi, lib
 from .candidates import arrays_of_call
 from .frames import makes_passing_view
 from .libraries import watch_libraries
@@ -17,19 +17,27 @@ from .libraries import watch_libraries
 if TYPE_CHECKING:
     from .unwrapped import UnwrappedChecks
 
-Deliver = Callable[[list[Finding], str, bool], bool]
-"""Takes a call's findings, its library, and whether it can be refused; says whether it is to be."""
+Deliver = Callable[[list[Finding], str], CheckError | None]
+"""Takes a call's findings and its library, and says why the call is to be refused."""
+Word = Callable[[Any, Callable[[int | None, int], str | None]], list[Finding]]
+"""Gives the findings of a record, with the help of a function that describes its arrays."""
 _LARGEST = (1 << 63) - 1
 
 
-def install(deliver: Deliver, choose_guard: Callable[[], int]) -> None:
-    def inspect(checks: "UnwrappedChecks", arguments: Sequence[Any]) -> bool:
-        __tracebackhide__ = True
+def install(deliver: Deliver, word: Word, choose_guard: Callable[[], int]) -> None:
+    def inspect(checks: "UnwrappedChecks", arguments: Sequence[Any]) -> CheckError | None:
         faults = checks.all_faults(arguments)
-        return bool(faults) and deliver(faults, checks.library, checks.can_refuse)
+        return deliver(faults, checks.library) if faults else None
+
+    def word_refusals(records: list[bytes], arguments: Sequence[Any]) -> CheckError:
+        describe, findings = describer(arguments), []
+        for record in records:
+            raw = ffi.from_buffer("cs_record *", record)
+            findings += word(raw, lambda _, address: describe(address))
+        return CheckError(findings, is_in_report=True)
 
     delivered = (CheckError, CheckWarning, NothingCheckedError)
-    callbacks = (_prepare, inspect, _look, _name_arrays, choose_guard, delivered)
+    callbacks = (_prepare, inspect, _look, _name_arrays, word_refusals, choose_guard, delivered)
     watch_libraries(boundary.connect(CTYPES_FUNCTION, FrameType, *callbacks))
 
 

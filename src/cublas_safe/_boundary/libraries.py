@@ -28,6 +28,7 @@ def watch_libraries(call: object) -> None:
         # The program's own handle, CDLL(None), finds the functions of many libraries.
         is_open = state.get("_name") and boundary.is_open_handle(state.get("_handle"))
         if is_open and lib.cs_uses_cuda(state["_handle"]):
+            boundary.note_new_library()
             # A subclass may have put a class with a __call__ of its own on top of the library's.
             for kind in state.get("_FuncPtr", object).__mro__:
                 if kind.__base__ is CTYPES_FUNCTION and "__call__" not in vars(kind):

@@ -36,9 +36,7 @@ def _stands_in(value: object) -> bool:
 class UnwrappedChecks(ArgumentChecks):
     def __init__(self, function: Any, kinds: Sequence[type]) -> None:
         number = lib.cs_routine_at(ctypes.c_void_p.from_buffer(function).value or 0)
-        self.can_refuse = number >= 0
-        """It has a thunk, which can return its library's refusal."""
-        name = ffi.string(lib.cs_routine_name(number)).decode() if self.can_refuse else None
+        name = ffi.string(lib.cs_routine_name(number)).decode() if number >= 0 else None
         name = name or str(getattr(function, "__name__", "a function"))
         self.library: str = getattr(function, "_cublas_safe_library", "")
         self._kinds = kinds

@@ -1,5 +1,6 @@
-"""Decides which findings a baseline accepts. It has no say in whether a call is refused."""
+"""Decides which findings a baseline accepts. Their calls go ahead, as with no checker."""
 
+import functools
 import os
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -12,8 +13,10 @@ from .._findings.finding import Finding
 from .._findings.report import Report, evidence_of
 from .._findings.rules import DEAD_CONTEXT_RULES
 from .._findings.text import counted, file_and_line, printable
+from .._guard import starts
 from . import baseline_file
-from .entries import Entry, entries_of, portable, project_of
+from .entries import ANYWHERE, Entry, entries_of, portable, project_of
+from .known_faults import ShimTable
 
 _FATAL_RULES = (*DEAD_CONTEXT_RULES, "kernel-timeout", "native-crash")
 """Nothing is checked after such an error, so accepting it would hide all the others."""
@@ -42,7 +45,7 @@ class Baseline:
     """It reads its file at once, so that a bad one stops the command before anything has run."""
 
     def __init__(self, settings: Mapping[str, Any], section: baseline_file.Section) -> None:
-        self._path, self._writing = chosen(settings)
+        self._path, self.is_written = chosen(settings)
         self._section = section
         self._known: Counter[Entry] = Counter()
         if self._path:
@@ -51,7 +54,19 @@ class Baseline:
                 self._path
             ):
                 raise UsageError(f"json would overwrite the baseline {self._path}")
-            self._known = baseline_file.read(self._path, may_be_new=self._writing)[section]
+            self._known = baseline_file.read(self._path, may_be_new=self.is_written)[section]
+
+    def __bool__(self) -> bool:
+        return bool(self._path)
+
+    @functools.cached_property
+    def _for_shim(self) -> ShimTable:
+        return ShimTable(self._known)
+
+    def describe_in(self, policy: Any) -> None:
+        """It points into this object, which must outlast its scope."""
+        policy.has_baseline, policy.accepts_all = True, self.is_written
+        policy.known, policy.known_count = self._for_shim.table, len(self._for_shim.table)
 
     def routines(self, outside: Iterable[str] = ()) -> set[str]:
         """Those of its entries, apart from the entries of these files."""
@@ -64,7 +79,20 @@ class Baseline:
         """Whether it need not be told now. Only `conclude` can see that there are too many."""
         if not self._path or _is_fatal(finding):
             return False
-        return self._writing or all(x in self._known for x in entries_of(finding, self._project))
+        # A call that was not made has left the program with other results than it has alone.
+        is_known = not finding.refused and all(x in self._known for x in self._entries(finding))
+        return self.is_written or is_known
+
+    def _entries(self, finding: Finding) -> list[Entry]:
+        """Those under which the file lists it, or would."""
+        entries = entries_of(finding, self._project)
+        if self.is_written:
+            return entries
+        loose = [entry._replace(via=ANYWHERE) for entry in entries]
+        return [
+            other if entry not in self._known and other in self._known else entry
+            for entry, other in zip(entries, loose, strict=True)
+        ]
 
     def settle(self, report: Report, incomplete: str | None) -> Outcome:
         """Conclude for a report that holds all the findings, and remove those that are accepted."""
@@ -88,7 +116,7 @@ class Baseline:
         if any(map(_is_fatal, report)):
             incomplete = "a kernel or a process died"
         stale = self._known - self._places([*covered, *report])
-        if self._writing:
+        if self.is_written:
             self._write(outcome, covered, found, incomplete)
         else:
             self._compare(outcome, covered, found)
@@ -102,18 +130,18 @@ class Baseline:
         return outcome
 
     def _places(self, findings: Iterable[Finding]) -> Counter[Entry]:
-        """However many tests and processes reach a line, it is one place."""
+        """However often and in whichever process, the same lines are one place."""
         places = {
-            (entry, file_and_line(finding.location)[1])
+            (entry, _lines(finding, entry))
             for finding in findings
-            for entry in entries_of(finding, self._project)
+            for entry in self._entries(finding)
         }
         return Counter(entry for entry, _ in places)
 
     def _compare(self, outcome: Outcome, covered: Sequence[Finding], found: Counter[Entry]) -> None:
         excess = found - self._known
         for finding in covered:
-            if excess.keys() & entries_of(finding, self._project):
+            if excess.keys() & self._entries(finding):
                 outcome.surplus.append(finding)
             else:
                 outcome.accepted.add(finding)
@@ -124,6 +152,11 @@ class Baseline:
             f"at {found[entry]}, so all are reported: {entry}"
             for entry in sorted(excess)
         ]
+        if self._section == "runtime" and any(x.via == ANYWHERE and x.file for x in found):
+            outcome.notes.append(
+                "some entries have no `via`, and so accept their fault from any caller; "
+                "write the baseline again"
+            )
 
     def _write(
         self,
@@ -155,8 +188,14 @@ class Baseline:
             )
 
 
+def _lines(finding: Finding, entry: Entry) -> tuple[str, ...]:
+    outer = () if entry.via == ANYWHERE else finding.stack[1:]
+    return tuple(file_and_line(place)[1] for place in (finding.location, *outer))
+
+
 def _is_fatal(finding: Finding) -> bool:
-    return finding.rule in _FATAL_RULES and finding.severity == "error"
+    never_started = (finding.rule, finding.routine) == ("call-failed", starts.ROUTINE)
+    return (finding.rule in _FATAL_RULES or never_started) and finding.severity == "error"
 
 
 def _stale_notes(stale: Counter[Entry], incomplete: str | None) -> Iterator[str]:

@@ -11,13 +11,13 @@ from typing import Any, Literal, get_args
 from .._findings.errors import UsageError, unknown
 from .._findings.finding import Severity
 from .._findings.rules import RULES
-from .entries import Entry
+from .entries import ANYWHERE, Entry
 
 VERSION = 1
 Section = Literal["audit", "runtime"]
 """Each command reads and rewrites only its own, so that one file can serve them all."""
 Sections = dict[Section, Counter[Entry]]
-"""For each entry, the number of lines of code at which it is accepted."""
+"""For each entry, the number of places at which it is accepted."""
 
 
 def read(path: str, *, may_be_new: bool = False) -> Sections:
@@ -71,12 +71,15 @@ def _from_row(row: object) -> tuple[Entry, int]:
     places = row.pop("places", 1)
     if type(places) is not int or places < 1:
         raise ValueError(f"places must be a whole number above 0, not {places!r}")
+    via = row.pop("via", list(ANYWHERE))
+    if not isinstance(via, list) or not all(isinstance(file, str) for file in via):
+        raise ValueError(f"via must be a list of files, not {via!r}")
     for name, value in row.items():
         if name not in Entry._fields:
             raise unknown("field", name, (*Entry._fields, "places"))
         if not isinstance(value, str):
             raise ValueError(f"{name} must be a string, not {value!r}")
-    entry = Entry._make(row.get(name, "") for name in Entry._fields)
+    entry = Entry._make(row.get(name, "") for name in Entry._fields)._replace(via=tuple(via))
     if entry.rule not in RULES:
         raise unknown("rule", entry.rule, RULES)
     if entry.severity not in get_args(Severity):
@@ -85,10 +88,12 @@ def _from_row(row: object) -> tuple[Entry, int]:
 
 
 def rows_of(entries: Counter[Entry]) -> list[dict[str, Any]]:
-    return [
-        {**{name: text for name, text in entry._asdict().items() if text}, "places": places}
-        for entry, places in sorted(entries.items())
-    ]
+    rows = []
+    for entry, places in sorted(entries.items()):
+        row = {name: x for name, x in entry._asdict().items() if x and isinstance(x, str)}
+        via = {} if entry.via == ANYWHERE else {"via": list(entry.via)}
+        rows.append({**row, **via, "places": places})
+    return rows
 
 
 def write(path: str, sections: Sections) -> None:

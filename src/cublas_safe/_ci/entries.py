@@ -1,5 +1,6 @@
 """Describes a finding in words that outlast an edit, a rebuild and a move to another machine."""
 
+import functools
 import os
 import re
 from pathlib import Path
@@ -14,6 +15,10 @@ _LIBRARY = re.compile(r"(?:\S*/)?([^\s/.]+)\S*\.so[.\d]*$")
 """The group leaves out its folder, its version and an extension module's ABI tag."""
 
 
+ANYWHERE = ("*",)
+"""The `via` of an entry that does not state one, and so holds for every caller."""
+
+
 class Entry(NamedTuple):
     """What a finding lacks is an empty string."""
 
@@ -23,10 +28,13 @@ class Entry(NamedTuple):
     argument: str
     caller: str
     severity: str
+    via: tuple[str, ...] = ANYWHERE
+    """The other files whose lines led to the call, the innermost first."""
 
     def __str__(self) -> str:
         call = f"{self.routine}({self.argument})" if self.argument else self.routine
-        sources = "".join(f", from {source}" for source in (self.caller, self.file) if source)
+        places = (self.caller, self.file, *(self.via if self.via != ANYWHERE else ()))
+        sources = "".join(f", from {place}" for place in places if place)
         return f"{self.severity} [{self.rule}] {call}{sources}"
 
 
@@ -41,12 +49,15 @@ def entries_of(finding: Finding, project: Path) -> list[Entry]:
     file = portable(file_and_line(finding.location)[0], project)
     routine = _ADDRESS.sub("", finding.routine)
     caller = _LIBRARY.sub(r"\1", _ADDRESS.sub("", finding.caller or ""))
+    outer = (portable(file_and_line(place)[0], project) for place in finding.stack[1:])
+    via = tuple(x for x in dict.fromkeys(outer) if x != file) if finding.stack else ANYWHERE
     return [
-        Entry(file, finding.rule, routine, argument or "", caller, finding.severity)
+        Entry(file, finding.rule, routine, argument or "", caller, finding.severity, via)
         for argument in (finding.argument, *finding.also)
     ]
 
 
+@functools.lru_cache(4096)
 def portable(file: str, project: Path) -> str:
     """A package's file has the same name in a checkout as when it is installed."""
     if not os.path.isabs(file):

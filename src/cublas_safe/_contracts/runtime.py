@@ -36,6 +36,7 @@ _FAMILIES = (
 RUNTIME = Library(
     "the CUDA runtime", files=("libcudart[.-]*",), prefix="cuda", status="cudaError_t", refusal=1,
     inner_calls="covered", failures=failures.RUNTIME, unfollowed="",
+    getters=dict(device_count="cudaGetDeviceCount"),
     families=(
         *copies.RUNTIME, *memsets.RUNTIME, *registration.RUNTIME, *streams.RUNTIME,
         *setup_calls.RUNTIME, *_FAMILIES,

@@ -67,7 +67,7 @@ class NoDeviceError(CudaError):
 def refusal(*findings: Finding) -> CheckError:
     """The error for the findings of one call that Python itself checked."""
     location = user_location()
-    return CheckError(replace(f, location=location) for f in fold_arguments(findings))
+    return CheckError(replace(f, location=location, refused=True) for f in fold_arguments(findings))
 
 
 def refuse_if_any(findings: Iterable[Finding | None]) -> None:

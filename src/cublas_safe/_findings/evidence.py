@@ -11,9 +11,9 @@ from .finding import Finding
 SILENCE = "no cuBLAS call with a data pointer was seen"
 _UNMATCHED = "the ignore entry {} matches no routine, and no library that was loaded"
 _SEQUENCES = ("details", "also", "stack")
-_MOST_FINDINGS = 1000
+_MOST_FINDINGS = 16_000
 _TOO_MANY = "there were too many different findings to keep them all"
-NO_ROOM = "did not fit in the report; the calls were still refused"
+NO_ROOM = "did not fit in the report"
 
 
 def tells_of_lost_findings(gap: str) -> bool:
@@ -55,6 +55,8 @@ class Evidence:
     """An ordered set."""
     refresh: Callable[[], None] | None = None
     """Brings the rest up to date, for as long as more is being gathered."""
+    after_expect: Callable[[], None] | None = None
+    """Hears that the program has taken a finding out."""
 
     def current(self) -> "Evidence":
         if refresh := self.refresh:

@@ -32,6 +32,8 @@ class Finding:
     """Under pytest, the node id of the test."""
     stack: tuple[str, ...] = ()
     """The user's innermost Python frames, as "file:line", with `location` first."""
+    refused: bool = False
+    """The call was not made because of it."""
 
     def __str__(self) -> str:
         lines = [f"[{self.rule}] {self.routine}: {self.message}", *self.details]
@@ -50,6 +52,11 @@ class Finding:
         if self.hint:
             lines.append(f"hint: {self.hint}")
         return "\n  ".join(map(printable, lines))
+
+
+def as_refused(findings: Iterable[Finding]) -> list[Finding]:
+    """For those of a call that is not made if any of them is an error."""
+    return [replace(finding, refused=finding.severity == "error") for finding in findings]
 
 
 def with_absolute_paths(finding: Finding) -> Finding:

@@ -98,7 +98,10 @@ class Report:
         for key, finding in list(findings.items()):
             named = (None, finding.argument, *finding.also)
             if finding.rule == rule and routine in (None, finding.routine) and argument in named:
-                return findings.pop(key)
+                del findings[key]
+                if after_expect := self._evidence.after_expect:
+                    after_expect()
+                return finding
         raise AssertionError(f"expected a {rule} finding, but there is none\n{self}")
 
     def to_json(self) -> dict[str, Any]:

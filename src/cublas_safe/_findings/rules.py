@@ -114,7 +114,7 @@ RULES = {
         "queue the work on the stream that is being captured; for cuBLAS, call cublasSetStream",
     ),
     "call-failed": Rule(
-        "a CUDA call failed, and the call was wrong or the program then failed (a warning)",
+        "a CUDA call was wrong, or the program then failed (a warning); or CUDA did not start",
         "check the status of every call; the finding names the likely cause",
     ),
     "native-crash": Rule(
@@ -126,7 +126,7 @@ RULES = {
         "copy the data to the GPU, or ignore the rule if you meant it",
     ),
     "leak": Rule(
-        "handles are never destroyed, or a test loses device memory (a warning)",
+        "handles are never destroyed, or device memory grows test after test (a warning)",
         "create one handle and reuse it, or call cublasDestroy; free what you allocate",
     ),
 }

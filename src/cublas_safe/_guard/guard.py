@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, TypeVar, Unpack, cast
 from .._findings.errors import CheckError
 from .._findings.report import Report, write_json
 from .._native import boundary, lib
-from . import nesting
+from . import last_words, nesting
 from .ignores import misspellings, warn_of_misspellings
 from .scope import Scope, innermost, pass_on_warnings
 from .settings import Settings, validate
@@ -36,15 +36,20 @@ class _Uninterruptible:
 class Guard:
     def __init__(self, settings: dict[str, Any], is_function: bool = False) -> None:
         self._settings, self._is_function = settings, is_function
-        self._scopes: list[tuple[int, Scope]] = []
+        self._scopes: dict[int, tuple[int, Scope]] = {}
+        """Those that are open, by their numbers, each with its thread."""
 
     def __enter__(self) -> Report:
-        scope = Scope(self._settings)
+        frame = nesting.frame_of_block(sys._getframe(1))
+        kind = lib.CS_PAUSABLE_GUARD if nesting.can_pause(frame) else lib.CS_GUARD
+        scope = Scope(self._settings, kind)
         entry = (threading.get_ident(), scope)
         try:
             scope.open()
-            nesting.begin_block(scope.id, scope.enclosing, sys._getframe(1), self._is_function)
-            self._scopes.append(entry)
+            nesting.begin_block(scope.id, scope.enclosing, frame, self._is_function)
+            self._scopes[scope.id] = entry
+            if path := self._settings.get("json"):
+                last_words.owe_report(path)
         except BaseException:
             scope.close()
             self._forget(scope)
@@ -54,13 +59,13 @@ class Guard:
     def _scope_that_ends(self) -> Scope:
         """One guard may be open in several threads and tasks at once."""
         current, thread = nesting.current_guard(), threading.get_ident()
-        entries = reversed(self._scopes[:])
-        return max(entries, key=lambda entry: (entry[1].id == current, entry[0] == thread))[1]
+        entries = [x] if (x := self._scopes.get(current)) else [*self._scopes.values()]
+        return max(reversed(entries), key=lambda entry: entry[0] == thread)[1]
 
     def _forget(self, scope: Scope) -> None:
-        for entry in self._scopes[:]:
-            if entry[1] is scope:
-                self._scopes.remove(entry)
+        self._scopes.pop(scope.id, None)
+        if path := self._settings.get("json"):
+            last_words.settle_report(path)
 
     def _end(self, scope: Scope, error: BaseException | None) -> Exception | None:
         """Closes it, and returns the exception to raise."""
@@ -145,11 +150,11 @@ class Guard:
         # The body of a coroutine or generator runs after the call, so the guard must go inside.
         async def coroutine(*args: Any, **kwargs: Any) -> Any:
             with (own := Guard(self._settings, is_function=True)):
-                return await _Steps(function(*args, **kwargs), own._scopes[0][1].id)
+                return await _Steps(function(*args, **kwargs), *own._scopes)
 
         def generator(*args: Any, **kwargs: Any) -> Any:
             with (own := Guard(self._settings, is_function=True)):
-                return (yield from _Steps(function(*args, **kwargs), own._scopes[0][1].id))
+                return (yield from _Steps(function(*args, **kwargs), *own._scopes))
 
         def plain(*args: Any, **kwargs: Any) -> Any:
             with Guard(self._settings):
@@ -188,7 +193,8 @@ class _Steps(Generator[Any, Any, Any]):
 def guard(**settings: Unpack[Settings]) -> Guard:
     """Check the process's CUDA calls, on every thread, while the block or function runs.
 
-    A refused call is skipped, and raised as CheckError when the block ends.
+    A refused call is skipped, and raised as CheckError when the block ends. Until then, or until
+    `expect` takes its finding, it makes the next wait or download fail.
     `with guard() as report` gives the Report.
     """
     return Guard(validate(settings))

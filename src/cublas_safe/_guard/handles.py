@@ -9,7 +9,6 @@ from .._findings.text import counted
 from .._native import ffi, lib
 from .sites import Site, read_site, routine_name
 
-_MOST_HANDLES = 1000
 _CACHING_LIBRARIES = re.compile(
     r"/(cupy|cupy_backends|torch|jaxlib|jax_\w+|nvmath|tensorflow|onnxruntime)/"
     r"|/lib(torch|cusolver|cudnn|cutensor|cusparse|cublas|curand)[^/]*$"
@@ -20,9 +19,6 @@ class Handle(NamedTuple):
     serial: int
     created_by: str
     site: Site
-    device_mode: bool
-    mode_set_from: str | None
-    address: int
 
     @property
     def library(self) -> str:
@@ -37,13 +33,9 @@ class Handle(NamedTuple):
 def live_handles(after: int = 0) -> Iterator[Handle]:
     """Those created since the serial number `after`."""
     facts = ffi.new("cs_handle_facts *")
-    for _ in range(_MOST_HANDLES):
-        if not lib.cs_next_handle(after, facts):
-            return
-        after, made = facts.serial, read_site(facts.created)
-        changed = str(read_site(facts.changed)) if facts.mode else None
-        routine = routine_name(facts.created_by)
-        yield Handle(after, routine, made, bool(facts.mode), changed, facts.address)
+    while lib.cs_next_handle(after, facts):
+        after = facts.serial
+        yield Handle(after, routine_name(facts.created_by), read_site(facts.created))
 
 
 def leaks(handles: Iterator[Handle], at_least: int) -> Iterator[tuple[Finding, str]]:

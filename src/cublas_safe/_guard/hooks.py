@@ -12,8 +12,9 @@ from .._boundary.libraries import repair_functions
 from .._findings.evidence import Evidence
 from .._forks import setting_up
 from .._native import SHIM_PATH, boundary, ffi, lib
-from . import allocators, stacks
+from . import allocators, last_words, stacks
 from .nesting import current_guard
+from .records import findings_of
 
 _gaps: list[str] | None = None
 
@@ -33,14 +34,14 @@ def install(deliver: calls.Deliver) -> None:
     with setting_up:
         if _gaps is None:
             gaps = [_STARTED_EARLY] if lib.cs_started() else []
-            lib.cs_last_words_to(2)
+            last_words.arrange()
             os.register_at_fork(after_in_child=stacks.offer)
             atexit.register(_stand_down)
             probe = Path(SHIM_PATH).with_name("libloader_probe.so")
             gaps += [] if lib.cs_hooks_enable(os.fsencode(probe)) else [_DEAF]
             if lib.cs_hooked_any():
                 repair_functions()
-            calls.install(deliver, current_guard)
+            calls.install(deliver, findings_of, current_guard)
             _gaps = gaps
         elif lib.cs_hooks_rescan():
             repair_functions()

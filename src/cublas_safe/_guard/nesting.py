@@ -5,10 +5,12 @@ generator or a coroutine, which can be suspended while its guard is open. While 
 guard, the choice is made here, from the calling frames and the asyncio task's context.
 """
 
+import contextlib
 import contextvars
 import inspect
 import sys
 import threading
+from collections import OrderedDict
 from dataclasses import dataclass
 from types import CodeType, FrameType
 
@@ -34,8 +36,12 @@ class _Block:
 
 
 _blocks: dict[int, _Block] = {}
+_by_frame: dict[int, tuple[_Block, ...]] = {}
 _pausable: set[int] = set()
 _NONE: frozenset[int] = frozenset()
+_pausable_by_thread: dict[int, set[int]] = {}
+_with_blocks: OrderedDict[int, None] = OrderedDict()
+"""Those that can pause, and are no decorated function's."""
 _in_context: contextvars.ContextVar[_Block | None] = contextvars.ContextVar("guard", default=None)
 
 
@@ -43,7 +49,7 @@ def _module(frame: FrameType | None) -> str:
     return str(frame.f_globals.get("__name__", "")) if frame else ""
 
 
-def _frame_of_block(frame: FrameType | None) -> FrameType | None:
+def frame_of_block(frame: FrameType | None) -> FrameType | None:
     """A context manager or a fixture opens its guard for the sake of the code that uses it."""
     while frame:
         is_generator = frame.f_code.co_flags & _GENERATOR
@@ -55,6 +61,10 @@ def _frame_of_block(frame: FrameType | None) -> FrameType | None:
             break
         frame = frame.f_back
     return frame
+
+
+def can_pause(frame: FrameType | None) -> bool:
+    return bool(frame and frame.f_code.co_flags & (_GENERATOR | inspect.CO_COROUTINE))
 
 
 def _innermost_in_context(generators_too: bool) -> _Block | None:
@@ -69,28 +79,40 @@ def _tell_boundary() -> None:
     boundary.let_python_choose(_pausable != _NONE)
 
 
-def begin_block(scope: int, enclosing: int, caller: FrameType, is_function: bool) -> None:
-    frame = _frame_of_block(caller)
+def begin_block(scope: int, enclosing: int, frame: FrameType | None, is_function: bool) -> None:
     flags, around = frame.f_code.co_flags if frame else 0, _blocks.get(enclosing)
     block = _blocks[scope] = _Block(
         scope,
         frame and (id(frame), frame.f_code),
         _innermost_in_context(generators_too=True),
         around.within | {enclosing} if around else frozenset(),
-        threading.get_ident(),
+        threading.get_native_id(),
         in_generator=bool(flags & _GENERATOR),
-        can_pause=bool(flags & (_GENERATOR | inspect.CO_COROUTINE)),
+        can_pause=can_pause(frame),
         is_function=is_function,
     )
     _in_context.set(block)
+    if frame:
+        _by_frame[id(frame)] = (block, *_by_frame.get(id(frame), ()))
     if block.can_pause:
+        _pausable_by_thread.setdefault(block.thread, set()).add(scope)
+        if not is_function:
+            _with_blocks[scope] = None
         _pausable.add(scope)
         _tell_boundary()
 
 
 def end_block(scope: int) -> None:
-    _blocks.pop(scope, None)
+    """It may be called again, if it was interrupted."""
+    if block := _blocks.get(scope):
+        key = block.frame[0] if block.frame else 0
+        _by_frame[key] = tuple(x for x in _by_frame.get(key, ()) if x is not block)
+        if not _by_frame[key]:
+            del _by_frame[key]
+        _pausable_by_thread.get(block.thread, set()).discard(scope)
+    _with_blocks.pop(scope, None)
     _pausable.discard(scope)
+    _blocks.pop(scope, None)
     _tell_boundary()
 
 
@@ -109,13 +131,10 @@ def _began_inside(block: _Block, on_stack: list[_Block]) -> bool:
 def current_guard(or_suspended: bool = True) -> int:
     """Its scope's number, or 0. A suspended guard may take a call, but passes on no settings."""
     if not _pausable:
-        return int(lib.cs_current_guard())
-    blocks, on_stack, frame = list(_blocks.values()), [], sys._getframe()
-    by_frame: dict[object, list[_Block]] = {}
-    for block in blocks:
-        by_frame.setdefault(block.frame and block.frame[0], []).append(block)
+        return int(lib.cs_current_guard() if or_suspended else lib.cs_steady_guard(False))
+    on_stack, frame = [], sys._getframe()
     while frame:
-        candidates = reversed(by_frame.get(id(frame), ()))
+        candidates = _by_frame.get(id(frame), ())
         on_stack += [x for x in candidates if x.frame and x.frame[1] is frame.f_code]
         frame = frame.f_back  # type: ignore[assignment]
     # A task's stack shows nothing of the task that started it, but its context does.
@@ -124,12 +143,10 @@ def current_guard(or_suspended: bool = True) -> int:
         return inherited.id
     if on_stack:
         return on_stack[0].id
-    # A `with` block covers the whole process, so even a suspended one is better than none.
-    paused = [x for x in blocks if x.can_pause and x.thread == threading.get_ident()]
-    if (running := _guard_except(paused)) or not or_suspended:
+    elsewhere = len(_pausable) > len(_pausable_by_thread.get(threading.get_native_id(), ()))
+    if (running := int(lib.cs_steady_guard(elsewhere))) or not or_suspended:
         return running
-    return _guard_except([x for x in paused if x.is_function])
-
-
-def _guard_except(blocks: list[_Block]) -> int:
-    return int(lib.cs_guard_except([block.id for block in blocks], len(blocks)))
+    # A `with` block covers the whole process, so even a suspended one is better than none.
+    with contextlib.suppress(RuntimeError):  # another thread has just opened or closed one
+        return next(reversed(_with_blocks), 0)
+    return current_guard()

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Any
 
-from .._findings.finding import Finding, fold_arguments
+from .._findings.finding import Finding, as_refused, fold_arguments
 from .._forks import setting_up
 from .._native import ffi, lib
 
@@ -19,10 +19,11 @@ def findings_of(raw: Any, owners: Owners | None = None) -> list[Finding]:
         from .wording import word_faults
 
     record = decode(raw)
-    return [
+    findings = [
         replace(record.site.mark(finding), count=record.count)
         for finding in fold_arguments(word_faults(record, owners))
     ]
+    return as_refused(findings) if raw.refused else findings
 
 
 def records_of(scope: int) -> Iterator[tuple[int, Any]]:

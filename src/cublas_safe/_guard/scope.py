@@ -5,28 +5,37 @@ import threading
 import warnings
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
-from typing import Any
+from typing import Any, Protocol
 
 from .._findings.errors import CheckError, CheckWarning, NothingCheckedError
 from .._findings.evidence import Evidence, identity
 from .._findings.failed_calls import is_failure, possible_causes
-from .._findings.finding import Finding, Severity, fold_arguments
+from .._findings.finding import Finding, Severity, as_refused, fold_arguments
 from .._findings.report import Report
 from .._findings.rules import DEAD_CONTEXT_RULES
-from .._findings.text import printable, user_depth
-from .._native import lib
-from . import hooks, nesting
+from .._findings.text import user_depth
+from .._native import boundary, lib
+from . import hooks, last_words, nesting
 from .handles import leaks, live_handles
 from .policy import Policy
 from .records import findings_of, records_of
 from .rejections import escaped_rejection
 from .requirements import unmet
 from .sites import here, suspect
+from .starts import failed_start, needs_so_far
 from .tally import add_counts, snapshot
 
 LEAK_AT_LEAST = 3
 """One or two handles that outlive a guard are probably kept on purpose."""
 _open: dict[int, "Scope"] = {}
+
+
+class KnownFaults(Protocol):
+    """A baseline. The calls that it accepts go ahead."""
+
+    def covers(self, finding: Finding) -> bool: ...
+
+    def describe_in(self, policy: Any) -> None: ...
 
 
 class Scope:
@@ -35,10 +44,16 @@ class Scope:
     is_overheard = False
     """Another process hears of each finding at once, so a crash loses none."""
 
-    def __init__(self, settings: Mapping[str, Any], kind: int = lib.CS_GUARD) -> None:
+    def __init__(
+        self, settings: Mapping[str, Any], kind: int, known: KnownFaults | None = None
+    ) -> None:
         install()
-        self.settings, self._kind = dict(settings), kind
-        self.policy, self.evidence = Policy(settings), Evidence(refresh=self.refresh)
+        self.settings, self._kind, self.known = dict(settings), kind, known
+        self.policy = Policy(settings)
+        self.evidence = Evidence(refresh=self.refresh, after_expect=self._after_taking)
+        if known:
+            known.describe_in(self.policy.native)
+        self.earlier_needs = needs_so_far()
         self.report = Report(self.evidence)
         self.first_handle = lib.cs_last_handle_serial()
         self._refreshing, self._counted = threading.RLock(), snapshot()
@@ -47,6 +62,7 @@ class Scope:
 
     def open(self) -> "Scope":
         _open[self.id] = self
+        boundary.follow_greenlets()
         self.enclosing = nesting.current_guard(or_suspended=False)
         if not lib.cs_scope_enter(self.id, self.enclosing, self.policy.native, self._kind):
             raise MemoryError
@@ -64,17 +80,31 @@ class Scope:
 
     def _keep(self, findings: Iterable[Finding]) -> None:
         """All of them or none, since what an interrupt cuts short is done again."""
-        before = dict(self.evidence.findings)
+        before: dict[tuple[object, ...], Finding | None] = {}
         try:
             for finding in findings:
+                before.setdefault(key := identity(finding), self.evidence.findings.get(key))
                 self.evidence.add([finding])
-                # The shim's last words cover only the records that it still holds.
-                if self.id in _open and not self.is_overheard and finding.severity == "error":
-                    line = printable(str(finding).partition("\n")[0])
-                    lib.cs_fear_crash(self.id, line.encode(errors="backslashreplace"))
+                self._hold_for_last_words(finding)
         except BaseException:
-            self.evidence.findings = before
+            for key, earlier in before.items():
+                if earlier:
+                    self.evidence.findings[key] = earlier
+                else:
+                    self.evidence.findings.pop(key, None)
             raise
+
+    def _hold_for_last_words(self, finding: Finding) -> None:
+        if self.id in _open and not self.is_overheard and finding.severity == "error":
+            last_words.hold(self.id, finding)
+
+    def _after_taking(self) -> None:
+        """What has been taken from the report neither fails a wait nor is told at a crash."""
+        lib.cs_forget_fears(self.id)
+        for finding in (errors := self.report.errors)[: lib.CS_MAX_FEARS]:
+            self._hold_for_last_words(finding)
+        if not any(finding.refused for finding in errors):
+            lib.cs_hear_refusals(self.id)
 
     def give_errors(self) -> Iterator[Finding]:
         """For another scope to receive. Once one has got them all, this gives none."""
@@ -92,7 +122,7 @@ class Scope:
         with self._refreshing:
             taken = self.evidence.current().take(lambda finding: finding.severity == severity)
             if severity == "error":
-                lib.cs_forget_fears(self.id)
+                self._after_taking()
             return taken
 
     def note_skipped_call(self) -> None:
@@ -106,6 +136,9 @@ class Scope:
     def look_for_leaks(self) -> None:
         for finding, library in leaks(live_handles(self.first_handle), LEAK_AT_LEAST):
             self.receive(self.policy.apply([finding], library))
+
+    def look_for_failed_start(self) -> None:
+        self.receive(self.policy.apply(*failed_start(self.earlier_needs)))
 
     def look_for_fault(self, wait: bool) -> bool:
         """Whether a CUDA context was found dead; if so, the report now says why."""
@@ -145,6 +178,7 @@ class Scope:
         if self._kind == lib.CS_WHOLE_PROCESS:
             self.adopt_from_paused()
         lib.cs_look_for_fault(self.id, False)
+        lib.cs_hear_refusals(self.id)
         lib.cs_scope_leave(self.id)
         nesting.end_block(self.id)
         _open.pop(self.id, None)
@@ -153,7 +187,7 @@ class Scope:
             self.refresh()
             self.evidence.match_ignores(self.policy.ignore_matches())
             self.evidence.note(*hooks.allocator_gaps(self.evidence))
-            self.evidence.refresh = None
+            self.evidence.refresh = self.evidence.after_expect = None
         lib.cs_forget_fears(self.id)
         return self.report
 
@@ -175,23 +209,21 @@ def innermost() -> Scope | None:
     return _open.get(nesting.current_guard())
 
 
-def _deliver_from_boundary(faults: list[Finding], library: str, can_refuse: bool) -> bool:
-    """Only a routine with a contract has a value that says "refused". For any other function an
-    error is reported and the call goes on, unless strict asks for an exception."""
-    __tracebackhide__ = True
+def _deliver_from_boundary(faults: list[Finding], library: str) -> CheckError | None:
+    """Gives the error if the call is to be refused."""
     if not (scope := innermost()):
-        return False
+        return None
     judged = scope.policy.apply(fold_arguments(faults), library, warnings=lib.CS_PROBABLE)
     findings = list(map(here().mark, judged))
-    refused = any(finding.severity == "error" for finding in findings)
-    scope.receive(findings)
-    if findings and not (refused and can_refuse):
-        suspect(findings[0].rule)
-    if refused and not can_refuse and scope.flags & lib.CS_STRICT:
-        raise CheckError(findings, is_in_report=True)
-    if refused and can_refuse:
-        scope.note_skipped_call()
-    return refused and can_refuse
+    errors = [finding for finding in findings if finding.severity == "error"]
+    if not errors or (scope.known and all(map(scope.known.covers, errors))):
+        scope.receive(findings)
+        if findings:
+            suspect(findings[0].rule)
+        return None
+    scope.receive(findings := as_refused(findings))
+    scope.note_skipped_call()
+    return CheckError(findings, is_in_report=True)
 
 
 def pass_on_warnings(findings: Iterable[Finding]) -> None:

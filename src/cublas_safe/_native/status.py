@@ -27,6 +27,11 @@ def check_status(status: int, routine: str) -> None:
         raise CudaError(
             f"{routine} was refused: it races with another stream, as the guard reports"
         )
+    if status == lib.CS_AFTER_REFUSAL:
+        raise CudaError(
+            f"{routine} failed, because an earlier call was refused and its results are missing; "
+            "the guard reports that call"
+        )
     if status in context.STICKY_ERRORS:
         raise refusal(context.poisoned(routine, status))
     if lib.cs_forked():

@@ -21,8 +21,9 @@ class CurrentGuard:
         self.dead = False
         """The CUDA context is dead, and something has already been blamed for it."""
 
-    def open(self, settings: Mapping[str, Any]) -> Scope:
-        self.scope = Scope(settings, lib.CS_WHOLE_PROCESS).open()
+    def open(self, settings: Mapping[str, Any], with_baseline: bool = True) -> Scope:
+        known = self._baseline if with_baseline else None
+        self.scope = Scope(settings, lib.CS_WHOLE_PROCESS, known).open()
         return self.scope
 
     def take_errors(self, wait: bool, failure: BaseException | None = None) -> list[Finding]:

@@ -1,5 +1,6 @@
 """Between findings and pytest's own means: exceptions, warnings and report properties."""
 
+import contextlib
 import os
 import warnings
 from collections.abc import Iterable
@@ -7,7 +8,7 @@ from dataclasses import replace
 from typing import Any
 
 import pytest
-from _pytest.skipping import xfailed_key
+from _pytest.skipping import evaluate_xfail_marks, xfailed_key
 
 from .._findings.errors import CheckError, CheckWarning
 from .._findings.evidence import finding_from_json
@@ -53,6 +54,13 @@ def raised_with(error: BaseException | None) -> list[Finding]:
 def is_expected_to_fail(node: pytest.Item | pytest.Collector) -> bool:
     """Whether an xfail marker applies, its condition included. pytest has no public way to ask."""
     return bool(node.stash.get(xfailed_key, None)) and not node.config.option.runxfail
+
+
+def will_be_expected_to_fail(item: pytest.Item) -> bool:
+    """The same before its set-up, where pytest finds out, and complains of a bad condition."""
+    with contextlib.suppress(Exception, pytest.fail.Exception):
+        return bool(evaluate_xfail_marks(item)) and not item.config.option.runxfail
+    return False
 
 
 def held_back(item: pytest.Item) -> list[Any]:

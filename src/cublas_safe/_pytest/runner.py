@@ -10,10 +10,12 @@ from .._findings.errors import CheckError, CudaError, UsageError
 from .._findings.finding import Finding
 from .._findings.report import Report, merged
 from .._findings.text import printable
+from .._guard.last_words import name_test
+from .._guard.ledgers import ROOM_FOR_A_BASELINE, move_ledger
 from .._guard.pools import use_exact_allocators
 from .._guard.scope import install
 from .._guard.settings import for_each_test
-from .._native import simulator
+from .._native import lib, simulator
 from . import recovery, reporting
 from .baseline import SessionBaseline
 from .children import Children
@@ -56,7 +58,10 @@ class Runner:
         settings = choice.settings()
         self._choice, self._settings = choice, for_each_test(settings)
         self._everywhere = choice.everywhere
-        self._guard = CurrentGuard(self._everywhere, SessionBaseline(choice))
+        self._baseline = SessionBaseline(choice)
+        self._guard = CurrentGuard(self._everywhere, self._baseline)
+        if self._baseline and not lib.cs_current_ledger().is_shared:
+            move_ledger(ROOM_FOR_A_BASELINE)
         self._leftovers = Leftovers()
         self._children, self._begun = Children(), 0
         self._culprit: pytest.Item | None = None
@@ -129,6 +134,13 @@ class Runner:
             raise UsageError("cublas_guard is requested, but a marker turns the guard off")
         return (self._guard.scope or self._guard.open(self._settings)).report
 
+    def _lets_known_faults_through(self, item: pytest.Item) -> bool:
+        """Not where the test's mistakes are meant. One that can call `expect` may make any."""
+        if not self._baseline or reporting.will_be_expected_to_fail(item):
+            return False
+        may_expect = "cublas_guard" in getattr(item, "fixturenames", ())
+        return not (may_expect and self._baseline.is_written)
+
     def _judge(self, item: pytest.Item, wait: bool, last: bool = False) -> Phase:
         """Run one phase, then raise what was found in it."""
         __tracebackhide__ = True
@@ -141,6 +153,9 @@ class Runner:
             raised = error
         stored = reporting.held_back(item)
         failure = stored[0].value if stored else raised
+        # A test that fails or is skipped for want of a GPU says so itself.
+        if self._guard.scope and wait and failure is None and not self._failed:
+            self._guard.scope.look_for_failed_start()
         errors = self._new(self._guard.take_errors(wait, failure), item)
         self._failed |= bool(errors) or failure is not None
         if self._guard.dead and not was_dead:
@@ -166,6 +181,7 @@ class Runner:
             if not self._guard.dead:
                 self._leftovers.test_ended(item, scope, self._failed)
         self._item = None
+        name_test("")
         return self._keep_warnings(self._guard.close(), item)
 
     @pytest.hookimpl(tryfirst=True)
@@ -177,13 +193,15 @@ class Runner:
         __tracebackhide__ = True
         self._item, self._failed = item, False
         self._children.test_starts()
+        if not hasattr(item.config, "workerinput"):
+            name_test(item.nodeid)
         if item is self._culprit:  # some plugin is running it again
             pytest.fail("this test has killed the CUDA context", pytrace=False)
         if self._guard.dead:
             pytest.skip("the CUDA context is dead")
         wanted = self._everywhere or "cublas_guard" in getattr(item, "fixturenames", ())
         if (settings := marked(item, self._settings, wanted)) is not None:
-            self._guard.open(settings)
+            self._guard.open(settings, self._lets_known_faults_through(item))
         # No wait here: a fixture may have begun a graph capture, which a wait would break.
         return (yield from self._judge(item, wait=False))
 
@@ -224,6 +242,7 @@ class Runner:
     def pytest_sessionfinish(self, session: pytest.Session) -> Phase:
         """A test that ends the run, as by pytest.exit, has no teardown."""
         test = self._item.nodeid if self._item else None
+        name_test("")
         self._guard.keep(self._warn(self._guard.close(), self._item or session), test)
         for item, found in () if self._guard.dead else self._leftovers.leaked():
             self._guard.keep(self._warn(found, item), item.nodeid)

@@ -18,6 +18,7 @@ from .._findings.evidence import Evidence, finding_from_json, identity
 from .._findings.finding import Finding, with_absolute_paths, with_short_paths
 from .._findings.report import Report
 from .._findings.text import counted, printable
+from .._guard import last_words
 from .._guard.requirements import unmet
 from .._native import simulator
 from .._run.process import add_to_run, settings_of_run, tell_run_incomplete
@@ -121,6 +122,7 @@ class Summary:
             self._drafts += 1
             fields = self._json()
             save(path, {**fields, "gaps": [*fields["gaps"], _UNFINISHED]})
+        last_words.owe_report(path, has_draft=bool(self._drafts))
 
     def _conclude(self, incomplete: str | None) -> None:
         if self._baseline.belongs_to_run:
@@ -144,6 +146,7 @@ class Summary:
         self._conclude(reasons[0] if reasons else why_incomplete(session, finished_tests))
         if path := self._settings.get("json"):
             self._failures += save(path, self._json())
+            last_words.settle_report(path)
         if (self._failures or self._unraised) and session.exitstatus == pytest.ExitCode.OK:
             session.exitstatus = pytest.ExitCode.TESTS_FAILED
         if of_run.get("output_format") != "github":  # or the run prints the same ones

@@ -3,6 +3,7 @@
 import os
 from collections import Counter
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,8 @@ from .._findings.finding import Finding, with_short_paths
 from .._findings.report import Report
 from .._findings.text import printable
 from .._guard.hooks import hook_gaps
+from .._guard.last_words import ended_in
+from .._guard.ledgers import records_in
 from .._guard.records import findings_of
 from .._guard.tally import add_counts
 from .._native import ffi, lib
@@ -88,8 +91,7 @@ class Process:
     def poll(self) -> None:
         """Show what is new. Records of a guard or wrap inside are that one's to raise."""
         self._read_log()
-        for index in range(self._ledger.used):
-            record = self._ledger.records[index]
+        for index, record in enumerate(records_in(self._ledger)):
             if record.scope == self._scope and index not in self._shown_records:
                 self._waited[index] += 1
                 if record.crossing and self._waited[index] < _PATIENCE:
@@ -103,8 +105,13 @@ class Process:
         """Records that are still there were never raised, whichever scope they belong to."""
         self._read_log()
         ledger = self._ledger
-        for record in ledger.records[0 : ledger.used]:
+        test = ffi.string(ledger.test).decode(errors="replace")
+        if test:
+            self._evidence.note(ended_in(test))
+        for record in records_in(ledger):
             findings = findings_of(record) if record.scope else []
+            if test and record.scope != self._scope:
+                findings = [replace(finding, test=test) for finding in findings]
             self._evidence.add(findings)
             self._announce(findings)
             if record.scope and record.refused:
@@ -143,7 +150,7 @@ class Collector:
 
     def _look_for_new_processes(self) -> None:
         for index in range(len(self._slots), self._table.used):
-            self._slots.append(Slot(self._descriptor, index))
+            self._slots.append(Slot(self._descriptor, index, self._table.room))
         for index, slot in enumerate(self._slots):
             if index not in self._running and (pid := self._table.pids[index]):
                 self._running[index] = Process(pid, slot, self._show)

@@ -20,13 +20,14 @@ from .._findings.evidence import identity
 from .._findings.finding import Finding, with_absolute_paths
 from .._guard import allocators, hooks
 from .._guard.pools import pool_gaps, use_exact_allocators
-from .._guard.scope import Scope, install
+from .._guard.scope import KnownFaults, Scope, install
+from .._guard.starts import needs_so_far
 from .._native import ffi, lib, simulator
 from . import memory
 from .children import watch_children
 from .environment import VARIABLE as VARIABLE
 from .observe import observe
-from .sanitizer_pools import switch_off_cupy_pool
+from .sanitizer_pools import switch_off_pools
 from .uncaught import findings_that_ended_the_program, watch_for_uncaught
 
 BUILD = f"{__version__}, with a ledger of {ffi.sizeof('cs_ledger')} bytes"
@@ -42,6 +43,14 @@ def say(text: str, prefix: str = "cublas-safe: ") -> None:
             sys.stderr.flush()
 
 
+def _baseline(settings: dict[str, Any]) -> KnownFaults | None:
+    if not settings.keys() & {"baseline", "write_baseline"}:
+        return None
+    from .._ci.baseline import Baseline
+
+    return Baseline(settings, "runtime")
+
+
 class ProcessScope(Scope):
     is_overheard = True
 
@@ -49,7 +58,8 @@ class ProcessScope(Scope):
         self._run_file, self._shared = run_file, shared
         with open(shared, "r+b", buffering=0) as file:
             self._table = memory.map_table(file.fileno())
-        super().__init__(settings, lib.CS_WHOLE_PROCESS)
+        super().__init__(settings, lib.CS_WHOLE_PROCESS, _baseline(settings))
+        self.policy.native.flags |= lib.CS_RAISES
         self.open()
         self.attach()
 
@@ -60,7 +70,7 @@ class ProcessScope(Scope):
         self._sent_gaps: set[str] = set()
         self._skipped = 0
         self.evidence.findings.clear()
-        self.first_handle = lib.cs_last_handle_serial()
+        self.first_handle, self.earlier_needs = lib.cs_last_handle_serial(), needs_so_far()
         if memory.has_gone(self._run_file):
             return
         try:
@@ -100,12 +110,16 @@ class ProcessScope(Scope):
             self._log(skipped=1)
 
     def receive(self, findings: Iterable[Finding]) -> None:
-        super().receive(findings)
-        self._send(repeats=False)
+        self._receive(findings, shown=False)
 
-    def _send(self, repeats: bool, shown: bool = False) -> None:
+    def _receive(self, findings: Iterable[Finding], shown: bool) -> None:
+        super().receive(findings := list(findings))
+        kept = (self.evidence.findings.get(identity(finding)) for finding in findings)
+        self._send(filter(None, kept), repeats=False, shown=shown)
+
+    def _send(self, findings: Iterable[Finding], repeats: bool, shown: bool) -> None:
         """Repeats are sent once, at the end, so that the log stays small."""
-        for finding in self.evidence:
+        for finding in findings:
             sent = self._sent.get(identity(finding), 0)
             if not sent or (repeats and finding.count > sent):
                 self._sent[identity(finding)] = finding.count
@@ -115,8 +129,7 @@ class ProcessScope(Scope):
                     self._table.lost_errors = True
 
     def receive_shown(self, findings: Iterable[Finding]) -> None:
-        super().receive(findings)
-        self._send(repeats=False, shown=True)
+        self._receive(findings, shown=True)
 
     def finish(self) -> None:
         install()
@@ -137,9 +150,10 @@ class ProcessScope(Scope):
 
     def hand_over(self) -> None:
         """Pass on what is left. If no supervisor will read it, print it."""
+        self.look_for_failed_start()
         supervised = self._slot and not memory.has_gone(self._run_file)
         unread = [] if supervised else self.report.findings
-        self._send(repeats=True, shown=True)
+        self._send(self.evidence, repeats=True, shown=True)
         self._log(skipped=self._skipped, ended=True)
         for finding in unread:
             say(f"process {os.getpid()}: {finding.severity}: {finding}")
@@ -173,7 +187,7 @@ def start(run_file: str) -> None:
     if run["settings"].get("exact"):
         use_exact_allocators()
     elif run["settings"].get("sanitize"):
-        switch_off_cupy_pool()
+        switch_off_pools()
     lib.cs_watch_reader(run["supervisor"])
     _scope = scope = ProcessScope(run_file, run["memory"], run["settings"])
     os.register_at_fork(after_in_child=scope.attach)

@@ -22,7 +22,7 @@ _OPTIONS = {
     "--tool": "memcheck",
     "--target-processes": "all",
     "--launch-timeout": "0",  # or it gives up on a program that is slow to start CUDA
-    "--destroy-on-device-error": "kernel",  # the program goes on, as after a refused call
+    "--destroy-on-device-error": "kernel",  # the program goes on
     "--padding": "4096",
     "--track-stream-ordered-races": "use-after-free",
     "--report-api-errors": "no",  # frameworks probe for them, and would use up the limit

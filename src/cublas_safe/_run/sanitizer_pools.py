@@ -9,6 +9,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from .._guard.after_import import AfterImport
+from .._native import lib
 
 
 def pool_variables(settings: Mapping[str, Any]) -> dict[str, str]:
@@ -16,6 +17,19 @@ def pool_variables(settings: Mapping[str, Any]) -> dict[str, str]:
     return {**torch, "XLA_PYTHON_CLIENT_ALLOCATOR": "platform"}
 
 
-def switch_off_cupy_pool() -> None:
-    """For each process of the run, since CuPy has no variable for its allocator."""
-    sys.meta_path.insert(0, AfterImport(["cupy"], lambda _, cupy: cupy.cuda.set_allocator(None)))
+def _without_cupys_pool(cupy: Any) -> None:
+    cupy.cuda.set_allocator(None)
+
+
+def _without_inductors_graphs(module: Any) -> None:
+    """They insist on torch's pool. Later releases of torch leave them out when that is off."""
+    module.cudagraphify = lambda model, *_, **__: model
+
+
+_CHANGES = {"cupy": _without_cupys_pool, "torch._inductor.compile_fx": _without_inductors_graphs}
+
+
+def switch_off_pools() -> None:
+    """For each process of the run: what no variable can do."""
+    lib.cs_keep_memory_for_graphs()
+    sys.meta_path.insert(0, AfterImport(_CHANGES, lambda name, module: _CHANGES[name](module)))

@@ -1,6 +1,7 @@
 """Sums up a run that has ended, on the terminal and in its JSON files."""
 
 import re
+import signal
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -18,6 +19,7 @@ from .process import say
 from .sanitizer_log import TOOL, Verdict
 
 _DESCRIPTOR = re.compile(r"/dev/\w+|/(dev|proc/\w+)/fd/\d+")
+_CRASHES = (signal.SIGSEGV, signal.SIGBUS, signal.SIGFPE, signal.SIGILL, signal.SIGABRT)
 
 
 def sum_up(
@@ -43,6 +45,8 @@ def sum_up(
     simulated |= any(process.simulated for process in processes)
     if main and all(process.pid != main for process in processes):
         failures.append("the guard did not start in the program")
+    if status < 0:
+        failures.append(_ending(-status))
     if collector.lost_errors:
         failures.append("a process had errors that it could only print; they are not counted")
     missing = unmet(settings, total)
@@ -68,10 +72,7 @@ def sum_up(
     for line in coverage_lines(total):
         say(line)
     if skipped := sum(process.skipped_calls for process in processes):
-        say(
-            f"skipped {counted(skipped, 'refused call')}, so later results may be wrong; "
-            "--warn-only lets such calls through"
-        )
+        say(f"refused {counted(skipped, 'call')}; --warn-only lets such calls through")
     for note in outcome.notes:
         say(note)
     say(total.summary(by_library=False))
@@ -91,6 +92,12 @@ def sum_up(
     for line in annotation_lines(settings, total, failures):
         say(line, prefix="")
     return bool(total.errors or failures)
+
+
+def _ending(number: int) -> str:
+    name = {x.value: x.name for x in signal.Signals}.get(number, f"signal {number}")
+    verb = "crashed with" if number in _CRASHES else "was ended by"
+    return f"the program {verb} {name}, so the rest of it was not checked"
 
 
 def _report_of(process: Process, findings: Iterable[Finding]) -> dict[str, Any]:

@@ -11,7 +11,8 @@ from typing import Any, BinaryIO
 from .._ci.baseline import Baseline
 from .._findings.finding import Finding
 from .._findings.rules import DEAD_CONTEXT_RULES
-from .._native import simulator
+from .._guard.ledgers import ROOM_FOR_A_BASELINE
+from .._native import lib, simulator
 from . import memory
 from .collector import Collector, Process
 from .descendants import Descendants
@@ -122,6 +123,7 @@ def supervise(arguments: Sequence[str], settings: Mapping[str, Any]) -> int:
     """Returns the exit status; a negative one is the signal that ended the program."""
     baseline = Baseline(settings, "runtime")
     tool = find_sanitizer(settings) if settings.get("sanitize") else None
+    room = ROOM_FOR_A_BASELINE if baseline else lib.CS_USUAL_ROOM
     held: list[tuple[Process, Finding]] = []
 
     def show(process: Process, finding: Finding) -> None:
@@ -135,7 +137,7 @@ def supervise(arguments: Sequence[str], settings: Mapping[str, Any]) -> int:
         else:
             show(process, finding)
 
-    with _signals_held() as mask, memory.created() as shared:
+    with _signals_held() as mask, memory.created(room) as shared:
         with standby(lambda: _show_what_is_left(shared)), contextlib.ExitStack() as files:
             program = SanitizedProgram(tool, files) if tool else _Program()
             collector, descendants = Collector(shared, show_or_hold), Descendants()

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from .._binding.argument_checks import ArgumentChecks
 from .._binding.debug_info import compiled_prototype
 from .._cache import remember
-from .._findings.finding import fold_arguments
+from .._findings.finding import as_refused, fold_arguments
 from .._native import lib
 from .function import WrappedFunction
 
@@ -96,7 +96,7 @@ class CompiledFunction(WrappedFunction):
         if faults:
             judged = state.policy.apply(fold_arguments(faults), state.library, lib.CS_PROBABLE)
             checks.has_refused |= any(x.severity == "error" for x in judged)
-            state.deliver(judged)
+            state.deliver(as_refused(judged))
         return conversion
 
 

@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Any
 from .._binding.argument_checks import ArgumentChecks
 from .._binding.signature import Signature
 from .._cache import remember
-from .._findings.finding import fold_arguments
 from .._findings.spans import SMALLEST_ADDRESS
 from .._native import boundary
 from .library_state import LibraryState
@@ -94,7 +93,7 @@ class WrappedFunction:
             return repeat  # type: ignore[no-any-return]
         state = self._state
         if checks.faults:  # the values cannot be judged against parameters that they do not match
-            state.deliver(state.policy.apply(fold_arguments(checks.faults), state.library))
+            state.refuse(checks.faults)
         faults = list(checks.value_faults(arguments))
         conversion: Conversion = (arguments, None, {}, None)
         if checks.special:
@@ -108,7 +107,7 @@ class WrappedFunction:
                 checks.repeats = checks.repeats or Repeats(checks)
                 checks.repeats.learn(arguments, whole)
         if faults:
-            state.deliver(state.policy.apply(fold_arguments(faults), state.library))
+            state.refuse(faults)
         return conversion
 
     @property

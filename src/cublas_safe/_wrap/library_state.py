@@ -4,14 +4,14 @@ import functools
 import os
 import weakref
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 from .._boundary.calls import describer
 from .._findings.errors import CheckError, NothingCheckedError
 from .._findings.evidence import Evidence
-from .._findings.finding import Finding
+from .._findings.finding import Finding, as_refused, fold_arguments
 from .._findings.report import Report, write_json
 from .._guard import hooks
 from .._guard.handles import leaks, live_handles
@@ -102,6 +102,11 @@ class LibraryState:
             for leak, library in leaks(live_handles(self._first_handle), self._leak_checks.pop(0)):
                 findings += self.policy.apply([leak], library)
         self.deliver(findings)
+
+    def refuse(self, faults: Iterable[Finding]) -> None:
+        """Before the call, unless the settings let all of these through."""
+        __tracebackhide__ = True
+        self.deliver(as_refused(self.policy.apply(fold_arguments(faults), self.library)))
 
     def deliver(self, findings: Sequence[Finding]) -> None:
         __tracebackhide__ = True

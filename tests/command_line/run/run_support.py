@@ -13,11 +13,14 @@ RUN = ("-m", "cublas_safe", "run")
 REFUSAL = "error: [host-pointer] cublasSgemm_v2: A is host memory"
 
 
-LOAD = "import ctypes, os, sys, cublas_safe; lib = ctypes.CDLL(os.environ['LIBRARY'])\n"
+LOAD = (
+    "import contextlib, ctypes, os, sys, cublas_safe; lib = ctypes.CDLL(os.environ['LIBRARY']); "
+    "caught = contextlib.suppress(cublas_safe.CheckError)\n"
+)
 
 
 def write(code, name="script.py"):
-    """The code begins on line 2, with `lib` loaded."""
+    """The code begins on line 2, with `lib` loaded. It can go on from a refusal `with caught`."""
     with open(name, "w") as file:
         file.write(LOAD + textwrap.dedent(code).lstrip("\n"))
     return name

@@ -8,7 +8,7 @@ import pytest
 from run_support import REFUSAL, guarded, report, write
 from support import run
 
-from cublas_safe._run import descendants
+from cublas_safe._run import descendants, memory
 from cublas_safe._run.environment import guarding_environment
 
 
@@ -58,7 +58,7 @@ def test_ranks_of_a_launcher_are_named():
 
 def test_a_program_that_replaces_itself_stays_guarded():
     write("lib.short_lda()", "next.py")
-    code = "lib.bad(); os.execv(sys.executable, [sys.executable, 'next.py'])"
+    code = "with caught: lib.bad()\nos.execv(sys.executable, [sys.executable, 'next.py'])"
     assert "2 errors, 0 warnings; 2 calls checked" in guarded(code, status=1).stderr
 
 

@@ -50,6 +50,7 @@ def test_the_finding_gets_out_however_the_library_ends_the_process(inside, endin
     assert errors.count("[host-pointer]") == 1
     assert "1 error, 0 warnings; 1 call checked" in errors
     assert report()["findings"][0]["location"] == "script.py:2"
+    assert ("the program crashed with SIG" in errors) == (status < 0)
 
 
 @pytest.mark.parametrize("inside", ["contextlib.nullcontext()", "cs.guard()"])
@@ -57,7 +58,8 @@ def test_sigterm_loses_no_finding(inside):
     code = f"""
         import contextlib, signal, cublas_safe as cs
         with {inside}:
-            lib.bad(), os.kill(os.getpid(), signal.SIGTERM)
+            with caught: lib.bad()
+            os.kill(os.getpid(), signal.SIGTERM)
     """
     errors = guarded(code, "--json", "report.json", status=-signal.SIGTERM).stderr
     assert errors.count(REFUSAL) == 1
@@ -112,3 +114,12 @@ def test_a_child_that_survives_a_killed_supervisor_shows_its_own_findings(ending
 def test_the_shared_memory_stays_mapped_after_the_interpreter_has_gone():
     maps = guarded("lib.print_maps_at_exit()").stdout
     assert maps.count("/memfd:cublas-safe-run") == 2  # the table and the slot
+
+
+@pytest.mark.parametrize(
+    ("name", "words"), [("SIGABRT", "crashed with"), ("SIGKILL", "was ended by")]
+)
+def test_a_program_that_dies_with_no_finding_is_said_to_have_died(name, words):
+    number = signal.Signals[name]
+    done = guarded(f"lib.good(); os.kill(os.getpid(), {number.value})", status=-number)
+    assert f"the program {words} {name}" in done.stderr.splitlines()[-1]

@@ -7,6 +7,7 @@ import sys
 import pytest
 from run_support import REFUSAL, RUN, guarded, write
 
+from cublas_safe._native import lib
 from cublas_safe._run import memory
 
 
@@ -30,7 +31,7 @@ def test_a_full_temporary_folder_changes_nothing():
         print(subprocess.run([sys.executable, "child.py"]).returncode)
         threading.Thread(target=cs.wrap(lib).short_lda).start()
     """
-    write("lib.bad()", "child.py")
+    write("with caught: lib.bad()", "child.py")
     done = limited(f'{mount} && export TMPDIR="$PWD/tiny"', code, *unshare)
     assert (done.returncode, done.stdout) == (1, "0\n")
     assert "2 errors, 0 warnings; 2 calls checked" in done.stderr
@@ -52,7 +53,7 @@ def test_there_may_be_more_processes_than_descriptors():
 
 @pytest.mark.parametrize("limit", range(5, 10))
 def test_too_few_descriptors_are_named(limit):
-    done = limited(f"ulimit -n {limit}", "lib.bad()")
+    done = limited(f"ulimit -n {limit}", "with caught: lib.bad()")
     assert done.returncode > 0
     assert REFUSAL in done.stderr or "Too many open files" in done.stderr
     assert "Traceback" not in done.stderr
@@ -65,12 +66,15 @@ def test_a_limit_on_file_size_that_is_too_low_is_named_before_the_program_starts
     assert done.stderr.startswith("cublas-safe: run failed: the limit on file size (ulimit -f) is")
 
 
-ROOM_FOR_ONE = f"ulimit -f {(memory._TABLE_BYTES + memory._SLOT_BYTES) // 512}"
+ROOM_FOR_ONE = f"ulimit -f {(memory._TABLE_BYTES + memory._slot_bytes(lib.CS_USUAL_ROOM)) // 512}"
 
 
 @pytest.mark.parametrize(("call", "status"), [("good", 0), ("bad", 1)])
 def test_a_child_with_no_room_is_a_gap_and_its_errors_still_fail_the_run(call, status):
-    done = limited(ROOM_FOR_ONE, f"os.wait() if os.fork() else (lib.{call}(), os._exit(0))")
+    done = limited(
+        ROOM_FOR_ONE,
+        f"if os.fork(): os.wait()\nelse:\n    with caught: lib.{call}()\n    os._exit(0)",
+    )
     assert done.returncode == status
     assert "could not pass on its findings and counts: the limit on file size" in done.stderr
     assert (REFUSAL in done.stderr) == bool(status)

@@ -22,7 +22,8 @@ def test_ignore_takes_a_rule_and_a_routine_or_library(entry, status):
 
 def test_warn_only_reports_and_lets_the_call_through():
     code = "print(lib.bad())"
-    assert guarded(code, status=1).stdout == "7\n"
+    refused = guarded(code, status=1)
+    assert refused.stdout == "" and "cublas_safe.CheckError: [host-pointer]" in refused.stderr
     done = guarded(code, "--warn-only")
     assert done.stdout == "0\n"
     assert "warning: [host-pointer]" in done.stderr
@@ -33,8 +34,8 @@ def test_allow_pageable_accepts_host_memory():
 
 
 def test_deep_reaches_the_shim():
-    code = "from cublas_safe._native import lib; print(lib.cs_current_flags() == lib.CS_DEEP)"
-    assert (guarded(code).stdout, guarded(code, "--deep").stdout) == ("False\n", "True\n")
+    code = "from cublas_safe._native import lib; print(lib.cs_current_flags() & lib.CS_DEEP)"
+    assert (guarded(code).stdout, guarded(code, "--deep").stdout) == ("0\n", "1\n")
 
 
 def test_silence_is_a_gap_and_fails_under_require_calls():

@@ -8,7 +8,7 @@ from support import run
 
 
 def test_a_finding_is_shown_while_the_program_still_runs():
-    with start("lib.good()\nlib.bad()\ninput()") as process:
+    with start("lib.good()\nwith caught: lib.bad()\ninput()") as process:
         shown = [process.stderr.readline() for _ in range(3)]
         assert process.poll() is None
         process.stdin.write("\n")
@@ -21,7 +21,7 @@ def test_a_finding_is_shown_while_the_program_still_runs():
 
 
 def test_repeats_are_shown_once_and_counted():
-    errors = guarded("for _ in range(5000): lib.bad()", status=1).stderr
+    errors = guarded("for _ in range(5000):\n    with caught: lib.bad()", status=1).stderr
     assert errors.count(REFUSAL) == 1
     assert errors.endswith("host-pointer: 1 finding, seen 5,000 times\n")
 
@@ -53,12 +53,11 @@ def test_control_characters_in_paths_are_escaped(tmp_path, library):
     assert report()["findings"][0]["location"] == f"{name}.py:2"
 
 
-def test_the_summary_says_that_calls_were_skipped():
-    errors = guarded("for _ in range(3): lib.bad()\nlib.short_lda()", status=1).stderr
+def test_the_summary_says_that_calls_were_refused():
+    code = "for _ in range(3):\n    with caught: lib.bad()\nlib.short_lda()"
     assert (
-        "cublas-safe: skipped 4 refused calls, so later results may be wrong; "
-        "--warn-only lets such calls through\ncublas-safe: 2 errors"
-    ) in errors
+        "cublas-safe: refused 4 calls; --warn-only lets such calls through\ncublas-safe: 2 errors"
+    ) in guarded(code, status=1).stderr
 
 
 @pytest.mark.parametrize(
@@ -66,7 +65,7 @@ def test_the_summary_says_that_calls_were_skipped():
     [("lib.good()", []), ("lib.bad()", ["--warn-only"]), ("lib.bad()", ["--ignore=host-pointer"])],
 )
 def test_it_does_not_when_every_call_went_through(code, options):
-    assert "skipped" not in guarded(code, *options).stderr
+    assert "refused" not in guarded(code, *options).stderr
 
 
 def test_a_full_disk_under_the_report_does_not_hide_the_findings():
@@ -86,4 +85,4 @@ def test_nor_for_a_kernel_that_ran_and_faulted():
     code = "from launch_support import kernel, launch; launch(kernel(fault=700))"
     errors = guarded(code, status=1).stderr
     assert "kernel-fault: 1 finding" in errors
-    assert "skipped" not in errors
+    assert "refused" not in errors

@@ -37,7 +37,12 @@ def test_the_program_sees_what_it_sees_under_python(tmp_path, words):
 
 @pytest.mark.parametrize(
     ("code", "status"),
-    [("lib.good()", 0), ("sys.exit(7)", 7), ("lib.bad()", 1), ("lib.bad(); sys.exit(7)", 7)],
+    [
+        ("lib.good()", 0),
+        ("sys.exit(7)", 7),
+        ("lib.bad()", 1),
+        ("with caught: lib.bad()\nsys.exit(7)", 7),
+    ],
 )
 def test_the_programs_own_failure_comes_before_ours_in_the_exit_status(code, status):
     assert "checked" in guarded(code, status=status).stderr

@@ -7,6 +7,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import natives
 import pytest
 from run_support import RUN, report
 from support import TESTS, run
@@ -273,6 +274,27 @@ def test_the_pools_are_switched_off_in_children_too(options, wanted):
     child = f"import cupy, os; print(*map(os.getenv, {names}), cupy.cuda.allocator)"
     code = f"import subprocess, sys; subprocess.run([sys.executable, '-c', {child!r}])"
     assert sanitized(code, *options).stdout == wanted + "\n"
+
+
+@pytest.mark.parametrize(("name", "kept"), [("libc10_cuda.so", True), ("libmine.so", False)])
+def test_a_frameworks_allocation_inside_a_capture_works_and_outlives_its_array(name, kept):
+    Path("pool.c").write_text("""
+        int cudaMalloc(void *, long), cudaFree(void *);
+        void *take(void) { void *block = 0; cudaMalloc(&block, 64); return block; }
+        int give(void *block) { volatile int status = cudaFree(block); return status; }
+    """)
+    code = f"""{SIMULATOR}
+import ctypes, stream_support as s, cublas_safe as cs
+pool = ctypes.CDLL({natives.build(Path("pool.c"), name=name)!r})
+pool.take.restype, pool.give.argtypes, on = ctypes.c_void_p, [ctypes.c_void_p], s.stream()
+pool.give(plain := pool.take())
+assert cs.classify(plain).kind != "device"
+with s.capture(on) as graph:
+    if block := pool.take():
+        s.write(block, on, 64)
+print(bool(graph) and pool.give(block) == s.call("cuGraphLaunch", graph, on) == 0)
+"""
+    assert sanitized(code, status=None).stdout == f"{kept}\n"
 
 
 def test_the_tool_is_looked_for_in_the_toolkit_and_missed_before_anything_runs(tmp_path):

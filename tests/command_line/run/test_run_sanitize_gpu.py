@@ -43,12 +43,37 @@ ctypes.CDLL("./libfill.so").launch(ctypes.c_void_p(address), n)
 if n == 128:
     print(input(), sum(x.tolist()), sum(neighbour.tolist()))
 """
+GRAPHS = {
+    "torch graph": """
+import torch
+x, graph = torch.ones(8, device="cuda"), torch.cuda.CUDAGraph()
+with torch.cuda.graph(graph):
+    y = (x + 1) * 2
+other = torch.zeros(8, device="cuda")
+graph.replay()
+print(y.sum().item(), other.sum().item())
+""",
+    "cupy graph": """
+import cupy
+x, stream = cupy.ones(8), cupy.cuda.Stream(non_blocking=True)
+y = (x + 1) * 2
+cupy.cuda.Device().synchronize()
+with stream:
+    stream.begin_capture()
+    y = (x + 1) * 2
+    graph = stream.end_capture()
+    other = cupy.zeros(8)
+    graph.launch()
+    print(y.sum(), other.sum())
+""",
+}
 IN_A_CHILD = "import subprocess, sys; subprocess.run([sys.executable, *sys.argv[1:]])"
 CASES = {
     "torch overrun": ("program.py", "torch", 130),
     "torch right": ("program.py", "torch", 128),
     "cupy overrun": ("-c", IN_A_CHILD, "program.py", "cupy", 130),
     "cupy right": ("program.py", "cupy", 128),
+    **{name: ("-c", code) for name, code in GRAPHS.items()},
 }
 
 
@@ -84,3 +109,9 @@ def test_its_right_twin_is_silent(outcome, library):
     done, report = outcome(f"{library} right")
     assert (done.returncode, report["findings"], report["sanitized"]) == (0, [], True), done.stderr
     assert done.stdout == "sums 128.0 0.0\n"
+
+
+@pytest.mark.parametrize("case", GRAPHS)
+def test_a_right_program_may_allocate_inside_a_capture(outcome, case):
+    done, report = outcome(case)
+    assert (done.returncode, report["findings"], done.stdout) == (0, [], "32.0 0.0\n"), done.stderr

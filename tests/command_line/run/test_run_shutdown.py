@@ -18,7 +18,9 @@ LATE = {
 @pytest.mark.parametrize("way", LATE)
 def test_a_bad_call_at_shutdown_is_refused_and_fails_the_run(way):
     done = guarded(LATE[way].format("bad"), "--json", "report.json", status=1)
-    assert (done.stdout, done.stderr.count(REFUSAL), report()["errors"]) == ("7", 1, 1)
+    assert (done.stderr.count(REFUSAL), report()["errors"]) == (1, 1)
+    # Once Python takes its modules apart, nothing can be raised, and the status has to do.
+    assert done.stdout == "7" if way == "__del__" else "CheckError" in done.stderr
 
 
 @pytest.mark.parametrize("way", LATE)

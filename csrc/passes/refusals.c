@@ -1,0 +1,186 @@
+/* Keeps a program from going on past a refused call as if it had worked. Until somebody has been
+ * told of the refusal, the next wait or download fails, as it would have after the fault. Where the
+ * scope raises, the refusal's record is also held for the ctypes call to raise as it returns. */
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "core/locks.h"
+#include "passes.h"
+
+enum { MOST_HELD_FOR_ONE_CALL = 16 };
+
+typedef struct held {
+    cs_record record; /* first, so that the record leads to the rest */
+    struct held *next;
+    uint64_t crossing; /* or 0 */
+} held;
+
+/* These need CS_SCOPE_LOCK. */
+static held *all_held;
+static uint64_t refused_on_worker_at;
+
+atomic_bool cs_has_refused;
+
+static _Thread_local struct {
+    /* Another thread's wait does not settle this thread's refusal. */
+    uint64_t scope, refused_at;
+    /* Nor does a wait inside a library whose return we cannot see, if a download comes next. */
+    const char *library;
+} owed;
+
+/* A runtime remembers the failure that we gave it, and would report it at some innocent call. */
+static _Thread_local struct {
+    uint64_t scope;
+    unsigned long long unloads;
+    int (*take)(void);
+} left_error;
+
+static void lock(void) { cs_lock(CS_SCOPE_LOCK); }
+static void unlock(void) { cs_unlock(CS_SCOPE_LOCK); }
+
+static void note_left_error(cs_call *call, uint64_t runtime) {
+    void *take = cs_last_error_function(runtime);
+    if (take)
+        left_error.scope = call->scope.id, left_error.unloads = cs_unload_count(), left_error.take = take;
+}
+
+static void clear_left_error(uint64_t scope) {
+    if (left_error.scope != scope) return;
+    left_error.scope = 0;
+    if (left_error.unloads == cs_unload_count()) left_error.take();
+}
+
+static void note_error_of_callers_runtime(cs_call *call) {
+    bool is_drivers = *call->routine->library->runtime_retries;
+    int kind = cs_kind_of_code(call->return_address);
+    if (is_drivers && kind != CS_BRIDGE && kind <= CS_EXTENSION) note_left_error(call, call->return_address);
+}
+
+/* Takes the records that were held for this crossing, and gives them in their order. */
+static held *take_held(uint64_t crossing, held *taken) {
+    for (held **link = &all_held, *h; (h = *link);)
+        if (h->crossing == crossing) *link = h->next, h->next = taken, taken = h;
+        else link = &h->next;
+    return taken;
+}
+
+static bool has_room_for(uint64_t crossing, uint64_t key) {
+    int count = 0;
+    for (const held *h = all_held; h; h = h->next)
+        if (h->crossing == crossing && (h->record.key == key || ++count == MOST_HELD_FOR_ONE_CALL))
+            return false;
+    return true;
+}
+
+cs_record *cs_note_refusal(cs_call *call, uint64_t key) {
+    cs_crossing *crossing = call->crossing;
+    bool raises = call->scope.flags & CS_RAISES, is_wanted = raises && key;
+    uint64_t parent, now = cs_new_scope_id();
+    cs_has_refused = true;
+    if (crossing) crossing->has_refusal = true;
+    note_error_of_callers_runtime(call);
+    lock();
+    cs_unheard *unheard = raises && crossing ? NULL : cs_unheard_in(call->scope.id, &parent);
+    if (unheard) {
+        /* With no call to raise from, the record of the one that the next wait fails for is held. */
+        is_wanted &= !unheard->fails_next_wait;
+        if (is_wanted) free(take_held(0, NULL));
+        if (raises && !cs_on_python_thread()) refused_on_worker_at = now;
+        *unheard = (cs_unheard){unheard->first_at ?: now, true};
+        owed.scope = call->scope.id, owed.refused_at = now, owed.library = NULL;
+    } else {
+        is_wanted &= crossing && has_room_for(crossing->id, key);
+    }
+    unlock();
+    return is_wanted ? malloc(sizeof(held)) : NULL;
+}
+
+void cs_hold_refusal(const cs_call *call, cs_record *record) {
+    held *h = (held *)record;
+    h->crossing = call->crossing ? call->crossing->id : 0;
+    lock();
+    if (!h->crossing) free(take_held(0, NULL));
+    h->next = all_held, all_held = h;
+    unlock();
+}
+
+void cs_hear_refusals(uint64_t scope) {
+    uint64_t parent;
+    lock();
+    cs_unheard *unheard = cs_unheard_in(scope, &parent);
+    if (unheard) *unheard = (cs_unheard){0};
+    unlock();
+    clear_left_error(scope);
+}
+
+void cs_take_refusals(const cs_crossing *crossing, uint64_t scope, void (*take)(const cs_record *, void *),
+                      void *context) {
+    uint64_t parent;
+    lock();
+    cs_unheard *unheard = cs_unheard_in(scope, &parent);
+    bool by_worker = refused_on_worker_at > crossing->id;
+    if (by_worker) refused_on_worker_at = 0;
+    bool takes_earlier = by_worker || crossing->failed_for_earlier;
+    held *taken = take_held(crossing->id, NULL);
+    if (takes_earlier) taken = take_held(0, taken);
+    if (takes_earlier && unheard) *unheard = (cs_unheard){0};
+    unlock();
+    if (crossing->has_refusal || takes_earlier) clear_left_error(scope);
+    for (held *next; taken; taken = next) next = taken->next, take(&taken->record, context), free(taken);
+}
+
+static bool is_download(cs_call *call) {
+    if (call->capturing || !call->routine->queues_work) return false;
+    bool to_host = call->gives_result;
+    for (cs_access *x = call->accesses; x < call->accesses + call->access_count; x++) {
+        if (call->own && !call->validated) cs_query(x->region.address, call->stream, &x->pointer);
+        to_host |= x->writes &&
+                   (x->pointer.kind == CS_HOST || (x->pointer.kind == CS_PINNED && call->routine->is_copy));
+    }
+    return to_host;
+}
+
+/* Whether this scope, or one that it runs inside, has a refusal that this call must answer for. */
+static bool settle(cs_call *call, bool downloads) {
+    bool is_owed = !owed.library || (downloads && owed.library == cs_caller_of(call)->path), fails = false;
+    lock();
+    cs_unheard *unheard;
+    for (uint64_t id = call->scope.id, parent; (unheard = cs_unheard_in(id, &parent)); id = parent) {
+        bool is_own = owed.scope == id && unheard->first_at && owed.refused_at >= unheard->first_at;
+        if (!unheard->fails_next_wait && !(is_own && is_owed)) continue;
+        fails = true, unheard->fails_next_wait = false;
+        owed.scope = id, owed.refused_at = unheard->first_at;
+    }
+    unlock();
+    return fails;
+}
+
+bool cs_fails_for_refusal(cs_call *call) {
+    bool downloads = is_download(call);
+    if (!downloads && !call->routine->is_wait) {
+        if (owed.library && (call->request || call->access_count)) owed.scope = 0, owed.library = NULL;
+        return false;
+    }
+    cs_crossing *crossing = call->crossing;
+    bool settled = settle(call, downloads);
+    if (!settled && !(crossing && crossing->has_refusal)) return false;
+    if (crossing) crossing->has_refusal = true, crossing->failed_for_earlier |= settled;
+    bool may_go_on = !downloads && !crossing && cs_caller_of(call)->kind == CS_USER;
+    owed.library = may_go_on ? call->caller.path : NULL;
+    if (!may_go_on) owed.scope = 0;
+    return true;
+}
+
+/* Much code drops the status and asks for the last error. A call that cannot but fail sets that. */
+void cs_set_last_error(cs_call *call) {
+    if (!call->get->device_count) return note_error_of_callers_runtime(call);
+    call->get->device_count(NULL);
+    note_left_error(call, (uintptr_t)call->get->device_count);
+}
+
+static void after_fork_in_child(void) { all_held = NULL; }
+
+__attribute__((constructor)) static void watch_forks(void) {
+    pthread_atfork(NULL, NULL, after_fork_in_child);
+}

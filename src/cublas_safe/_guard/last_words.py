@@ -1,0 +1,98 @@
+"""Tells the findings of a process that ends before it has raised them.
+
+Such a process can run no more Python. So the shim starts a new one on `tell`, and waits for it.
+"""
+
+import contextlib
+import json
+import os
+import signal
+import sys
+from collections.abc import Iterator
+from dataclasses import asdict, replace
+from pathlib import Path
+
+from .._findings.evidence import Evidence, finding_from_json
+from .._findings.finding import Finding
+from .._findings.report import Report, write_json
+from .._findings.text import PACKAGE, printable
+from .._native import ffi, lib
+from .records import findings_of
+
+_CUT_SHORT = "the process ended while it was guarded, so calls and findings are missing"
+_MOST_SECONDS = 15
+_reports: dict[str, bool] = {}
+"""The JSON files that are yet to be written, and whether each holds a draft."""
+
+
+def arrange() -> None:
+    lib.cs_last_words_to(2)
+    # In a frozen or embedding program, the executable is no interpreter.
+    if os.path.basename(sys.executable or "").startswith("python"):
+        folder = str(Path(PACKAGE).parent)
+        code = f"import sys; sys.path.insert(0, {folder!a}); from {__name__} import tell; tell()"
+        lib.cs_last_words_by(os.fsencode(sys.executable), code.encode())
+
+
+def owe_report(path: str, has_draft: bool = False) -> None:
+    _reports[path] = has_draft
+    lib.cs_last_words_note(json.dumps([*_reports.items()]).encode())
+
+
+def settle_report(path: str) -> None:
+    _reports.pop(path, None)
+    lib.cs_last_words_note(json.dumps([*_reports.items()]).encode())
+
+
+def name_test(name: str) -> None:
+    """The one that is running, in a process whose end would also end the run."""
+    room = lib.cs_current_ledger().test
+    text = name.encode(errors="backslashreplace")[: len(room) - 1] + b"\0"
+    room[0 : len(text)] = text
+
+
+def ended_in(test: str) -> str:
+    return (
+        f"the process ended inside {test}, so the later tests did not run; "
+        "add --cublas-safe-isolate to run them"
+    )
+
+
+def hold(scope: int, finding: Finding) -> None:
+    """For an error that has left the shim's ledger, and has not been raised."""
+    summary = printable(str(finding).partition("\n")[0]).encode(errors="backslashreplace")
+    lib.cs_fear_crash(scope, summary + b"\n" + json.dumps(asdict(finding)).encode())
+
+
+def _findings(descriptor: int, held: list[str]) -> Iterator[Finding]:
+    yield from (finding_from_json(json.loads(x.partition("\n")[2])) for x in held)
+    with open(descriptor, "rb") as file:
+        file.seek(0)
+        while record := file.read(ffi.sizeof("cs_record")):
+            yield from findings_of(ffi.from_buffer("cs_record *", record))
+
+
+def _write(path: str, has_draft: bool, evidence: Evidence) -> None:
+    total, draft = Evidence(), {}
+    with contextlib.suppress(OSError, ValueError):
+        if has_draft:
+            total.absorb(draft := json.loads(Path(path).read_bytes()))
+    total.absorb(Report(evidence).to_json())
+    write_json(path, {**draft, **Report(total).to_json()})
+
+
+def tell() -> None:
+    signal.alarm(_MOST_SECONDS)
+    records, destination, test, reports, *held = sys.argv[1:]
+    evidence = Evidence()
+    evidence.add(replace(f, test=test or None) for f in _findings(int(records), held))
+    evidence.note(ended_in(test) if test else _CUT_SHORT)
+    lines = [f"{finding.severity}: {finding}" for finding in evidence]
+    lines += [printable(ended_in(test))] if test else []
+    for path, has_draft in json.loads(reports):
+        try:
+            _write(path, has_draft, evidence)
+        except OSError as error:
+            lines.append(printable(f"the report could not be written to {path}: {error.strerror}"))
+    with open(int(destination), "w", errors="backslashreplace") as file:
+        file.write("\n" * bool(test) + "".join(f"cublas_safe: {line}\n" for line in lines))

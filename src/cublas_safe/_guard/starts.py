@@ -1,0 +1,30 @@
+"""Tells whether the user's code needed CUDA and could not start it, so that nothing was checked."""
+
+import os
+
+from .._findings.finding import Finding
+from .._native import ffi, lib, simulator
+
+ROUTINE = "cuInit"
+
+
+def needs_so_far() -> int:
+    lib.cs_read_need(need := ffi.new("cs_need *"))
+    return int(need.count)
+
+
+def failed_start(since: int) -> tuple[list[Finding], str]:
+    """The error, if CUDA was needed after `needs_so_far` gave this, and the library to blame."""
+    lib.cs_read_need(need := ffi.new("cs_need *"))
+    if need.count == since:
+        return [], ""
+    if need.is_static and simulator.active():
+        hint = "the simulator cannot serve a static cudart; build with `nvcc -cudart shared`"
+    elif lib.cs_started() or lib.cs_forked():
+        return [], ""
+    else:
+        hint = "`cublas-safe doctor` says what is missing; with no GPU, use the simulator"
+    library = os.fsdecode(ffi.string(need.library))
+    caller = os.path.basename(library) or None
+    message = f"{caller or 'the program'} could not start CUDA, so its work was not checked"
+    return [Finding("call-failed", ROUTINE, None, message, hint, caller=caller)], library

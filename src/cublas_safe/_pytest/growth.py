@@ -1,0 +1,78 @@
+"""Notices a place in the code whose live blocks of device memory keep growing, test after test."""
+
+from collections import deque
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Generic, NamedTuple, TypeVar
+
+from .._findings.finding import Finding
+from .._findings.text import counted
+from .._guard.scope import LEAK_AT_LEAST
+from .._guard.sites import Site, read_site, routine_name
+from .._native import ffi, lib
+
+Test = TypeVar("Test")
+
+
+class _Block(NamedTuple):
+    address: int
+    generation: int
+    size: int
+
+    def is_alive(self) -> bool:
+        found = ffi.new("cs_array *")
+        known = lib.cs_find_allocation(self.address, found)
+        return bool(known and found.alive and found.generation == self.generation)
+
+
+@dataclass
+class _Place(Generic[Test]):
+    routine: str
+    site: Site
+    left: deque[tuple[Test, _Block]] = field(default_factory=deque)
+    """The blocks that outlived their tests, the oldest first."""
+    is_growing: bool = True
+    """The last test that left a block did not free an older one instead, as a full cache does."""
+
+
+class Growth(Generic[Test]):
+    def __init__(self) -> None:
+        self._places: dict[object, _Place[Test]] = {}
+
+    def test_starts(self) -> None:
+        lib.cs_list_new_blocks(True)
+
+    def test_ended(self, test: Test, counts: bool) -> None:
+        lib.cs_list_new_blocks(False)
+        raw, new = ffi.new("cs_block *"), dict[object, list[_Block]]()
+        while lib.cs_take_new_block(raw):
+            site = read_site(raw.site)
+            if counts and (site.caller or site.location):
+                key = raw.site.address if site.caller else site.location
+                self._places.setdefault(key, _Place(routine_name(raw.routine), site))
+                new.setdefault(key, []).append(_Block(raw.address, raw.generation, raw.size))
+        for key, blocks in new.items():
+            place, freed = self._places[key], 0
+            while place.left and not place.left[0][1].is_alive():
+                place.left.popleft()
+                freed += 1
+            place.is_growing = freed < len(blocks)
+            place.left.extend((test, block) for block in blocks)
+
+    def leaks(self) -> Iterator[tuple[Test, Finding, str]]:
+        """A warning for each such place, with the last test that added to it, and its library."""
+        for place in self._places.values():
+            left = [(test, block) for test, block in place.left if block.is_alive()]
+            tests = len({id(test) for test, _ in left})
+            if place.is_growing and tests >= LEAK_AT_LEAST:
+                size = sum(block.size for _, block in left)
+                message = (
+                    f"the device memory that is allocated here grew in {tests:,} tests, to "
+                    f"{size:,} bytes in {counted(len(left), 'block')}"
+                )
+                hint = "free it on every path, with cudaFree or cuMemFree; for a cache, ignore this"
+                finding = Finding("leak", place.routine, None, message, hint, "warning")
+                yield left[-1][0], place.site.mark(finding), place.site.library
+
+    def __bool__(self) -> bool:
+        return bool(self._places)
