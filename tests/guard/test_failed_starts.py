@@ -1,0 +1,99 @@
+"""A run in which the user's library could not start CUDA has checked nothing, and is no pass."""
+
+import os
+import shutil
+import subprocess
+
+import natives
+import pytest
+from support import run
+
+NO_GPU = {"CUBLAS_SAFE_SIMULATE": "0", "CUDA_VISIBLE_DEVICES": ""}
+RUN = ("-m", "cublas_safe", "run", "--no-simulate")
+FAILED = "[call-failed] cuInit: libmine.so could not start CUDA"
+SOURCE = """
+extern "C" int on_host() { return 0; }
+extern "C" int on_device() { void *block; return cudaMalloc(&block, 64) || cudaFree(block); }
+"""
+pytestmark = pytest.mark.no_sanitizer
+
+
+@pytest.fixture(scope="module", params=["static", "shared"])
+def library(request, tmp_path_factory):
+    if not (nvcc := shutil.which("nvcc")):
+        pytest.skip("needs nvcc")
+    folder = tmp_path_factory.mktemp("starts")
+    (folder / "mine.cu").write_text(SOURCE)
+    toolkit = os.path.dirname(os.path.dirname(os.path.realpath(nvcc)))
+    command = [nvcc, "-shared", "-Xcompiler", "-fPIC", "-cudart", request.param, "mine.cu"]
+    command += ["-Xlinker", f"-rpath={toolkit}/lib64:{toolkit}/lib", "-o", "libmine.so"]
+    subprocess.run(command, cwd=folder, check=True)
+    return f"__import__('ctypes').CDLL({str(folder / 'libmine.so')!r})"
+
+
+def test_it_fails_the_run_though_the_status_is_dropped(library):
+    assert FAILED in run(*RUN, "-c", f"{library}.on_device()", status=1, **NO_GPU).stderr
+
+
+def test_a_library_with_a_fallback_can_have_it_ignored(library):
+    run(*RUN, "--ignore=call-failed:libmine", "-c", f"{library}.on_device()", **NO_GPU)
+
+
+def test_a_call_that_needs_no_cuda_is_silent(library):
+    assert "0 errors" in run(*RUN, "-c", f"{library}.on_host()", **NO_GPU).stderr
+
+
+@pytest.mark.gpu
+def test_so_is_a_start_that_works(library):
+    assert "0 errors" in run(*RUN, "-c", f"assert {library}.on_device() == 0").stderr
+
+
+def test_each_test_that_would_have_passed_fails_and_one_that_skips_is_skipped(
+    library, suite, monkeypatch
+):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+    source = f"""
+        def test_nothing(): pass
+        def test_first(): {library}.on_device()
+        def test_second(): {library}.on_device()
+        def test_asks(): {library}.on_device() and pytest.skip("no GPU")
+        def test_nothing_again(): pass
+    """
+    result = suite(source, "--cublas-safe", simulate=False)
+    result.assert_outcomes(passed=2, failed=2, skipped=1)
+    assert FAILED in str(result.stdout)
+
+
+def test_pythons_own_question_whether_there_is_a_gpu_is_silent():
+    code = "import ctypes, contextlib\nwith contextlib.suppress(OSError): "
+    code += "ctypes.CDLL('libcuda.so.1').cuInit(0)"
+    assert "0 errors" in run(*RUN, "-c", code, **NO_GPU).stderr
+
+
+LIKE_STATIC = """
+#define _GNU_SOURCE
+#include <dlfcn.h>
+void *elsewhere(const char *name) { return dlmopen(LM_ID_NEWLM, name, RTLD_NOW); }
+int opens(const char *name) { return dlopen(name, RTLD_NOW) != 0; }
+"""
+
+
+@pytest.fixture
+def like_static(tmp_path):
+    """It looks for libraries as a static runtime does, and has a folder of its own for them."""
+    (tmp_path / "mine.c").write_text(LIKE_STATIC)
+    shutil.copy(natives.build("plain", cuda=False), tmp_path / "libbeside.so")
+    path = natives.build(
+        tmp_path / "mine.c", f"-Wl,--enable-new-dtags,-rpath,{tmp_path}", cuda=False
+    )
+    return f"import ctypes; assert ctypes.CDLL({path!r}).opens"
+
+
+@pytest.mark.simulator
+def test_the_simulator_says_that_it_cannot_serve_a_static_runtime(like_static):
+    errors = run(*RUN[:-1], "-c", f"{like_static}(b'libcuda.so.1')", status=1).stderr
+    assert FAILED in errors and "-cudart shared" in errors
+
+
+def test_such_a_library_still_finds_others_by_its_own_search_path(like_static):
+    assert "0 errors" in run(*RUN[:-1], "-c", f"{like_static}(b'libbeside.so')").stderr
