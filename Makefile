@@ -3,7 +3,7 @@
 BIN := .venv/bin
 PARALLEL := -n auto --maxprocesses 8 --dist worksteal
 
-.PHONY: demo test old-pytest gpu sanitize lint docs clean
+.PHONY: demo test old-pytest other-pythons gpu sanitize lint docs clean
 # The targets share one environment.
 .NOTPARALLEL:
 
@@ -25,18 +25,27 @@ old-pytest:
 			--group $$group --target .venv/$$group || exit; \
 	done
 	PYTHONPATH="$$PWD/.venv/oldest-pytest" UNSUPPORTED_PYTEST="$$PWD/.venv/unsupported-pytest" \
-		$(BIN)/python -m pytest $(PYTEST_ARGS)
+		$(BIN)/python -m pytest $(PARALLEL) $(PYTEST_ARGS)
+
+# The main job on conda-forge's Python 3.12 and on its newest, from one wheel. Needs micromamba.
+other-pythons:
+	@scripts/prepare-venv test
+	scripts/other-pythons python=3.12 python
 
 # The whole suite and every benchmark, on this machine's GPU.
 gpu:
 	@scripts/prepare-venv test gpu
 	PYTHON=$(BIN)/python scripts/gpu-check
 
-# The suite under ASan and UBSan, then the threaded tests under TSan. Needs GCC.
+# The tests of the C under ASan and UBSan, then the threaded ones under TSan. Needs GCC. The tests
+# that are left out are of Python alone, or start many processes to run the same few lines of C.
+OF_PYTHON := audit explain project plugin contracts/test_prover.py \
+	ci/test_annotations.py ci/test_baseline_files.py ci/test_baselines.py \
+	command_line/run/test_run_sanitize.py command_line/run/test_run_uncaught.py
 sanitize:
 	@scripts/prepare-venv test
-	scripts/sanitize address,undefined -n auto $(PYTEST_ARGS)
-	scripts/sanitize thread -k "thread or times_out" $(PYTEST_ARGS)
+	scripts/sanitize address,undefined $(PARALLEL) $(OF_PYTHON:%=--ignore=tests/%) $(PYTEST_ARGS)
+	scripts/sanitize thread $(PARALLEL) -k "thread or times_out" $(PYTEST_ARGS)
 
 lint:
 	@scripts/prepare-venv test lint

@@ -23,36 +23,50 @@ from virtual_memory import reserve
 
 from cublas_safe._contracts.table import ROUTINES
 
-JOBS = 2 if SIMULATED else 4
+SHARES = 4 if SIMULATED else 12
+in_shares = pytest.mark.parametrize("share", range(SHARES))
 
 
-def assert_agreed(verdict):
+def settings_of(name):
+    if name in supervisor.FFT_NAMES:
+        return transforms.settings_of(name)
+    if name in supervisor.NCCL_NAMES:
+        return collectives.settings_of(name)
+    if name in supervisor.CURAND_NAMES:
+        return generators.SETTINGS
+    return solver_cases.SETTINGS if name in supervisor.SOLVER_NAMES else SETTINGS
+
+
+def agreed(proof, share):
+    verdict = supervisor.prove_share(proof, share, SHARES)
     assert not verdict.disagreements, str(verdict)
     assert not verdict.unproved, str(verdict)
-    curand_calls = len(supervisor.CURAND_NAMES) * len(generators.SETTINGS)
-    solver_calls = len(supervisor.SOLVER_NAMES) * len(solver_cases.SETTINGS)
-    cublas_calls = len(supervisor.NAMES) * len(SETTINGS)
-    fft_calls = sum(len(transforms.settings_of(name)) for name in supervisor.FFT_NAMES)
-    nccl_calls = sum(len(collectives.settings_of(name)) for name in supervisor.NCCL_NAMES)
-    others = curand_calls + solver_calls + fft_calls + nccl_calls
-    assert verdict.calls.total() == cublas_calls + others
+    return verdict
 
 
-def test_every_routine_accepts_its_exact_extents_and_is_refused_anything_less():
-    assert_agreed(supervisor.prove(jobs=JOBS))
+@in_shares
+def test_every_routine_accepts_its_exact_extents_and_is_refused_anything_less(share):
+    verdict = agreed("extents", share)
+    assert verdict.calls.total() == sum(len(settings_of(name)) for name in verdict.names)
 
 
 @pytest.mark.gpu
 @pytest.mark.skipif(not shutil.which("compute-sanitizer"), reason="needs compute-sanitizer")
-def test_no_routine_strays_past_its_extents_under_the_sanitizer():
-    assert_agreed(supervisor.prove(proof="sanitize", jobs=JOBS))
+@in_shares
+def test_no_routine_strays_past_its_extents_under_the_sanitizer(share):
+    verdict = agreed("sanitize", share)
+    assert verdict.calls.total() == sum(len(settings_of(name)) for name in verdict.names)
 
 
-def test_an_operand_scaled_by_zero_is_let_through_just_where_it_is_not_read():
-    verdict = supervisor.prove(proof="zero", jobs=JOBS)
-    assert not verdict.disagreements, str(verdict)
-    assert not verdict.unproved, str(verdict)
-    assert verdict.calls["made"]
+@in_shares
+def test_an_operand_scaled_by_zero_is_let_through_just_where_it_is_not_read(share):
+    assert agreed("zero", share).calls["made"]
+
+
+def test_the_shares_hold_every_routine_once():
+    names = supervisor.names_for("extents")
+    shares = list(supervisor.shares(names, SHARES))
+    assert len(shares) == SHARES and sorted(x for share in shares for x in share) == sorted(names)
 
 
 @pytest.fixture(scope="module")

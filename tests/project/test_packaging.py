@@ -23,6 +23,8 @@ STRAY_FILES = (
     "src/cublas_safe/__pycache__/stray.pyc",
     "src/cublas_safe/_native/stray.so",
 )
+QUICKEST = "-Ccmake.build-type=Debug"
+"""Only the wheel is built with optimisation."""
 DEVELOPER_SETTINGS = ("CUBLAS_SAFE_", "CUDA_HOME", "CUDA_PATH", "GIT_", "PYTHONPATH", "VIRTUAL_ENV")
 
 
@@ -109,7 +111,8 @@ def installed(request, tmp_path_factory, run):
     """The bin directory of a fresh environment that holds only the package and its needs."""
     venv = tmp_path_factory.mktemp(request.param + "_venv")
     run(sys.executable, "-m", "venv", venv)
-    run(venv / "bin/python", "-m", "pip", "install", request.getfixturevalue(request.param))
+    source = request.getfixturevalue(request.param)
+    run(venv / "bin/python", "-m", "pip", "install", QUICKEST, source)
     return venv / "bin"
 
 
@@ -184,7 +187,7 @@ def test_a_description_alone_adds_a_library_and_the_calls_inside_it_stay_checked
 ):
     tree, site = shutil.copytree(repository, tmp_path / "tree"), tmp_path / "site"
     toy_library.add_to(tree)
-    options = ("--no-deps", "--target", site, "-Ccmake.build-type=Debug")  # the quickest to build
+    options = ("--no-deps", "--target", site, QUICKEST)
     run(sys.executable, "-m", "pip", "install", *options, tree)
     path = os.pathsep.join(map(str, (site, CHECKOUT / "tests/support")))
     printed = run(sys.executable, "-c", TOY_PROGRAM, PYTHONPATH=path, CUBLAS_SAFE_SIMULATE="1")

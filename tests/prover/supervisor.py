@@ -148,7 +148,7 @@ def _supervise(names, proof, deadline):
     return verdict
 
 
-def _shares(names, jobs):
+def shares(names, jobs):
     """Whole families, so that no two workers load the same kernels. One routine of each family
     comes first, so that a run that is cut short has still seen them all."""
     families = defaultdict(list)
@@ -159,11 +159,17 @@ def _shares(names, jobs):
         yield [name for _, name in sorted(x for family in share for x in enumerate(family))]
 
 
+def names_for(proof):
+    return NAMES + (CURAND_NAMES + FFT_NAMES + NCCL_NAMES + SOLVER_NAMES) * (proof != "zero")
+
+
+def prove_share(proof, number, count):
+    return _supervise(list(shares(names_for(proof), count))[number], proof, None)
+
+
 def prove(pattern="", proof="extents", jobs=1, seconds=None):
-    others = CURAND_NAMES + FFT_NAMES + NCCL_NAMES + SOLVER_NAMES
-    everything = NAMES if proof == "zero" else NAMES + others
     try:
-        names = list(filter(re.compile(pattern).search, everything))
+        names = list(filter(re.compile(pattern).search, names_for(proof)))
     except re.error as error:
         raise ValueError(f"{pattern!r} is no regular expression: {error}") from None
     if not names:
@@ -172,7 +178,7 @@ def prove(pattern="", proof="extents", jobs=1, seconds=None):
         raise ValueError(f"jobs is {jobs}, but must be at least 1")
     deadline, verdict = seconds and time.monotonic() + seconds, Verdict(names)
     with ThreadPoolExecutor(jobs) as pool:
-        for part in pool.map(lambda x: _supervise(x, proof, deadline), _shares(names, jobs)):
+        for part in pool.map(lambda x: _supervise(x, proof, deadline), shares(names, jobs)):
             verdict.proved |= part.proved
             verdict.calls += part.calls
             verdict.disagreements += part.disagreements
