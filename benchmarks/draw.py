@@ -79,6 +79,7 @@ SECTIONS = {
         ("footprint", "Import", "The first use of the package:"),
         ("footprint", "Memory", "Many checked calls, after a warm-up:"),
     ],
+    "Growth": [("growth", "Growth", "The cost of one should not depend on how many there are:")],
     "The pytest plugin": [
         ("plugin", "An empty test", "One among 500 empty tests, with a live context:"),
     ],

@@ -3,7 +3,7 @@
 Build libmultiply.so as multiply.cu says, then compare, in the same folder:
 
     python unedited.py            # both calls fail with error 700, which names no cause
-    cublas-safe run unedited.py   # the first is refused and explained; the second works
+    cublas-safe run unedited.py   # the first is refused and explained, and raises CheckError
 """
 
 import ctypes
