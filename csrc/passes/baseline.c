@@ -2,7 +2,9 @@
  * Python, so this compares only what needs no wording. It may let through a call that Python then
  * finds to be new, and the run fails; Python never accepts a call that this has not let through. */
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #include "passes.h"
 
@@ -14,18 +16,26 @@ static bool has_argument(const cs_known_fault *known, const cs_call *call, const
     return !strcmp(name, known->argument) && (!call->kernel || strstr(call->kernel->name, known->kernel));
 }
 
-static bool has_files(const cs_known_fault *known, const char *stack) {
-    bool is_first = true;
-    for (const char *at = stack, *end; (at = strchr(at, '"')) && (end = strstr(at, "\", line "));
-         at = end + 1) {
-        const char *name = end;
-        while (name > at + 1 && name[-1] != '/') name--;
-        char file[1024];
-        snprintf(file, sizeof file, "/%.*s/", (int)(end - name), name);
-        const char *found = strstr(known->files, file);
-        if (!found || (is_first && found != known->files)) return false;
+/* The names of the stack's files, each between two slashes. An entry names a link by its target. */
+static void list_files(const char *stack, char *files, size_t room) {
+    size_t used = 0;
+    *files = 0;
+    for (const char *at = stack, *end;
+         used < room && (at = strchr(at, '"')) && (end = strstr(at, "\", line ")); at = end + 1) {
+        char path[1024];
+        struct stat facts;
+        snprintf(path, sizeof path, "%.*s", (int)(end - at - 1), at + 1);
+        char *target = !lstat(path, &facts) && S_ISLNK(facts.st_mode) ? realpath(path, NULL) : NULL;
+        used += (size_t)snprintf(files + used, room - used, "/%s/", cs_file_name(target ?: path));
+        free(target);
+    }
+}
+
+static bool has_files(const cs_known_fault *known, const char *files) {
+    for (const char *at = files, *end; *at && (end = strchr(at + 1, '/')); at = end + 1) {
+        const char *found = memmem(known->files, strlen(known->files), at, (size_t)(end - at) + 1);
+        if (!found || (at == files && found != known->files)) return false;
         if (known->from_anywhere) break;
-        is_first = false;
     }
     return true;
 }
@@ -33,16 +43,18 @@ static bool has_files(const cs_known_fault *known, const char *stack) {
 static bool is_known(const cs_known_fault *known, const cs_call *call, const cs_fault *fault,
                      const cs_site *site) {
     return known->rule == fault->rule && !strcmp(known->routine, (call->written_as ?: call->routine)->name) &&
-           has_files(known, site->stack) && has_argument(known, call, fault) &&
+           has_argument(known, call, fault) &&
            (!*known->library || cs_names_library(known->library, site->library)) &&
            strstr(site->symbol, known->function);
 }
 
 bool cs_is_accepted(const cs_policy *policy, const cs_call *call, const cs_site *site) {
+    char files[sizeof site->stack];
+    list_files(site->stack, files, sizeof files);
     for (const cs_fault *fault = call->faults; fault < call->faults + call->fault_count; fault++) {
         bool accepted = policy->accepts_all || fault->severity != CS_ERROR;
         for (int i = 0; !accepted && i < policy->known_count; i++)
-            accepted = is_known(&policy->known[i], call, fault, site);
+            accepted = is_known(&policy->known[i], call, fault, site) && has_files(&policy->known[i], files);
         if (!accepted) return false;
     }
     return true;

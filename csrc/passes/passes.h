@@ -17,13 +17,12 @@ void cs_stop_watchdog(void);
 /* refusals.c. Somebody has been told of all that this scope has refused. */
 void cs_hear_refusals(uint64_t scope);
 
-/* starts.c. Whose code last needed CUDA before it had started, and how often any has. */
+/* starts.c. Whose code last needed CUDA before it had started. */
 typedef struct {
-    uint64_t count;
     int is_static; /* it has a static runtime */
     char library[256];
 } cs_need;
-void cs_read_need(cs_need *need);
+int cs_take_need(cs_need *need); /* false if none has since the last time */
 
 /* graph_memory.c */
 void cs_keep_memory_for_graphs(void);
@@ -217,12 +216,19 @@ CS_RARE cs_record *cs_note_refusal(cs_call *call, uint64_t key);
 CS_RARE void cs_hold_refusal(const cs_call *call, cs_record *record);
 CS_RARE void cs_take_refusals(const cs_crossing *crossing, uint64_t scope,
                               void (*take)(const cs_record *, void *), void *context);
+CS_RARE void cs_drop_refusal(uint64_t scope); /* it was raised, but nobody caught it */
 CS_RARE bool cs_fails_for_refusal(cs_call *call);
 CS_RARE void cs_set_last_error(cs_call *call);
+typedef struct {
+    /* Another thread's or greenlet's wait does not settle this one's refusal. */
+    uint64_t scope, refused_at;
+    /* Nor does a wait inside a library whose return we cannot see, if a download comes next. */
+    const char *library;
+} cs_debt;
+cs_debt *cs_own_debt(void);
 
 /* starts.c. `inside` is an address in the library that needs it. */
 CS_RARE void cs_note_need_of_cuda(uint64_t inside, bool is_static);
-void cs_note_call_of(uint64_t function);
 
 /* graph_memory.c. The first is true if the free must not be made. */
 bool cs_spares_free(cs_call *call);

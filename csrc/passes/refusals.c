@@ -22,12 +22,9 @@ static uint64_t refused_on_worker_at;
 
 atomic_bool cs_has_refused;
 
-static _Thread_local struct {
-    /* Another thread's wait does not settle this thread's refusal. */
-    uint64_t scope, refused_at;
-    /* Nor does a wait inside a library whose return we cannot see, if a download comes next. */
-    const char *library;
-} owed;
+static _Thread_local cs_debt owed;
+
+cs_debt *cs_own_debt(void) { return &owed; }
 
 /* A runtime remembers the failure that we gave it, and would report it at some innocent call. */
 static _Thread_local struct {
@@ -112,6 +109,17 @@ void cs_hear_refusals(uint64_t scope) {
     if (unheard) *unheard = (cs_unheard){0};
     unlock();
     clear_left_error(scope);
+}
+
+void cs_drop_refusal(uint64_t scope) {
+    uint64_t parent, now = cs_new_scope_id();
+    cs_crossing *around = cs_innermost_crossing;
+    cs_has_refused = true;
+    if (around) around->has_refusal = around->failed_for_earlier = true;
+    lock();
+    cs_unheard *unheard = around ? NULL : cs_unheard_in(scope, &parent);
+    if (unheard) *unheard = (cs_unheard){unheard->first_at ?: now, true};
+    unlock();
 }
 
 void cs_take_refusals(const cs_crossing *crossing, uint64_t scope, void (*take)(const cs_record *, void *),

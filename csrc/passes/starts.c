@@ -7,28 +7,23 @@
 #include "passes.h"
 
 static cs_need need;
-static _Atomic uint64_t count;
-static _Atomic uintptr_t low, size; /* of the library, if it has a static runtime */
+static bool is_new;
 
 void cs_note_need_of_cuda(uint64_t inside, bool is_static) {
     cs_image image;
     if (!cs_image_at(inside, &image)) image = (cs_image){.path = ""};
     cs_lock(CS_HINT_LOCK);
-    count++;
+    is_new = true;
     need.is_static = is_static;
     snprintf(need.library, sizeof need.library, "%s", image.path);
-    low = image.low;
-    size = is_static ? image.high - image.low : 0;
     cs_unlock(CS_HINT_LOCK);
 }
 
-/* A static runtime tries only once, and after that fails every call unseen. */
-void cs_note_call_of(uint64_t function) {
-    if (function - low < size) count++;
-}
-
-void cs_read_need(cs_need *copy) {
+int cs_take_need(cs_need *copy) {
     cs_lock(CS_HINT_LOCK);
-    *copy = need, copy->count = count;
+    bool was_new = is_new;
+    is_new = false;
+    if (copy) *copy = need;
     cs_unlock(CS_HINT_LOCK);
+    return was_new;
 }

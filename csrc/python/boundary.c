@@ -143,7 +143,6 @@ static void end_loan(void) {
 static int64_t begin_crossing(cs_crossing *crossing, uint64_t function, int frames) {
     cs_follow_greenlets();
     *crossing = (cs_crossing){.function = function, .place = hash_lines(frames)};
-    cs_note_call_of(function);
     if (!choosing || shutting_down) return (int64_t)cs_current_guard();
     PyObject *answer = ask(CHOOSE_GUARD, "()");
     int64_t guard = answer ? PyLong_AsLongLong(answer) : -1;
@@ -328,12 +327,25 @@ static void add_record(const cs_record *record, void *records) {
     Py_XDECREF(bytes);
 }
 
+/* A refusal that Python only printed, as it does in a callback. The call that fails for it raises it. */
+static PyObject *dropped;
+
+static PyObject *raise_again(PyObject *Py_UNUSED(module), PyObject *error) {
+    PyObject *earlier = dropped;
+    dropped = Py_NewRef(error);
+    cs_drop_refusal(cs_current_guard());
+    Py_XDECREF(earlier);
+    Py_RETURN_NONE;
+}
+
 /* It takes over the references to the result, and to the refusal, which may be null. */
 static PyObject *raise_refusals(const cs_crossing *crossing, uint64_t scope, PyObject *arguments,
                                 PyObject *result, PyObject *refusal) {
     PyObject *error = take_error(), *records = PyList_New(0);
     if (records) cs_take_refusals(crossing, scope, add_record, records);
-    if (!refusal && records && !PyList_Size(records)) return conclude(result, error, records);
+    bool has_none = records && !PyList_Size(records);
+    if (!refusal && has_none && crossing->failed_for_earlier) refusal = dropped, dropped = NULL;
+    if (!refusal && has_none) return conclude(result, error, records);
     if (!refusal && records) refusal = ask(WORD_REFUSALS, "OO", records, arguments);
     Py_XDECREF(records);
     if (refusal) raise_error(refusal);
@@ -522,6 +534,7 @@ PyMODINIT_FUNC PyInit__boundary(void) {
         {"attributes_of", attributes_of, METH_O, NULL},
         {"is_open_handle", is_open_handle, METH_O, NULL},
         {"note_new_library", note_new_library, METH_NOARGS, NULL},
+        {"raise_again", raise_again, METH_O, NULL},
         {"follow_greenlets", follow_greenlets, METH_NOARGS, NULL},
         {"let_python_choose", let_python_choose, METH_O, NULL},
         {"stand_down", stand_down, METH_NOARGS, NULL},

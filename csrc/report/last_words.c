@@ -197,13 +197,12 @@ __attribute__((no_sanitize("thread"))) static bool tell_in_full(cs_ledger *ledge
     return !status;
 }
 
-/* Gives whether there was anything to tell. A second thread must not end the process meanwhile. */
-__attribute__((no_sanitize("thread"))) static bool tell_all(void) {
+/* `any` tells even with no finding. A second thread must not end the process meanwhile. */
+__attribute__((no_sanitize("thread"))) static void tell_all(bool any) {
     enum { PATIENCE_SECONDS = 20 };
     static atomic_bool busy;
     for (int i = 0; atomic_exchange(&busy, true) && i < PATIENCE_SECONDS; i++) sleep(1);
     cs_ledger *ledger = cs_current_ledger();
-    bool any = false;
     for (cs_record *r = ledger->records; r < ledger->records + ledger->used; r++) any |= is_untold(r);
     for (size_t i = 0; i < CS_LENGTH(fears); i++) any |= fears[i].scope != 0;
     bool told = any && tell_in_full(ledger);
@@ -218,15 +217,28 @@ __attribute__((no_sanitize("thread"))) static bool tell_all(void) {
         say(&out);
     }
     busy = false;
-    return any;
 }
 
-void cs_tell_all(void) { tell_all(); }
+void cs_tell_all(void) { tell_all(false); }
 
-/* A library that ends the process in the middle of a test must not make the run look green. */
+static _Atomic pid_t unfinished;
+
+/* A library that ends the process in the middle of the tests must not make them look green. */
 static void at_exit(int status, void *unused) {
     (void)unused;
-    if (tell_all() && !status && *cs_current_ledger()->test) fflush(NULL), _exit(1);
+    bool is_early = unfinished == getpid();
+    tell_all(is_early && !has_reader());
+    if (is_early && !status) fflush(NULL), _exit(1);
+}
+
+static void watch_exit(void) {
+    static atomic_bool is_watched;
+    if (!atomic_exchange(&is_watched, true)) on_exit(at_exit, NULL);
+}
+
+void cs_tests_are_running(int running) {
+    unfinished = running ? getpid() : 0;
+    watch_exit();
 }
 
 __attribute__((no_sanitize("thread"))) static void on_fatal_signal(const handler_state *state, int number,
@@ -262,10 +274,9 @@ static bool ends_process(const struct sigaction *action) {
 
 /* Until there is a finding to tell, no handler is displaced that might recover from a fault. */
 static void arm(bool has_finding) {
-    static bool armed;
     handler_state *state = has_finding ? &for_findings : &for_crashes;
     cs_lock(CS_LEDGER_LOCK);
-    if (!armed && has_finding) armed = !on_exit(at_exit, NULL);
+    if (has_finding) watch_exit();
     struct sigaction ours = {.sa_sigaction = has_finding ? after_finding : after_call,
                              .sa_flags = SA_SIGINFO | SA_ONSTACK};
     for (size_t i = 0; i < (has_finding ? CS_LENGTH(fatal_signals) : CRASHES); i++) {

@@ -196,6 +196,7 @@ int cs_memory_file(const char *name); /* its descriptor, or -1 with errno set */
 void cs_last_words_to(int descriptor);
 void cs_last_words_by(const char *python, const char *code); /* see last_words.py */
 void cs_last_words_note(const char *note);
+void cs_tests_are_running(int running); /* so that an exit is told, and has no status of 0 */
 void cs_watch_reader(int pid);
 void cs_fear_crash(uint64_t scope,
                    const char *lines); /* a summary, then JSON; told if the process ends first */

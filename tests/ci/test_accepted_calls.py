@@ -39,6 +39,12 @@ template <class T> __attribute__((noinline)) int send(void *to, const T *from) {
 }}
 extern "C" int upload(void *to, const double *from) { return mine::send(to, from); }
 """
+OPERATOR = (
+    IN_CPP.replace("int send(void *to", "int operator<<(end to")
+    .replace("namespace mine {", "namespace mine { struct end { void *at; };")
+    .replace("Memcpy(to,", "Memcpy(to.at,")
+    .replace("mine::send(to, from)", "mine::end{to} << from")
+)
 KERNEL = """from launch_support import *
 def work():
     fill = kernel("_ZN4mine4fillIfEEvPT_", sizes=[8])
@@ -47,17 +53,28 @@ def work():
 
 
 @through("run")
-@pytest.mark.parametrize("kind", ["static runtime", "C++", "kernel"])
+@pytest.mark.parametrize("kind", ["static runtime", "C++", "operator", "kernel"])
 def test_the_shim_knows_an_entry_whatever_names_it_has(project, kind):
-    project.write("mine.cc", IN_CPP)
+    project.write("mine.cc", OPERATOR if kind == "operator" else IN_CPP)
     project.write("pyproject.toml", f"[tool.cublas-safe]\nstrict = {str(kind == 'kernel').lower()}")
     cpp = f"natives.load(__import__('pathlib').Path({str(project.folder / 'mine.cc')!r}))"
     in_cpp = re.sub(r"natives.load\(.*\)", cpp, STATIC)
-    project.write("mine/blas.py", {"C++": in_cpp, "kernel": KERNEL}.get(kind, STATIC))
+    project.write(
+        "mine/blas.py", {"C++": in_cpp, "operator": in_cpp, "kernel": KERNEL}.get(kind, STATIC)
+    )
     assert "CheckError" in project.check(status=1)
     assert "with 1 known fault" in project.check(WRITE, status=0)
     text = project.check(USE, status=0)
     assert "status 0" in text and "accepted 1 known fault" in text
+
+
+@through("run")
+def test_it_knows_a_script_that_is_reached_through_a_link(project):
+    project.write("real.py", f"{COPY}work()")
+    (project.folder / "main.py").unlink()
+    (project.folder / "main.py").symlink_to("real.py")
+    project.check(WRITE, status=0)
+    assert "accepted 1 known fault" in project.check(USE, status=0)
 
 
 @through("run")

@@ -9,7 +9,7 @@ from failure_support import HERE
 def tests(suite):
     def run(body, *options, count=3):
         source = f"""
-            import threading
+            import functools, threading
             from ctypes import *
             runtime, lib = CDLL("libcudart.so.13"), CDLL({natives.build(HERE / "holders.c")!r})
 
@@ -17,6 +17,11 @@ def tests(suite):
                 block = c_void_p()
                 assert runtime.cudaMalloc(byref(block), c_size_t(size)) == 0
                 return block
+
+            class Owner:
+                def __init__(self): self.block = malloc(64)
+                def __del__(self, free=runtime.cudaFree): free(self.block)
+            cached = functools.lru_cache(4)(lambda key: Owner())
 
             def on_a_thread(work):
                 (thread := threading.Thread(target=work)).start(), thread.join()
@@ -68,3 +73,11 @@ def test_memory_that_is_freed_or_bounded_is_no_leak(tests):
 def test_a_failed_test_is_excused_and_the_rule_can_be_ignored(tests):
     tests("malloc(); assert 0").assert_outcomes(failed=3, warnings=0)
     tests("malloc()", "--cublas-safe-ignore=leak").assert_outcomes(passed=3, warnings=0)
+
+
+def test_a_full_cache_is_no_leak_though_its_oldest_block_stays(tests):
+    tests("cached('hot'), cached(turn)", count=8).assert_outcomes(passed=8, warnings=0)
+
+
+def test_a_place_with_many_blocks_is_still_seen_to_grow(tests):
+    tests("[malloc(8) for _ in range(200)]", count=7).assert_outcomes(passed=7, warnings=1)

@@ -48,20 +48,41 @@ def test_so_is_a_start_that_works(library):
     assert "0 errors" in run(*RUN, "-c", f"assert {library}.on_device() == 0").stderr
 
 
-def test_each_test_that_would_have_passed_fails_and_one_that_skips_is_skipped(
-    library, suite, monkeypatch
-):
+@pytest.fixture
+def without_gpu(suite, monkeypatch):
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
-    source = f"""
+    return lambda source, *options: suite(source, "--cublas-safe", *options, simulate=False)
+
+
+def test_the_test_that_would_have_passed_fails(library, without_gpu):
+    result = without_gpu(f"""
         def test_nothing(): pass
-        def test_first(): {library}.on_device()
-        def test_second(): {library}.on_device()
-        def test_asks(): {library}.on_device() and pytest.skip("no GPU")
-        def test_nothing_again(): pass
-    """
-    result = suite(source, "--cublas-safe", simulate=False)
-    result.assert_outcomes(passed=2, failed=2, skipped=1)
+        def test_device(): {library}.on_device()
+        def test_host(): {library}.on_host()
+    """)
+    result.assert_outcomes(passed=2, failed=1)
     assert FAILED in str(result.stdout)
+
+
+def test_so_does_a_suite_whose_library_tried_at_import(library, without_gpu):
+    source = f"{library}.on_device()\ndef test_it(): {library}.on_host()"
+    result = without_gpu(source)
+    assert result.ret == 1 and FAILED in str(result.stdout)
+    assert without_gpu(source, "-m", "not gpu").ret == 0
+
+
+@pytest.mark.parametrize(
+    "skips",
+    [
+        "@pytest.mark.skipif({}.on_device(), reason='no GPU')\ndef test_device(): pass",
+        "def test_device(): {}.on_device() and pytest.skip('no GPU')",
+    ],
+)
+def test_a_suite_that_asks_and_then_skips_passes(library, without_gpu, pytester, skips):
+    source = f"{skips.format(library)}\ndef test_host(): {library}.on_host()"
+    assert without_gpu(source).ret == 0
+    plugin = ("-p", "cublas_safe._pytest.plugin", "--cublas-safe")
+    assert "1 passed, 1 skipped" in run(*RUN, "-m", "pytest", *plugin, cwd=pytester.path).stdout
 
 
 def test_pythons_own_question_whether_there_is_a_gpu_is_silent():

@@ -195,7 +195,9 @@ def interrupt(function, step):
     """
     steps = itertools.count()
 
-    def watch(frame, event, _):
+    def watch(frame, event, function):
+        if event == "c_return" and function.__name__ == "__enter__":
+            return  # `with` does not look for signals there, though the profiler hears of it
         begins = event == "call" and not frame.f_code.co_flags & RESUMABLE
         frames = (frame, frame.f_back) if begins else (frame,)
         ours = frame.f_code.co_filename.startswith(PACKAGE)

@@ -60,3 +60,26 @@ def test_a_wait_fails_in_the_test_that_made_the_mistake_and_in_no_other(suite):
     result = suite(source, "--cublas-safe")
     result.assert_outcomes(passed=2, failed=2)
     assert "status 1" in str(result.stdout)
+
+
+@pytest.mark.parametrize(
+    ("source", "words"),
+    [
+        ("def test_fails(): bad()\ndef test_dies(): {}", "inside test_it.py::test_dies"),
+        ("{}", "the process ended while it was guarded"),
+    ],
+)
+def test_an_early_exit_is_never_green_though_no_finding_is_pending(suite, source, words):
+    result = suite(source.format("ctypes.CDLL(None).exit(0)"), "--cublas-safe")
+    assert result.ret == 1 and words in str(result.stderr)
+
+
+def test_a_forked_childs_exit_is_its_own(suite):
+    source = """
+        import os
+        def test_it():
+            if not (child := os.fork()): ctypes.CDLL(None).exit(0)
+            assert os.waitpid(child, 0)[1] == 0
+    """
+    result = suite(source, "--cublas-safe")
+    assert (result.ret, result.errlines) == (0, [])

@@ -13,8 +13,8 @@ _ARGUMENT = re.compile(r"(parameter \d+|\w*)(?: of (.*))?")
 
 
 def _last_word(name: str) -> str:
-    """It is also a part of the mangled name."""
-    return str(re.findall(r"\w*", name.rpartition("::")[2])[0])
+    """It is also a part of the mangled name, where an operator has none."""
+    return str(re.findall(r"\w*", re.sub(r"\boperator\b.*", "", name).rpartition("::")[2])[0])
 
 
 def _texts(entry: Entry) -> dict[str, bytes]:

@@ -3,6 +3,7 @@ may miss."""
 
 import atexit
 import os
+import sys
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,7 @@ from .._findings.evidence import Evidence
 from .._forks import setting_up
 from .._native import SHIM_PATH, boundary, ffi, lib
 from . import allocators, last_words, stacks
+from .after_import import AfterImport
 from .nesting import current_guard
 from .records import findings_of
 
@@ -42,6 +44,8 @@ def install(deliver: calls.Deliver) -> None:
             if lib.cs_hooked_any():
                 repair_functions()
             calls.install(deliver, findings_of, current_guard)
+            follow = AfterImport({"greenlet._greenlet"}, lambda *_: boundary.follow_greenlets())
+            sys.meta_path.insert(0, follow)
             _gaps = gaps
         elif lib.cs_hooks_rescan():
             repair_functions()

@@ -86,9 +86,9 @@ def tell() -> None:
     records, destination, test, reports, *held = sys.argv[1:]
     evidence = Evidence()
     evidence.add(replace(f, test=test or None) for f in _findings(int(records), held))
-    evidence.note(ended_in(test) if test else _CUT_SHORT)
+    evidence.note(ending := ended_in(test) if test else _CUT_SHORT)
     lines = [f"{finding.severity}: {finding}" for finding in evidence]
-    lines += [printable(ended_in(test))] if test else []
+    lines += [printable(ending)] if test or not lines else []
     for path, has_draft in json.loads(reports):
         try:
             _write(path, has_draft, evidence)

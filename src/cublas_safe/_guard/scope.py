@@ -22,7 +22,7 @@ from .records import findings_of, records_of
 from .rejections import escaped_rejection
 from .requirements import unmet
 from .sites import here, suspect
-from .starts import failed_start, needs_so_far
+from .starts import failed_start
 from .tally import add_counts, snapshot
 
 LEAK_AT_LEAST = 3
@@ -53,7 +53,6 @@ class Scope:
         self.evidence = Evidence(refresh=self.refresh, after_expect=self._after_taking)
         if known:
             known.describe_in(self.policy.native)
-        self.earlier_needs = needs_so_far()
         self.report = Report(self.evidence)
         self.first_handle = lib.cs_last_handle_serial()
         self._refreshing, self._counted = threading.RLock(), snapshot()
@@ -138,7 +137,7 @@ class Scope:
             self.receive(self.policy.apply([finding], library))
 
     def look_for_failed_start(self) -> None:
-        self.receive(self.policy.apply(*failed_start(self.earlier_needs)))
+        self.receive(self.policy.apply(*failed_start()))
 
     def look_for_fault(self, wait: bool) -> bool:
         """Whether a CUDA context was found dead; if so, the report now says why."""

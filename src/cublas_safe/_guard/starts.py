@@ -8,15 +8,13 @@ from .._native import ffi, lib, simulator
 ROUTINE = "cuInit"
 
 
-def needs_so_far() -> int:
-    lib.cs_read_need(need := ffi.new("cs_need *"))
-    return int(need.count)
+def dismiss() -> None:
+    lib.cs_take_need(ffi.NULL)
 
 
-def failed_start(since: int) -> tuple[list[Finding], str]:
-    """The error, if CUDA was needed after `needs_so_far` gave this, and the library to blame."""
-    lib.cs_read_need(need := ffi.new("cs_need *"))
-    if need.count == since:
+def failed_start() -> tuple[list[Finding], str]:
+    """The error, if CUDA was needed since the last question, and the library to blame."""
+    if not lib.cs_take_need(need := ffi.new("cs_need *")):
         return [], ""
     if need.is_static and simulator.active():
         hint = "the simulator cannot serve a static cudart; build with `nvcc -cudart shared`"

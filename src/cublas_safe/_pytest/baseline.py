@@ -25,6 +25,10 @@ class SessionBaseline(Baseline):
             raise pytest.UsageError(printable(f"cublas-safe: {error}")) from None
 
 
+def is_narrowed(config: pytest.Config) -> bool:
+    return any(config.getoption(x, None) for x in _NARROWING)
+
+
 def why_incomplete(session: pytest.Session, finished: int) -> str | None:
     """`finished` is the number of tests that have reached the end of their teardown."""
     config = session.config
@@ -33,6 +37,6 @@ def why_incomplete(session: pytest.Session, finished: int) -> str | None:
     if session.exitstatus != pytest.ExitCode.OK:
         return "pytest failed"
     names_tests = any("::" in x or x.endswith(".py") for x in config.args)
-    if names_tests or any(config.getoption(x, None) for x in _NARROWING):
+    if names_tests or is_narrowed(config):
         return "only some of the tests were chosen"
     return None

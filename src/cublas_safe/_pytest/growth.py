@@ -1,6 +1,5 @@
 """Notices a place in the code whose live blocks of device memory keep growing, test after test."""
 
-from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Generic, NamedTuple, TypeVar
@@ -12,6 +11,7 @@ from .._guard.sites import Site, read_site, routine_name
 from .._native import ffi, lib
 
 Test = TypeVar("Test")
+_LONG = 256
 
 
 class _Block(NamedTuple):
@@ -29,10 +29,19 @@ class _Block(NamedTuple):
 class _Place(Generic[Test]):
     routine: str
     site: Site
-    left: deque[tuple[Test, _Block]] = field(default_factory=deque)
+    left: list[tuple[Test, _Block]] = field(default_factory=list)
     """The blocks that outlived their tests, the oldest first."""
+    counted: int = 0
+    """How many were alive when they were last counted."""
     is_growing: bool = True
-    """The last test that left a block did not free an older one instead, as a full cache does."""
+    """That was more than the time before, which it is not for a full cache."""
+
+    def add(self, test: Test, blocks: list[_Block]) -> None:
+        self.left += [(test, block) for block in blocks]
+        # A long list is counted only when it has doubled, or the time would grow with its square.
+        if self.counted < _LONG or len(self.left) >= 2 * self.counted:
+            self.left = [x for x in self.left if x[1].is_alive()]
+            self.is_growing, self.counted = len(self.left) > self.counted, len(self.left)
 
 
 class Growth(Generic[Test]):
@@ -52,12 +61,7 @@ class Growth(Generic[Test]):
                 self._places.setdefault(key, _Place(routine_name(raw.routine), site))
                 new.setdefault(key, []).append(_Block(raw.address, raw.generation, raw.size))
         for key, blocks in new.items():
-            place, freed = self._places[key], 0
-            while place.left and not place.left[0][1].is_alive():
-                place.left.popleft()
-                freed += 1
-            place.is_growing = freed < len(blocks)
-            place.left.extend((test, block) for block in blocks)
+            self._places[key].add(test, blocks)
 
     def leaks(self) -> Iterator[tuple[Test, Finding, str]]:
         """A warning for each such place, with the last test that added to it, and its library."""

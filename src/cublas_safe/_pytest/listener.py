@@ -26,6 +26,7 @@ class Listener:
         self._choice = choice
         self._summary: Summary | None = None
         self._finished: set[str] = set()
+        self._has_skipped = False
         if choice.everywhere:
             self._start()
 
@@ -37,6 +38,7 @@ class Listener:
         return summary
 
     def hear(self, fields: dict[str, Any] | None, report: object = None) -> None:
+        self._has_skipped |= getattr(report, "skipped", False)
         if fields:
             (self._summary or self._start()).add(fields, report)
 
@@ -56,7 +58,7 @@ class Listener:
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
         """Not the summary's own hook, since the first report may arrive during this very call."""
         if self._summary and not session.config.option.collectonly:
-            self._summary.finish(session, len(self._finished))
+            self._summary.finish(session, len(self._finished), self._has_skipped)
 
     def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
         if self._summary or self._choice.config.option.collectonly or not SUPPORTED:

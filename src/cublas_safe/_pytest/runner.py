@@ -7,9 +7,11 @@ from typing import Any
 import pytest
 
 from .._findings.errors import CheckError, CudaError, UsageError
+from .._findings.evidence import finding_to_json
 from .._findings.finding import Finding
 from .._findings.report import Report, merged
 from .._findings.text import printable
+from .._guard import starts
 from .._guard.last_words import name_test
 from .._guard.ledgers import ROOM_FOR_A_BASELINE, move_ledger
 from .._guard.pools import use_exact_allocators
@@ -64,6 +66,8 @@ class Runner:
             move_ledger(ROOM_FOR_A_BASELINE)
         self._leftovers = Leftovers()
         self._children, self._begun = Children(), 0
+        self._never_started: list[Finding] = []
+        """From the collection. Only the end shows whether the tests have made allowance for it."""
         self._culprit: pytest.Item | None = None
         """The test that killed the context."""
         self._item: pytest.Item | None = None
@@ -77,6 +81,7 @@ class Runner:
         choice.config.add_cleanup(self._close)
 
     def _close(self) -> None:
+        lib.cs_tests_are_running(False)
         self._guard.close()
         # pytest leaves the last test's failure here, where a run would take it for an uncaught one.
         if isinstance(getattr(sys, "last_value", None), CheckError):
@@ -84,6 +89,7 @@ class Runner:
 
     def pytest_configure(self, config: pytest.Config) -> None:
         install()
+        lib.cs_tests_are_running(not hasattr(config, "workerinput"))
         if self._everywhere:
             _register_recovery(self._choice)
 
@@ -124,6 +130,8 @@ class Runner:
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_collection_finish(self, session: pytest.Session) -> None:
+        if scope := self._guard.scope:
+            self._never_started = scope.policy.apply(*starts.failed_start())
         found = self._guard.take_errors(wait=True) + self._guard.close()
         self._guard.keep(self._warn(found, session), None)
         if self._guard.dead:
@@ -153,8 +161,9 @@ class Runner:
             raised = error
         stored = reporting.held_back(item)
         failure = stored[0].value if stored else raised
-        # A test that fails or is skipped for want of a GPU says so itself.
-        if self._guard.scope and wait and failure is None and not self._failed:
+        if failure is not None or not self._guard.scope:
+            starts.dismiss()  # a test that fails or is skipped for want of a GPU says so itself
+        elif wait:
             self._guard.scope.look_for_failed_start()
         errors = self._new(self._guard.take_errors(wait, failure), item)
         self._failed |= bool(errors) or failure is not None
@@ -246,5 +255,6 @@ class Runner:
         self._guard.keep(self._warn(self._guard.close(), self._item or session), test)
         for item, found in () if self._guard.dead else self._leftovers.leaked():
             self._guard.keep(self._warn(found, item), item.nodeid)
-        send_last(session.config, self._guard.send())
+        never_started = list(map(finding_to_json, self._never_started))
+        send_last(session.config, {**self._guard.send(), "never_started": never_started})
         return (yield)

@@ -22,7 +22,7 @@ from .._guard import last_words
 from .._guard.requirements import unmet
 from .._native import simulator
 from .._run.process import add_to_run, settings_of_run, tell_run_incomplete
-from .baseline import SessionBaseline, why_incomplete
+from .baseline import SessionBaseline, is_narrowed, why_incomplete
 from .options import Choice
 from .reporting import save
 
@@ -53,6 +53,7 @@ class Summary:
         self._crashed = False
         self._annotated: list[Finding] = []
         self._annotations: list[str] = []
+        self._never_started: list[dict[str, Any]] = []
 
     def pytest_sessionstart(self) -> None:
         self._save_draft()
@@ -71,6 +72,7 @@ class Summary:
             add_to_run(replace(finding, test=None) for finding in covered)
         self._covered += covered
         self._evidence.absorb(fields)
+        self._never_started = fields.get("never_started") or self._never_started
         self._simulated |= fields.get("simulated", False)
         self._failures += fields.get("failures", ())
         findings = [self._weigh(finding_from_json(f), carrier) for f in fields["findings"]]
@@ -137,8 +139,11 @@ class Summary:
         self._unraised |= {identity(f): f for f in outcome.surplus if f.severity == "error"}
         add_to_run(outcome.surplus)
 
-    def finish(self, session: pytest.Session, finished_tests: int) -> None:
+    def finish(self, session: pytest.Session, finished_tests: int, has_skipped: bool) -> None:
         total, of_run = self._total, settings_of_run()
+        # A suite that leaves some tests out may have asked only whether there is a GPU.
+        if self._never_started and not (has_skipped or is_narrowed(session.config)):
+            self.add({**Report().to_json(), "findings": self._never_started}, None)
         # A run sees the calls of child processes too, so it judges what both of them require.
         own = {name: x for name, x in self._settings.items() if x != of_run.get(name)}
         self._failures += unmet(own, total)

@@ -18,10 +18,9 @@ from typing import Any
 from .. import __version__
 from .._findings.evidence import identity
 from .._findings.finding import Finding, with_absolute_paths
-from .._guard import allocators, hooks
+from .._guard import allocators, hooks, starts
 from .._guard.pools import pool_gaps, use_exact_allocators
 from .._guard.scope import KnownFaults, Scope, install
-from .._guard.starts import needs_so_far
 from .._native import ffi, lib, simulator
 from . import memory
 from .children import watch_children
@@ -70,7 +69,8 @@ class ProcessScope(Scope):
         self._sent_gaps: set[str] = set()
         self._skipped = 0
         self.evidence.findings.clear()
-        self.first_handle, self.earlier_needs = lib.cs_last_handle_serial(), needs_so_far()
+        self.first_handle = lib.cs_last_handle_serial()
+        starts.dismiss()
         if memory.has_gone(self._run_file):
             return
         try:

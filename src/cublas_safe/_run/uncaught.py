@@ -9,6 +9,7 @@ from typing import Any
 
 from .._findings.errors import CheckError
 from .._findings.finding import Finding
+from .._native import boundary
 from .observe import hide_this_frame
 
 Receive = Callable[[Iterator[Finding]], None]
@@ -27,6 +28,13 @@ def _findings_in(error: BaseException | None) -> Iterator[Finding]:
         if isinstance(error, BaseExceptionGroup):
             waiting += error.exceptions
         waiting.append(error.__cause__ if error.__suppress_context__ else error.__context__)
+
+
+def _pass_on(error: BaseException | None, receive: Receive) -> None:
+    """The rest of the program goes on, so a refusal must still stop it from using the results."""
+    receive(_findings_in(error))
+    if isinstance(error, CheckError) and any(finding.refused for finding in error.findings):
+        boundary.raise_again(CheckError(error.findings, is_in_report=True))
 
 
 def findings_that_ended_the_program() -> Iterator[Finding]:
@@ -55,7 +63,7 @@ def _watch_threads(receive: Receive) -> None:
         invoke = make()
 
         def watched(thread: threading.Thread) -> None:
-            receive(_findings_in(sys.exception()))
+            _pass_on(sys.exception(), receive)
             invoke(thread)
 
         return watched
@@ -69,7 +77,7 @@ def _watch_unraisable(receive: Receive) -> None:
 
     def watched(unraisable: Any) -> None:
         hook(unraisable)
-        receive(_findings_in(unraisable.exc_value))
+        _pass_on(unraisable.exc_value, receive)
 
     sys.unraisablehook = watched
 

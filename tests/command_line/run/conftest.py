@@ -24,6 +24,7 @@ static inline __attribute__((always_inline)) int multiply(int on_host, int lda) 
 int good(void) { return multiply(0, 4); }
 int bad(void) { return multiply(1, 4); }
 int short_lda(void) { return multiply(0, 3); }
+void call(void (*back)(void)) { back(); }
 float first(float *x) { return *x; }
 void leak(void) { void *made; cublasCreate_v2(&made); }
 static void print_maps(void) {

@@ -62,6 +62,41 @@ def test_a_refusal_on_the_librarys_own_threads_is_raised_by_the_call_that_waited
     assert done.stdout == "" and "CheckError: [host-pointer]" in done.stderr
 
 
+@pytest.mark.parametrize(
+    "loses",
+    [
+        "lib.call(ctypes.CFUNCTYPE(None)(lambda: lib.bad()))",
+        "type('Buffer', (), {'__del__': lambda _: lib.bad()})(); lib.cudaDeviceSynchronize()",
+        "(t := threading.Thread(target=lib.bad)).start(), t.join(), lib.cudaDeviceSynchronize()",
+    ],
+    ids=["callback", "finalizer", "thread"],
+)
+def test_a_refusal_that_python_only_prints_still_stops_the_program(loses):
+    done = guarded(f"import threading\n{loses}\nprint('on')", status=1)
+    assert done.stdout == "" and done.stderr.count(REFUSAL) == 1
+
+
+def test_one_that_a_callback_catches_does_not():
+    code = """
+        def callback():
+            with caught: lib.bad()
+        lib.call(ctypes.CFUNCTYPE(None)(callback))
+        print(lib.cudaDeviceSynchronize())
+    """
+    assert guarded(code, status=1).stdout == "0\n"
+
+
+@pytest.mark.no_sanitizer
+def test_another_greenlets_wait_does_not_use_the_failure_up():
+    pytest.importorskip("greenlet")
+    code = f"""{CFFI}
+import greenlet
+mine.bad()
+print(greenlet.greenlet(mine.cudaDeviceSynchronize).switch(), mine.cudaDeviceSynchronize())
+"""
+    assert guarded(code, status=1).stdout == "1 1\n"
+
+
 def test_another_threads_right_calls_do_not_raise():
     code = """
         import threading
