@@ -22,12 +22,14 @@ def test_it(n):
 
 def milliseconds_a_task(count: int) -> float:
     x, driver = cs.empty(16, "f4"), ctypes.CDLL("libcuda.so.1")
+    driver.cuDevicePrimaryCtxRetain(ctypes.byref(context := ctypes.c_void_p()), 0)
+    driver.cuCtxSetCurrent(context)
 
     async def task() -> None:
         with cs.guard():
             for _ in range(5):
                 await asyncio.sleep(0)
-                driver.cuMemsetD8_v2(ctypes.c_void_p(x.ptr), 0, ctypes.c_size_t(64))
+                assert driver.cuMemsetD8_v2(ctypes.c_void_p(x.ptr), 0, ctypes.c_size_t(64)) == 0
 
     async def together() -> None:
         await asyncio.gather(*(task() for _ in range(count)))

@@ -8,6 +8,7 @@
 #include <string.h>
 
 #include "state/arrays.h"
+#include "state/state.h"
 
 typedef PyObject *fast_method(PyObject *, PyObject *const *, Py_ssize_t, PyObject *);
 
@@ -19,6 +20,11 @@ static PyObject *device_block_type, *pinned_block_type;
 static struct {
     PyObject *mem, *ptr, *size, *identity, *token;
 } names;
+
+/* Before CuPy 13.5 a block takes no attributes. Its token then lies in this dictionary, under the
+ * block's own address, and its type's destructor is made to drop it. */
+static PyObject *tokens;
+static destructor original_destructor;
 
 /* Consumes the reference. What is not a number gives 0: our failure must not be the program's. */
 static uint64_t number(PyObject *value) {
@@ -47,10 +53,12 @@ static void forget_block(PyObject *token) {
 
 /* A pool that gets its memory from another allocator can give it back there unseen. */
 static bool came_from_cuda(PyObject *memory, int allocator, uint64_t address, uint64_t size) {
-    if (allocator == CS_BY_CUPY_PINNED) {
-        cs_array whole;
+    cs_array whole;
+    if (allocator == CS_BY_CUPY_PINNED)
         return cs_find_allocation(address, &whole) && whole.address == address && whole.size == size;
-    }
+    /* Before CuPy 13.5 a block does not say. A framework's own allocation can go only to a watched pool. */
+    if (tokens)
+        return cs_find_allocation(address, &whole) && cs_kind_of_code(whole.born_from) == CS_FRAMEWORK;
     static const char *const kinds[] = {"Memory", "ManagedMemory", "MemoryAsync"};
     PyObject *identity = PyObject_GetAttr(memory, names.identity);
     const char *kind = identity ? PyUnicode_AsUTF8AndSize(identity, NULL) : NULL;
@@ -60,11 +68,6 @@ static bool came_from_cuda(PyObject *memory, int allocator, uint64_t address, ui
     PyErr_Clear();
     return direct;
 }
-
-/* Before CuPy 13.5 a block takes no attributes. Its token then lies in this dictionary, under the
- * block's own address, and its type's destructor is made to drop it. */
-static PyObject *tokens;
-static destructor original_destructor;
 
 static void drop_token_and_destroy(PyObject *memory) {
     PyObject *type, *error, *traceback;

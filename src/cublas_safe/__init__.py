@@ -43,7 +43,7 @@ if _typing.TYPE_CHECKING:
     from ._wrap.library import report_of as report_of
     from ._wrap.library import wrap as wrap
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 _EXPORTS = {
     "_audit.audit": ("audit",),

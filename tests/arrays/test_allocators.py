@@ -159,17 +159,20 @@ def test_a_cupy_of_unknown_form_is_imported_and_is_a_gap(order, tmp_path):
 def test_blocks_of_a_cupy_before_13_5_are_known_and_then_dead(tmp_path):
     source, headers = Path(__file__).with_name("old_cupy.c"), sysconfig.get_path("include")
     (tmp_path / "cupy/cuda").mkdir(parents=True)
-    shutil.copy(natives.build(source, f"-I{headers}", cuda=False), tmp_path / "cupy/cuda/memory.so")
+    shutil.copy(natives.build(source, f"-I{headers}"), tmp_path / "cupy/cuda/memory.so")
+    (tmp_path / "cupy/__init__.py").touch()
     code = """
-        import support
+        import ctypes, support
         from array_support import *
         watch()
         import cupy.cuda.memory as memory
-        address = memory.slab = support.driver().alloc(512)
-        block = memory.MemoryPool().malloc(400)
-        assert not hasattr(block, "__dict__") and find(address) == Found(CUPY, address, 400)
-        del block
-        assert find(address) == Found(CUPY, address, 400, False)
+        (new_slab := ctypes.CDLL(memory.__file__).new_slab).restype = ctypes.c_void_p
+        for address, is_cupys in ((new_slab(), True), (support.driver().alloc(512), False)):
+            memory.slab = address
+            block = memory.MemoryPool().malloc(400)
+            assert not hasattr(block, "__dict__") and find(address) == Found(CUPY, address, 400)
+            del block
+            assert is_dead(address) == is_cupys
     """
     run_code(code, cwd=tmp_path)
 

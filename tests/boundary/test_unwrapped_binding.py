@@ -198,10 +198,17 @@ def test_paramflags_and_keywords_work():
 
 def test_a_callback_s_own_calls_are_checked():
     library = user_library()
+
+    @ctypes.CFUNCTYPE(c_int, c_int)
+    def callback(n):
+        try:
+            return library.echo(BIG + n)
+        except cs.CheckError:
+            return -1
+
     with refused("truncated-argument") as caught, cs.guard():
-        assert (
-            library.apply(ctypes.CFUNCTYPE(c_int, c_int)(lambda n: library.echo(BIG + n)), 1) == 65
-        )
+        result = library.apply(callback, 1)
+    assert result == -1
     assert caught.value.finding.routine == "echo"
 
 

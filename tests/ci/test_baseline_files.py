@@ -45,7 +45,7 @@ DAMAGED = [
     (TEXT.replace(LAST, f"<<<<<<< HEAD\n{LAST}\n=======\n>>>>>>> main").encode(), "line 7"),
     (TEXT.replace(LAST + "\n", "").encode(), "line [67]"),
     (FORMATTED.encode("cp1252"), "can't decode"),
-    (b"[" * 100_000, "recursion"),
+    (b"[" * 100_000, "while decoding a JSON array"),
     (b"[]", 'no "version"'),
     (json.dumps(cs.Report().to_json()).encode(), "section 'errors'"),
     *(

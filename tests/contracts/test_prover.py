@@ -23,7 +23,7 @@ from virtual_memory import reserve
 
 from cublas_safe._contracts.table import ROUTINES
 
-SHARES = 4 if SIMULATED else 12
+SHARES = 4 if SIMULATED else 14
 in_shares = pytest.mark.parametrize("share", range(SHARES))
 
 

@@ -104,17 +104,33 @@ def like_static(tmp_path):
     """It looks for libraries as a static runtime does, and has a folder of its own for them."""
     (tmp_path / "mine.c").write_text(LIKE_STATIC)
     shutil.copy(natives.build("plain", cuda=False), tmp_path / "libbeside.so")
-    path = natives.build(
-        tmp_path / "mine.c", f"-Wl,--enable-new-dtags,-rpath,{tmp_path}", cuda=False
-    )
-    return f"import ctypes; assert ctypes.CDLL({path!r}).opens"
+    search = f"-Wl,--enable-new-dtags,-rpath,{tmp_path}"
+
+    def code(name=None):
+        path = natives.build(tmp_path / "mine.c", search, name=name, cuda=False)
+        return f"import ctypes; assert ctypes.CDLL({path!r}).opens"
+
+    return code
+
+
+def test_the_drivers_own_search_is_not_the_users(like_static):
+    code = like_static("libnvidia-part.so") + "(b'libcuda.so.1')"
+    assert "0 errors" in run(*RUN[:-1], "--simulate", "-c", code).stderr
 
 
 @pytest.mark.simulator
 def test_the_simulator_says_that_it_cannot_serve_a_static_runtime(like_static):
-    errors = run(*RUN[:-1], "-c", f"{like_static}(b'libcuda.so.1')", status=1).stderr
+    errors = run(*RUN[:-1], "-c", f"{like_static()}(b'libcuda.so.1')", status=1).stderr
     assert FAILED in errors and "-cudart shared" in errors
 
 
 def test_such_a_library_still_finds_others_by_its_own_search_path(like_static):
-    assert "0 errors" in run(*RUN[:-1], "-c", f"{like_static}(b'libbeside.so')").stderr
+    assert "0 errors" in run(*RUN[:-1], "-c", f"{like_static()}(b'libbeside.so')").stderr
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("name", ["torch", "cupy"])
+def test_a_framework_that_finds_no_gpu_is_silent(name):
+    pytest.importorskip(name)
+    code = f"import {name}; assert not {name}.cuda.is_available()"
+    assert "0 errors" in run(*RUN, "-c", code, **NO_GPU).stderr

@@ -51,14 +51,14 @@ def test_no_false_alarm_and_no_changed_result(name, tmp_path):
 
 
 STALE = """
-import ctypes, {library}, natives
+import contextlib, ctypes, cublas_safe, {library}, natives
 make = lambda n: {make}
 def address(x): return ctypes.c_void_p({address})
 blas, two = natives.cublas(), ctypes.byref(ctypes.c_float(2))
 kept, gone = make(100), address(make(100))  # the temporary dies here, and the pool takes it back
-blas.cublasSscal_v2(natives.handle(), 100, two, address(kept), 1)
-blas.cublasSscal_v2(natives.handle(), 101, two, address(kept), 1)
-blas.cublasSscal_v2(natives.handle(), 100, two, gone, 1)
+for n, x in ((100, address(kept)), (101, address(kept)), (100, gone)):
+    with contextlib.suppress(cublas_safe.CheckError):
+        blas.cublasSscal_v2(natives.handle(), n, two, x, 1)
 """
 
 

@@ -166,7 +166,7 @@ WRONG = {
 def outcome(program, library, xp):
     with suppress(cs.CheckError), cs.guard(strict=True) as report:
         status, y, expected = program(library, xp)
-        got = xp.get(y)
+    got = xp.get(y)
     return {
         "status": status,
         "untouched": not got.any(),

@@ -125,7 +125,17 @@ def _read_sanitizer(text, owners, verdict):
 
 
 def _supervise(names, proof, deadline):
+    """cuSOLVER gets workers of its own. A transfer that cuBLAS turns down, as the proof of a bad
+    number asks, leaves an error pending inside cuBLAS, and cuSOLVER's next use of it then fails."""
     verdict = Verdict(names)
+    for is_solver in (False, True):
+        _work_through(
+            [x for x in names if (x in SOLVER_NAMES) == is_solver], proof, deadline, verdict
+        )
+    return verdict
+
+
+def _work_through(names, proof, deadline, verdict):
     while names and not (deadline and time.monotonic() > deadline):
         with tempfile.TemporaryDirectory() as temporary:
             folder = Path(temporary)
@@ -145,7 +155,6 @@ def _supervise(names, proof, deadline):
             break
         # The rest of its family would most likely die too, and each new process costs a second.
         names = [x for x in names[names.index(guilty) :] if _family(x) != _family(guilty)]
-    return verdict
 
 
 def shares(names, jobs):

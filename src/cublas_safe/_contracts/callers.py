@@ -22,7 +22,8 @@ CALLERS = (
     Caller(
         "nvidia",
         "*/libcublas[.-]* */libcublasLt[.-]* */libcurand* */libcufft* */libcusparse* "
-        "*/libcutensor* */libnccl* */libnvshmem* */libnvinfer*",
+        "*/libcutensor* */libnccl* */libnvshmem* */libnvinfer* "
+        "*/libcuda.so* */libnvidia-* */libcupti* */libcufile* */libnpp* */libnvjpeg*",
     ),
     Caller("framework", "*/libtorch* */libc10* */torch/lib/* */triton/*", "torch"),
     Caller("framework", "*/cupy/* */cupyx/* */cupy_backends/*", "cupy"),
