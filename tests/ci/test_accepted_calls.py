@@ -1,20 +1,20 @@
 """A call that a baseline accepts goes ahead, and no other does."""
 
-import re
-
 import pytest
 from ci_support import HEAD, SSCAL, USE, WRITE, through
+from support import TESTS
 
-COPY = """import ctypes as C, numpy as np
+# Its source and destination overlap, which does no harm when the call goes ahead.
+COPY = """import ctypes as C
 runtime, device = C.CDLL("libcudart.so.13"), C.c_void_p()
 runtime.cudaMalloc(C.byref(device), 4096)
-def upload(x, size):
-    return runtime.cudaMemcpy(device, C.c_void_p(x.ctypes.data), C.c_size_t(size), 1)
+def shift(by, size):
+    return runtime.cudaMemcpy(device, C.c_void_p(device.value + by), C.c_size_t(size), 3)
 def work():
-    assert upload(np.ones(4), 64) == 0
+    assert shift(8, 64) == 0
 """
 LAYERS = "def outer(*x): return middle(*x)\ndef middle(*x): return inner(*x)\n"
-LAYERS += "def inner(*x): return last(*x)\ndef last(*x): return upload(*x)\n"
+LAYERS += "def inner(*x): return last(*x)\ndef last(*x): return shift(*x)\n"
 
 
 @through("run", "pytest", "run-pytest")
@@ -25,16 +25,17 @@ def test_an_accepted_call_goes_ahead(project):
     assert "accepted 1 known fault" in project.check(USE, status=0)
 
 
-STATIC = """import ctypes as C, natives, numpy as np, support
+NATIVE = """import ctypes as C, natives, pathlib, support
 def work():
-    x, lib = np.ones(4), natives.load(support.TESTS / "failures/hidden_runtime.c")
-    print("status", lib.upload(C.c_void_p(support.driver().alloc(64)), natives.pointer(x), 64))
+    x, lib = support.driver().alloc(128), natives.load(pathlib.Path({!r}))
+    print("status", lib.upload(C.c_void_p(x), C.c_void_p(x + 8), 64))
 """
+STATIC = (TESTS / "failures/hidden_runtime.c").read_text().replace("HtoD", "DtoD")
 IN_CPP = """
 extern "C" int cudaMemcpy(void *, const void *, unsigned long, int);
 namespace mine {
 template <class T> __attribute__((noinline)) int send(void *to, const T *from) {
-    volatile int status = cudaMemcpy(to, from, 64, 1);
+    volatile int status = cudaMemcpy(to, from, 64, 3);
     return status;
 }}
 extern "C" int upload(void *to, const double *from) { return mine::send(to, from); }
@@ -55,13 +56,12 @@ def work():
 @through("run")
 @pytest.mark.parametrize("kind", ["static runtime", "C++", "operator", "kernel"])
 def test_the_shim_knows_an_entry_whatever_names_it_has(project, kind):
-    project.write("mine.cc", OPERATOR if kind == "operator" else IN_CPP)
-    project.write("pyproject.toml", f"[tool.cublas-safe]\nstrict = {str(kind == 'kernel').lower()}")
-    cpp = f"natives.load(__import__('pathlib').Path({str(project.folder / 'mine.cc')!r}))"
-    in_cpp = re.sub(r"natives.load\(.*\)", cpp, STATIC)
-    project.write(
-        "mine/blas.py", {"C++": in_cpp, "operator": in_cpp, "kernel": KERNEL}.get(kind, STATIC)
-    )
+    name = "mine.c" if kind == "static runtime" else "mine.cc"
+    project.write(name, {"C++": IN_CPP, "operator": OPERATOR}.get(kind, STATIC))
+    project.write("mine/blas.py", NATIVE.format(str(project.folder / name)))
+    if kind == "kernel":
+        project.write("pyproject.toml", "[tool.cublas-safe]\nstrict = true")
+        project.write("mine/blas.py", KERNEL)
     assert "CheckError" in project.check(status=1)
     assert "with 1 known fault" in project.check(WRITE, status=0)
     text = project.check(USE, status=0)
@@ -99,11 +99,11 @@ def test_a_call_that_was_not_made_is_never_accepted(project):
 
 
 @through("run", "pytest")
-@pytest.mark.parametrize("depth", ["upload", "outer"])
+@pytest.mark.parametrize("depth", ["shift", "outer"])
 def test_a_new_mistake_through_a_known_line_fails(project, depth):
-    project.write("mine/blas.py", COPY.replace("assert upload", f"assert {depth}") + LAYERS)
+    project.write("mine/blas.py", COPY.replace("assert shift", f"assert {depth}") + LAYERS)
     project.check(WRITE, status=0)
-    new = f"from mine.blas import *\ndef feature(): print('status', {depth}(np.ones(9), 4000))\n"
+    new = f"from mine.blas import *\ndef feature(): print('status', {depth}(16, 4000))\n"
     project.write("mine/new.py", new)
     with open(project.folder / "mine/blas.py", "a") as file:
         file.write("import mine.new\nold = work\ndef work(): old(), mine.new.feature()\n")
@@ -114,18 +114,18 @@ def test_a_new_mistake_through_a_known_line_fails(project, depth):
 @through("run")
 def test_so_does_one_from_the_same_file_after_a_long_loop_of_the_known_one(project):
     project.write("mine/blas.py", COPY + LAYERS)
-    loop = "from mine.blas import *\nfor _ in range(500): outer(np.ones(4), 64)\n"
+    loop = "from mine.blas import *\nfor _ in range(500): outer(8, 64)\n"
     project.write("main.py", loop)
     project.check(WRITE, status=0)
-    project.write("main.py", f"{loop}outer(np.ones(9), 4000)")
+    project.write("main.py", f"{loop}outer(16, 4000)")
     assert "accepts this at 1 place, but it is now at 2" in project.check(USE, status=1)
 
 
 @through("run", "pytest")
 def test_a_baseline_of_the_first_release_accepts_its_faults_from_any_caller(project):
     project.write("mine/blas.py", COPY)
-    entry = '"file": "mine/blas.py", "rule": "out-of-bounds", "routine": "cudaMemcpy", '
-    entry += '"argument": "src", "severity": "error", "places": 1'
+    entry = '"file": "mine/blas.py", "rule": "overlap", "routine": "cudaMemcpy", '
+    entry += '"argument": "dst", "severity": "error", "places": 1'
     project.write("known.json", f'{{"version": 1, "audit": [], "runtime": [{{{entry}}}]}}')
     text = project.check(USE, status=0)
     assert "accepted 1 known fault" in text and "have no `via`" in text and "stale" not in text

@@ -103,11 +103,11 @@ def test_a_refusal_that_was_raised_fails_nothing(square):
 
 
 def test_a_call_that_was_let_through_fails_nothing(square):
-    small = np.zeros(4, "f4")
+    x = array()
     with cs.guard(warn_only=True) as report:
-        must("cuMemcpyHtoD_v2", array(), natives.pointer(small), 20)
+        must("cuMemcpyDtoD_v2", x, x + 8, 64)
         must("cuCtxSynchronize")
-        assert not report.expect("out-of-bounds").refused
+        assert not report.expect("overlap").refused
 
 
 def test_our_own_download_fails_too(square):
