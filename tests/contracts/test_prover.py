@@ -60,7 +60,9 @@ def test_no_routine_strays_past_its_extents_under_the_sanitizer(share):
 
 @in_shares
 def test_an_operand_scaled_by_zero_is_let_through_just_where_it_is_not_read(share):
-    assert agreed("zero", share).calls["made"]
+    verdict = agreed("zero", share)
+    inputs = (x for name in verdict.names for x in ROUTINES[name].family.data.values())
+    assert bool(verdict.calls["made"]) == any(x.scaled_by for x in inputs)
 
 
 def test_the_shares_hold_every_routine_once():
