@@ -3,7 +3,7 @@
 #include "state/arrays.h"
 
 enum { INPUT, OUTPUT };
-enum { NONE = -1, AS_PLANNED = -1, UNKNOWN_TYPE = INT32_MAX };
+enum { AS_PLANNED = -1, UNKNOWN_TYPE = INT32_MAX };
 enum { LOAD_CALLBACKS = 0x0f, STORE_CALLBACKS = 0xf0, WORK_AREA = 0 };
 
 typedef struct {
@@ -12,18 +12,6 @@ typedef struct {
 } axis;
 
 static bool is_real(int type) { return cs_real_type(type) == type; }
-
-static cs_data one_element(int argument, int type, bool writes) {
-    return (cs_data){.rows = 1,
-                     .cols = 1,
-                     .batch = 1,
-                     .argument = argument,
-                     .ld = NONE,
-                     .scaled_by = NONE,
-                     .type = type,
-                     .side = CS_ON_DEVICE,
-                     .writes = writes};
-}
 
 /* The axes of one end, from the innermost. False for a layout that the manual does not allow. */
 static bool find_axes(const cs_fft_plan *plan, int which, bool in_place, axis axes[4]) {
@@ -71,7 +59,7 @@ static void fold(axis axes[4], cs_data *data) {
 }
 
 static void add_side_only(cs_call *call, int argument, bool writes) {
-    cs_data data = one_element(argument, UNKNOWN_TYPE, writes);
+    cs_data data = cs_one_element(argument, UNKNOWN_TYPE, CS_ON_DEVICE, writes);
     if (call->values[argument]) cs_add_data(call, &data);
     call->undecided = true;
 }
@@ -85,7 +73,8 @@ static void add_end(cs_call *call, const cs_fft_plan *plan, int which, const int
     int type = plan->ends[which].type, other_type = plan->ends[!which].type;
     bool in_place = call->values[arguments[INPUT]] == call->values[arguments[OUTPUT]];
     /* A transform to real numbers uses its input as scratch memory. */
-    cs_data data = one_element(arguments[which], type, which == OUTPUT || is_real(other_type));
+    cs_data data =
+        cs_one_element(arguments[which], type, CS_ON_DEVICE, which == OUTPUT || is_real(other_type));
     axis axes[4];
     if (!find_axes(plan, which, in_place, axes)) return add_side_only(call, data.argument, data.writes);
     fold(axes, &data);
@@ -98,7 +87,7 @@ static void add_end(cs_call *call, const cs_fft_plan *plan, int which, const int
 
 static void add_work_area(cs_call *call, const cs_fft_plan *plan, int argument) {
     if (!plan->work_area || !plan->work_size) return;
-    cs_data data = one_element(argument, CS_TYPE_BYTES, true);
+    cs_data data = cs_one_element(argument, CS_TYPE_BYTES, CS_ON_DEVICE, true);
     data.rows = (int64_t)plan->work_size;
     data.in_place = true; /* whether it may share memory with the data is left undecided */
     cs_validate(call);

@@ -14,6 +14,19 @@ typedef struct {
     bool scale_by_value, writes, table, partial, has_gaps, in_place, labelled;
 } cs_data;
 
+/* A reader starts from this. It has no argument for a leading dimension or a scalar. */
+static inline cs_data cs_one_element(int argument, int type, int side, bool writes) {
+    return (cs_data){.rows = 1,
+                     .cols = 1,
+                     .batch = 1,
+                     .argument = argument,
+                     .ld = -1,
+                     .scaled_by = -1,
+                     .type = type,
+                     .side = side,
+                     .writes = writes};
+}
+
 /* values.c */
 void cs_check_least(cs_call *call, int argument, int64_t least);
 void cs_check_choice(cs_call *call, int argument, unsigned allowed);

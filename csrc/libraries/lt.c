@@ -36,22 +36,11 @@ static descriptor open_descriptor(cs_call *call, int argument, bool is_layout) {
     return opened;
 }
 
-static cs_data one_element(int argument, int type, int side) {
-    return (cs_data){.rows = 1,
-                     .cols = 1,
-                     .batch = 1,
-                     .argument = argument,
-                     .ld = NONE,
-                     .scaled_by = NONE,
-                     .type = type,
-                     .side = side};
-}
-
 /* A matrix's layout is the argument after it. No leading dimension is refused: 0 broadcasts. */
 static cs_data read_matrix(cs_call *call, int argument, int scaled_by) {
     descriptor layout = open_descriptor(call, argument + 1, true);
     int type = narrow(&layout, CUBLASLT_MATRIX_LAYOUT_TYPE);
-    cs_data data = one_element(argument, type, CS_ON_DEVICE);
+    cs_data data = cs_one_element(argument, type, CS_ON_DEVICE, false);
     int order = narrow(&layout, CUBLASLT_MATRIX_LAYOUT_ORDER);
     int64_t rows = wide(&layout, CUBLASLT_MATRIX_LAYOUT_ROWS);
     int64_t cols = wide(&layout, CUBLASLT_MATRIX_LAYOUT_COLS);
@@ -79,7 +68,7 @@ static bool is_empty(const cs_data *data) { return !data->rows || !data->cols ||
 typedef cs_lt_matmul_arguments arguments;
 
 static void add_scalar(cs_call *call, int argument, int type, bool on_device) {
-    cs_data scalar = one_element(argument, type, CS_BY_MODE);
+    cs_data scalar = cs_one_element(argument, type, CS_BY_MODE, false);
     call->device_mode = on_device;
     cs_add_data(call, &scalar);
 }
@@ -101,8 +90,7 @@ static bool add_scalars(cs_call *call, const arguments *at, descriptor *operatio
 
 /* Of a pointer in the descriptor, only the side is checked. */
 static void add_pointer(cs_call *call, descriptor *operation, int attribute, bool writes) {
-    cs_data data = one_element(operation->argument, UNKNOWN_TYPE, CS_ON_DEVICE);
-    data.writes = writes;
+    cs_data data = cs_one_element(operation->argument, UNKNOWN_TYPE, CS_ON_DEVICE, writes);
     uint64_t address = (uint64_t)wide(operation, attribute);
     cs_access *access = address ? cs_add_block(call, &data, address) : NULL;
     if (access) access->attribute = attribute;
@@ -148,7 +136,7 @@ void cs_read_lt_transform(cs_call *call, const cs_lt_transform_arguments *at) {
     if (is_empty(&result)) return;
     const int inputs[] = {at->A, at->B};
     for (size_t i = 0; i < CS_LENGTH(inputs); i++) {
-        cs_data data = one_element(inputs[i], UNKNOWN_TYPE, CS_ON_DEVICE);
+        cs_data data = cs_one_element(inputs[i], UNKNOWN_TYPE, CS_ON_DEVICE, false);
         if (call->values[inputs[i]]) cs_add_data(call, &data);
     }
     cs_add_data(call, &result);

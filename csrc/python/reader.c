@@ -18,12 +18,11 @@ enum { SERIAL, WAY, HELPER, GRAD_MODE };
 
 static PyObject *readers, *choose_reader, *read_in_python, *read_lender, *numbers;
 
+// clang-format off
 #define NAMES(X) \
-    X(__cuda_array_interface__) \
-    X(__dlpack_device__) \
-    X(data) \
-    X(descr) \
-    X(dtype) X(is_conj) X(is_neg) X(mask) X(ptr) X(requires_grad) X(shape) X(stream) X(strides) X(typestr)
+    X(__cuda_array_interface__) X(__dlpack_device__) X(data) X(descr) X(dtype) X(is_conj) X(is_neg) \
+    X(mask) X(ptr) X(requires_grad) X(shape) X(stream) X(strides) X(typestr)
+// clang-format on
 #define AS_FIELD(text) PyObject *text;
 static struct {
     NAMES(AS_FIELD)

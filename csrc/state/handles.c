@@ -58,7 +58,6 @@ static void retire(entry *e) {
 void cs_handle_created(const cs_handle *handle, int routine, uint64_t caller, bool with_stack) {
     history *made = calloc(1, sizeof *made);
     if (made) {
-        made->facts.address = handle->address;
         made->facts.created_by = routine;
         cs_name_site(caller, &made->facts.created);
         if (with_stack) cs_python_stack(made->facts.created.stack, sizeof made->facts.created.stack);

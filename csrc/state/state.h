@@ -44,7 +44,7 @@ typedef struct {
 } cs_owner;
 
 typedef struct {
-    uint64_t address, serial;
+    uint64_t serial;
     int created_by, mode; /* the routine's number, and the pointer mode */
     cs_site created, changed;
 } cs_handle_facts;
