@@ -35,7 +35,7 @@ set(LAYERS core report state passes libraries hook calls python)
 file(GLOB TABLE CONFIGURE_DEPENDS
   ${CSRC}/generate/*.py ${CSRC}/generate/*.txt
   ${PROJECT_SOURCE_DIR}/src/cublas_safe/_contracts/*.py
-  ${PROJECT_SOURCE_DIR}/src/cublas_safe/_findings/*.py)
+  ${PROJECT_SOURCE_DIR}/src/cublas_safe/_report/*.py)
 function(generate_from_table)
   add_custom_command(
     OUTPUT ${ARGV}

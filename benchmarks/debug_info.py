@@ -23,7 +23,7 @@ LIBRARIES = {
 }
 READ = f"""
 import ctypes, json, sys, time
-from cublas_safe._binding.debug_info import compiled_prototype
+from cublas_safe._signatures.debug_info import compiled_prototype
 library, times = ctypes.CDLL(sys.argv[1]), []
 for number in range({FUNCTIONS}):
     function, start = library[f"run{{number}}"], time.thread_time()
@@ -32,7 +32,7 @@ for number in range({FUNCTIONS}):
     assert bool(prototype) == (sys.argv[2] == "True")
 print(json.dumps(times))
 """
-IMPORTED = "import cublas_safe._binding.debug_types\n"
+IMPORTED = "import cublas_safe._signatures.debug_types\n"
 
 
 def build(path: Path, command: list[str], head: str, body: str) -> None:

@@ -33,7 +33,7 @@ from harness import (
 
 import cublas_safe as cs
 from cublas_safe._native.loader import load_cublas
-from cublas_safe._run.sanitizer import find_sanitizer
+from cublas_safe._tools.run.sanitizer import find_sanitizer
 
 ROUNDS, PEER_ROUNDS, PEER_SECONDS = scaled(101, 61), 3, 20
 SIZES = [64, 1024]

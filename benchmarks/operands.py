@@ -16,10 +16,10 @@ import numpy as np
 from harness import Batch, Contender, Report, Timings, compiled, paired, race, repeated
 
 import cublas_safe as cs
+from cublas_safe._arrays.read import read
+from cublas_safe._arrays.survey import survey
 from cublas_safe._calls.plan import plan_into, product_of
 from cublas_safe._native import lib
-from cublas_safe._operands.read import read
-from cublas_safe._operands.survey import survey
 
 SIDE = 16
 os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")

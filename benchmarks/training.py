@@ -15,7 +15,7 @@ from typing import Any
 from harness import Batch, Ratio, Report, argument_parser, race, repeated, scaled
 
 import cublas_safe as cs
-from cublas_safe._run.sanitizer import find_sanitizer
+from cublas_safe._tools.run.sanitizer import find_sanitizer
 
 sys.path.append(str(Path(__file__).parents[1] / "examples/workloads"))
 

@@ -6,8 +6,8 @@ from typing import get_args
 from cublas_safe._contracts.callers import CallerKind
 from cublas_safe._contracts.table import LIBRARIES, ROUTINES
 from cublas_safe._contracts.vocabulary import ELEMENTS, SIDES, EffectKind
-from cublas_safe._findings.pointer import Kind
-from cublas_safe._findings.rules import VERDICTS
+from cublas_safe._report.pointer import Kind
+from cublas_safe._report.rules import VERDICTS
 
 COPIES = 3
 """A routine can be hooked in this many loaded libraries at once, such as cuBLAS 12 and 13."""

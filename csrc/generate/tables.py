@@ -14,8 +14,8 @@ from cublas_safe._contracts.pointees import LIBRARY_NAMESPACES, POINTEES
 from cublas_safe._contracts.routine import Routine
 from cublas_safe._contracts.table import EXEMPT, LIBRARIES, ROUTINES
 from cublas_safe._contracts.vocabulary import ELEMENTS, PER_ROUTINE, SIDES
-from cublas_safe._findings.context import STICKY_ERRORS
-from cublas_safe._findings.rules import DEAD_CONTEXT_RULES, VERDICTS
+from cublas_safe._report.messages.context import STICKY_ERRORS
+from cublas_safe._report.rules import DEAD_CONTEXT_RULES, VERDICTS
 
 _SIMULATOR = "libcublas_safe_simulator.so"
 """It holds every library's functions."""

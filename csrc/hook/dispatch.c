@@ -14,23 +14,23 @@ static bool is_covered(cs_call *outer, const cs_routine *routine) {
 }
 
 /* libffi writes only four bytes for an int on the stack, and the others keep what they held. */
-static void check_narrow_arguments(cs_call *call, const cs_crossing *crossing) {
-    for (int i = 0; crossing->narrow >> i && i < call->routine->argument_count; i++) {
+static void check_narrow_arguments(cs_call *call, const cs_foreign_call *foreign_call) {
+    for (int i = 0; foreign_call->narrow >> i && i < call->routine->argument_count; i++) {
         bool changed = call->values[i] != (int32_t)call->values[i];
-        if (crossing->narrow >> i & 1 && changed) cs_add_fault(call, CS_TRUNCATED_ARGUMENT, i);
+        if (foreign_call->narrow >> i & 1 && changed) cs_add_fault(call, CS_TRUNCATED_ARGUMENT, i);
     }
-    for (int i = 0; crossing->declared_narrow >> i && !call->fault_count; i++)
-        if (crossing->declared_narrow >> i & 1)
+    for (int i = 0; foreign_call->declared_narrow >> i && !call->fault_count; i++)
+        if (foreign_call->declared_narrow >> i & 1)
             cs_add_fault(call, CS_TRUNCATED_ARGUMENT, i)->certainty = CS_PROBABLE;
 }
 
 /* False if the call is refused. */
 static bool check(cs_call *call, int slot, void (*read)(cs_call *)) {
-    const cs_crossing *crossing = call->crossing;
+    const cs_foreign_call *foreign_call = call->foreign_call;
     bool refused = false;
-    if (crossing && crossing->function == (uintptr_t)cs_originals[slot].thunk) {
-        if ((refused = crossing->refused)) cs_note_refused_crossing(call, crossing->place);
-        else check_narrow_arguments(call, crossing);
+    if (foreign_call && foreign_call->function == (uintptr_t)cs_originals[slot].thunk) {
+        if ((refused = foreign_call->refused)) cs_note_refused_foreign_call(call, foreign_call->place);
+        else check_narrow_arguments(call, foreign_call);
         if (call->fault_count) refused = cs_report_faults(call);
         call->fault_count = 0;
     }
@@ -63,7 +63,8 @@ static __attribute__((noinline)) bool begin(cs_call *call, int slot, void (*read
     if (routine->per_thread) call->stream = (uintptr_t)CU_STREAM_PER_THREAD;
     call->innermost = innermost;
     bool goes_on = true;
-    if (!covered && cs_watching() && cs_find_scope_in(call->crossing, call->caller.address, &call->scope)) {
+    if (!covered && cs_watching() &&
+        cs_find_scope_in(call->foreign_call, call->caller.address, &call->scope)) {
         *innermost = call;
         goes_on = check(call, slot, read);
     } else if (!routine->changes_state) {

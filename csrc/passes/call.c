@@ -10,7 +10,7 @@ void cs_start_call(cs_call *call, const cs_routine *routine, const int64_t *valu
     __builtin_memset(call, 0, offsetof(cs_call, own_request));
     call->routine = routine;
     call->values = values;
-    call->crossing = cs_innermost_crossing;
+    call->foreign_call = cs_innermost_foreign_call;
     call->handle.device = -1;
     call->accesses = call->few;
     call->access_room = CS_LENGTH(call->few);
@@ -22,7 +22,7 @@ void cs_drop_call(cs_call *call) {
 }
 
 const cs_caller *cs_caller_of(cs_call *call) {
-    if (!call->caller.path) cs_identify_caller(call->caller.address, call->crossing, &call->caller);
+    if (!call->caller.path) cs_identify_caller(call->caller.address, call->foreign_call, &call->caller);
     return &call->caller;
 }
 
@@ -32,11 +32,11 @@ bool cs_is_foreign(cs_call *call) {
 }
 
 void cs_find_owners(cs_call *call) {
-    const cs_crossing *crossing = call->crossing;
-    if (crossing && crossing->owner_count) {
+    const cs_foreign_call *foreign_call = call->foreign_call;
+    if (foreign_call && foreign_call->owner_count) {
         if (!call->scope.wrapped && !cs_caller_of(call)->foreign) return;
-        call->owners = crossing->owners;
-        call->owner_count = crossing->owner_count;
+        call->owners = foreign_call->owners;
+        call->owner_count = foreign_call->owner_count;
     } else if (call->scope.has_owners) {
         call->owners = call->copied_owners = cs_copy_owners(call->scope.id, &call->owner_count);
     }

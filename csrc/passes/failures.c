@@ -56,8 +56,9 @@ void cs_note_failure(cs_call *call, int status) {
         if (cs_forked()) warn(call, CS_FORKED_CONTEXT, status);
         else if (is_among(routine->misuse, status)) warn(call, CS_CALL_FAILED, status);
     }
-    const cs_crossing *crossing = call->crossing;
+    const cs_foreign_call *foreign_call = call->foreign_call;
     cs_failure_kind kind = {(int)((call->written_as ? call->written_as : routine) - cs_routines), status,
                             .unreported = !call->had_fault && !is_ignored(call)};
-    cs_count_failure(call, cs_failure_number(&kind, call->caller.address, crossing ? crossing->place : 0));
+    cs_count_failure(call,
+                     cs_failure_number(&kind, call->caller.address, foreign_call ? foreign_call->place : 0));
 }

@@ -10,7 +10,7 @@ static uint64_t mix(uint64_t key, uint64_t part) { return key * 0x100000001b3 + 
 
 static uint64_t key_of(const cs_call *call) {
     uint64_t key = mix(call->caller.address, (uint64_t)(call->routine - cs_routines));
-    if (call->crossing) key = mix(key, call->crossing->place);
+    if (call->foreign_call) key = mix(key, call->foreign_call->place);
     for (int i = 0; i < call->fault_count; i++) {
         const cs_fault *fault = &call->faults[i];
         if (cs_means_dead_context(fault->rule)) return DEAD_CONTEXT;
@@ -95,7 +95,7 @@ static bool keeps_ranks_waiting(const cs_call *call) {
 }
 
 /* Python has the finding, and C only skips the call. A loop's repeats are told once. */
-void cs_note_refused_crossing(cs_call *call, uint64_t place) {
+void cs_note_refused_foreign_call(cs_call *call, uint64_t place) {
     static _Atomic uint64_t last_place;
     cs_note_refusal(call, 0);
     if (!keeps_ranks_waiting(call) || atomic_exchange(&last_place, place) == place) return;
@@ -116,8 +116,8 @@ static __attribute__((noinline)) bool write_record(cs_call *call, cs_site *site,
                                                    bool refused) {
     cs_record record;
     make_record(call, site, key, refused, &record);
-    cs_crossing *crossing = call->site ? NULL : call->crossing;
-    if (crossing) record.crossing = crossing->id, crossing->has_records = true;
+    cs_foreign_call *foreign_call = call->site ? NULL : call->foreign_call;
+    if (foreign_call) record.foreign_call = foreign_call->id, foreign_call->has_records = true;
     cs_arm_last_words();
 
     cs_lock(CS_SCOPE_LOCK);

@@ -116,8 +116,8 @@ static void note_allocation(cs_call *call) {
         return;
     cs_find_written_name(call);
     if (call->written_as) routine = call->written_as;
-    const char *stack = call->crossing ? cs_stack_of_place(call->crossing->place, cs_python_stack)
-                                       : cs_stack_now_and_again(cs_python_stack);
+    const char *stack = call->foreign_call ? cs_stack_of_place(call->foreign_call->place, cs_python_stack)
+                                           : cs_stack_now_and_again(cs_python_stack);
     cs_note_block(address, generation, (int)(routine - cs_routines), call->caller.address, stack);
 }
 

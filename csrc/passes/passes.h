@@ -46,11 +46,11 @@ typedef struct cs_call {
     const cs_routine *routine;
     const cs_getters *get;
     const int64_t *values;
-    cs_crossing *crossing;      /* this thread's innermost, which is slow to find */
-    struct cs_call *outer;      /* the checked call that this one is inside */
-    struct cs_call **innermost; /* this thread's cs_innermost_call, which is slow to find */
-    cs_scope_facts scope;       /* its id is 0 if nothing is guarded */
-    cs_caller caller;           /* only its address, until cs_caller_of() was asked */
+    cs_foreign_call *foreign_call; /* this thread's innermost, which is slow to find */
+    struct cs_call *outer;         /* the checked call that this one is inside */
+    struct cs_call **innermost;    /* this thread's cs_innermost_call, which is slow to find */
+    cs_scope_facts scope;          /* its id is 0 if nothing is guarded */
+    cs_caller caller;              /* only its address, until cs_caller_of() was asked */
     uint64_t return_address;
     const cs_routine *written_as; /* the static runtime's routine that made this call, once asked */
     cs_handle handle;
@@ -201,7 +201,7 @@ void cs_add_hints(cs_call *call, cs_record *record);
 
 /* findings.c. Records the call's faults, and says whether any of them refuses it. */
 CS_RARE bool cs_report_faults(cs_call *call);
-CS_RARE void cs_note_refused_crossing(cs_call *call, uint64_t place);
+CS_RARE void cs_note_refused_foreign_call(cs_call *call, uint64_t place);
 void cs_find_written_name(cs_call *call);
 int cs_severity_in(const cs_call *call, const cs_policy *policy, int rule, int certainty);
 void cs_fill_record(const cs_call *call, const cs_site *site, cs_record *record);
@@ -214,7 +214,7 @@ CS_RARE bool cs_is_accepted(const cs_policy *policy, const cs_call *call, const 
 extern atomic_bool cs_has_refused;
 CS_RARE cs_record *cs_note_refusal(cs_call *call, uint64_t key);
 CS_RARE void cs_hold_refusal(const cs_call *call, cs_record *record);
-CS_RARE void cs_take_refusals(const cs_crossing *crossing, uint64_t scope,
+CS_RARE void cs_take_refusals(const cs_foreign_call *foreign_call, uint64_t scope,
                               void (*take)(const cs_record *, void *), void *context);
 CS_RARE void cs_drop_refusal(uint64_t scope); /* it was raised, but nobody caught it */
 CS_RARE bool cs_fails_for_refusal(cs_call *call);

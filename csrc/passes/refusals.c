@@ -13,7 +13,7 @@ enum { MOST_HELD_FOR_ONE_CALL = 16 };
 typedef struct held {
     cs_record record; /* first, so that the record leads to the rest */
     struct held *next;
-    uint64_t crossing; /* or 0 */
+    uint64_t foreign_call; /* or 0 */
 } held;
 
 /* These need CS_SCOPE_LOCK. */
@@ -54,31 +54,31 @@ static void note_error_of_callers_runtime(cs_call *call) {
     if (is_drivers && kind != CS_BRIDGE && kind <= CS_EXTENSION) note_left_error(call, call->return_address);
 }
 
-/* Takes the records that were held for this crossing, and gives them in their order. */
-static held *take_held(uint64_t crossing, held *taken) {
+/* Takes the records that were held for this foreign call, and gives them in their order. */
+static held *take_held(uint64_t foreign_call, held *taken) {
     for (held **link = &all_held, *h; (h = *link);)
-        if (h->crossing == crossing) *link = h->next, h->next = taken, taken = h;
+        if (h->foreign_call == foreign_call) *link = h->next, h->next = taken, taken = h;
         else link = &h->next;
     return taken;
 }
 
-static bool has_room_for(uint64_t crossing, uint64_t key) {
+static bool has_room_for(uint64_t foreign_call, uint64_t key) {
     int count = 0;
     for (const held *h = all_held; h; h = h->next)
-        if (h->crossing == crossing && (h->record.key == key || ++count == MOST_HELD_FOR_ONE_CALL))
+        if (h->foreign_call == foreign_call && (h->record.key == key || ++count == MOST_HELD_FOR_ONE_CALL))
             return false;
     return true;
 }
 
 cs_record *cs_note_refusal(cs_call *call, uint64_t key) {
-    cs_crossing *crossing = call->crossing;
+    cs_foreign_call *foreign_call = call->foreign_call;
     bool raises = call->scope.flags & CS_RAISES, is_wanted = raises && key;
     uint64_t parent, now = cs_new_scope_id();
     cs_has_refused = true;
-    if (crossing) crossing->has_refusal = true;
+    if (foreign_call) foreign_call->has_refusal = true;
     note_error_of_callers_runtime(call);
     lock();
-    cs_unheard *unheard = raises && crossing ? NULL : cs_unheard_in(call->scope.id, &parent);
+    cs_unheard *unheard = raises && foreign_call ? NULL : cs_unheard_in(call->scope.id, &parent);
     if (unheard) {
         /* With no call to raise from, the record of the one that the next wait fails for is held. */
         is_wanted &= !unheard->fails_next_wait;
@@ -87,7 +87,7 @@ cs_record *cs_note_refusal(cs_call *call, uint64_t key) {
         *unheard = (cs_unheard){unheard->first_at ?: now, true};
         owed.scope = call->scope.id, owed.refused_at = now, owed.library = NULL;
     } else {
-        is_wanted &= crossing && has_room_for(crossing->id, key);
+        is_wanted &= foreign_call && has_room_for(foreign_call->id, key);
     }
     unlock();
     return is_wanted ? malloc(sizeof(held)) : NULL;
@@ -95,9 +95,9 @@ cs_record *cs_note_refusal(cs_call *call, uint64_t key) {
 
 void cs_hold_refusal(const cs_call *call, cs_record *record) {
     held *h = (held *)record;
-    h->crossing = call->crossing ? call->crossing->id : 0;
+    h->foreign_call = call->foreign_call ? call->foreign_call->id : 0;
     lock();
-    if (!h->crossing) free(take_held(0, NULL));
+    if (!h->foreign_call) free(take_held(0, NULL));
     h->next = all_held, all_held = h;
     unlock();
 }
@@ -113,7 +113,7 @@ void cs_hear_refusals(uint64_t scope) {
 
 void cs_drop_refusal(uint64_t scope) {
     uint64_t parent, now = cs_new_scope_id();
-    cs_crossing *around = cs_innermost_crossing;
+    cs_foreign_call *around = cs_innermost_foreign_call;
     cs_has_refused = true;
     if (around) around->has_refusal = around->failed_for_earlier = true;
     lock();
@@ -122,19 +122,19 @@ void cs_drop_refusal(uint64_t scope) {
     unlock();
 }
 
-void cs_take_refusals(const cs_crossing *crossing, uint64_t scope, void (*take)(const cs_record *, void *),
-                      void *context) {
+void cs_take_refusals(const cs_foreign_call *foreign_call, uint64_t scope,
+                      void (*take)(const cs_record *, void *), void *context) {
     uint64_t parent;
     lock();
     cs_unheard *unheard = cs_unheard_in(scope, &parent);
-    bool by_worker = refused_on_worker_at > crossing->id;
+    bool by_worker = refused_on_worker_at > foreign_call->id;
     if (by_worker) refused_on_worker_at = 0;
-    bool takes_earlier = by_worker || crossing->failed_for_earlier;
-    held *taken = take_held(crossing->id, NULL);
+    bool takes_earlier = by_worker || foreign_call->failed_for_earlier;
+    held *taken = take_held(foreign_call->id, NULL);
     if (takes_earlier) taken = take_held(0, taken);
     if (takes_earlier && unheard) *unheard = (cs_unheard){0};
     unlock();
-    if (crossing->has_refusal || takes_earlier) clear_left_error(scope);
+    if (foreign_call->has_refusal || takes_earlier) clear_left_error(scope);
     for (held *next; taken; taken = next) next = taken->next, take(&taken->record, context), free(taken);
 }
 
@@ -170,11 +170,11 @@ bool cs_fails_for_refusal(cs_call *call) {
         if (owed.library && (call->request || call->access_count)) owed.scope = 0, owed.library = NULL;
         return false;
     }
-    cs_crossing *crossing = call->crossing;
+    cs_foreign_call *foreign_call = call->foreign_call;
     bool settled = settle(call, downloads);
-    if (!settled && !(crossing && crossing->has_refusal)) return false;
-    if (crossing) crossing->has_refusal = true, crossing->failed_for_earlier |= settled;
-    bool may_go_on = !downloads && !crossing && cs_caller_of(call)->kind == CS_USER;
+    if (!settled && !(foreign_call && foreign_call->has_refusal)) return false;
+    if (foreign_call) foreign_call->has_refusal = true, foreign_call->failed_for_earlier |= settled;
+    bool may_go_on = !downloads && !foreign_call && cs_caller_of(call)->kind == CS_USER;
     owed.library = may_go_on ? call->caller.path : NULL;
     if (!may_go_on) owed.scope = 0;
     return true;

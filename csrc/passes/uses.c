@@ -14,8 +14,8 @@ atomic_bool cs_has_seen_foreign_work;
 static const char *stack_of(const cs_call *call, bool foreign) {
     enum { BEFORE_FOREIGN_WORK = 100 };
     static atomic_int taken;
-    const cs_crossing *crossing = call->crossing;
-    if (crossing && foreign) return cs_stack_of_place(crossing->place, cs_python_stack);
+    const cs_foreign_call *foreign_call = call->foreign_call;
+    if (foreign_call && foreign) return cs_stack_of_place(foreign_call->place, cs_python_stack);
     if (call->scope.flags & CS_DEEP) return cs_kept_stack(false);
     if (!cs_has_seen_two_streams()) return NULL;
     if (!cs_has_seen_foreign_work && (taken >= BEFORE_FOREIGN_WORK || ++taken < 0)) return NULL;

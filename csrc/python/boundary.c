@@ -15,7 +15,7 @@
 #include "state/arrays.h"
 #include "state/freed_blocks.h"
 
-/* Python's side: see src/cublas_safe/_boundary/calls.py, which gives these in this order. */
+/* Python's side: see src/cublas_safe/_guard/boundary/calls.py, which gives these in this order. */
 enum { PREPARE, INSPECT, LOOK, NAME_ARRAYS, WORD_REFUSALS, CHOOSE_GUARD, DELIVERED, CALLBACKS };
 static PyObject *callbacks[CALLBACKS];
 static const PyGetSetDef *argtypes_field, *back_field, *instruction_field;
@@ -24,7 +24,7 @@ static void *ctypes_buffer; /* the slot that all ctypes objects share */
 static bool shutting_down;  /* Python can no longer import, so it is no longer asked */
 static bool choosing;       /* some guard can be suspended, so only Python knows whose call this is */
 
-/* The function that a wrapped call is about to call, which needs no second crossing. */
+/* The function that a wrapped call is about to call, which needs no second foreign call. */
 static _Thread_local PyObject *wrapped_function;
 
 /* A built-in type's attribute is read through its getter, which is quicker than by name. */
@@ -96,19 +96,19 @@ typedef struct {
     bool has_refused;
 } history;
 
-static history *history_of(const cs_crossing *crossing, uint64_t guard) {
+static history *history_of(const cs_foreign_call *foreign_call, uint64_t guard) {
     static uint64_t keys[SETS * WAYS];
     static history histories[SETS * WAYS];
     bool found;
-    uint64_t key = mix(mix(crossing->place, guard), crossing->function) | 1;
+    uint64_t key = mix(mix(foreign_call->place, guard), foreign_call->function) | 1;
     size_t at = place_of(keys, key, &found);
     if (!found) keys[at] = key, histories[at] = (history){0};
     return &histories[at];
 }
 
-static bool is_look_due(const cs_crossing *crossing, uint64_t guard, bool deep) {
+static bool is_look_due(const cs_foreign_call *foreign_call, uint64_t guard, bool deep) {
     enum { FIRST_CALLS = 8 };
-    history *past = history_of(crossing, guard);
+    history *past = history_of(foreign_call, guard);
     uint64_t count = ++past->calls;
     return deep || past->has_refused || count <= FIRST_CALLS || !(count & (count - 1));
 }
@@ -120,8 +120,8 @@ static bool rests_on_a_look(const cs_record *record) {
     return false;
 }
 
-static void note_refusals(const cs_crossing *crossing, uint64_t guard) {
-    if (cs_any_record(crossing->id, rests_on_a_look)) history_of(crossing, guard)->has_refused = true;
+static void note_refusals(const cs_foreign_call *foreign_call, uint64_t guard) {
+    if (cs_any_record(foreign_call->id, rests_on_a_look)) history_of(foreign_call, guard)->has_refused = true;
 }
 
 /* A library's worker threads get a call's owners from its guard, for as long as that call is the
@@ -140,37 +140,37 @@ static void end_loan(void) {
 }
 
 /* Returns the guard's number, or 0; -1 with an exception set. */
-static int64_t begin_crossing(cs_crossing *crossing, uint64_t function, int frames) {
+static int64_t begin_foreign_call(cs_foreign_call *foreign_call, uint64_t function, int frames) {
     cs_follow_greenlets();
-    *crossing = (cs_crossing){.function = function, .place = hash_lines(frames)};
+    *foreign_call = (cs_foreign_call){.function = function, .place = hash_lines(frames)};
     if (!choosing || shutting_down) return (int64_t)cs_current_guard();
     PyObject *answer = ask(CHOOSE_GUARD, "()");
     int64_t guard = answer ? PyLong_AsLongLong(answer) : -1;
     Py_XDECREF(answer);
-    crossing->guard = guard ? (uint64_t)guard : CS_NO_GUARD;
+    foreign_call->guard = guard ? (uint64_t)guard : CS_NO_GUARD;
     return guard;
 }
 
 /* `owners` is None, or bytes that hold cs_owner structures. */
-static void take_owners(cs_crossing *crossing, PyObject *owners) {
+static void take_owners(cs_foreign_call *foreign_call, PyObject *owners) {
     if (owners == Py_None) return;
-    crossing->owners = (const cs_owner *)PyBytes_AsString(owners);
-    crossing->owner_count = (int)((size_t)PyBytes_Size(owners) / sizeof(cs_owner));
+    foreign_call->owners = (const cs_owner *)PyBytes_AsString(owners);
+    foreign_call->owner_count = (int)((size_t)PyBytes_Size(owners) / sizeof(cs_owner));
 }
 
-static PyObject *cross(cs_crossing *crossing, ternaryfunc call, PyObject *function, PyObject *arguments,
-                       PyObject *named) {
-    cs_crossing **innermost = &cs_innermost_crossing;
-    crossing->outer = *innermost;
-    *innermost = crossing;
+static PyObject *cross(cs_foreign_call *foreign_call, ternaryfunc call, PyObject *function,
+                       PyObject *arguments, PyObject *named) {
+    cs_foreign_call **innermost = &cs_innermost_foreign_call;
+    foreign_call->outer = *innermost;
+    *innermost = foreign_call;
     if (calls_under_way++) end_loan();
     cs_open_call open;
-    cs_open_foreign_call(&open, crossing, arguments);
+    cs_open_foreign_call(&open, foreign_call, arguments);
     PyObject *result = call(function, arguments, named);
     cs_close_foreign_call(&open);
     calls_under_way--;
     end_loan();
-    *innermost = crossing->outer;
+    *innermost = foreign_call->outer;
     return result;
 }
 
@@ -299,23 +299,23 @@ static int hold_dead_arrays(PyObject *arguments) {
 
 /* Returns the owners that were found, or None; null with an exception set. If Python wants the thunk
  * to refuse the call, `refusal` becomes a CheckError that says why. */
-static PyObject *examine(cs_crossing *crossing, uint64_t guard, bool look, PyObject *function,
+static PyObject *examine(cs_foreign_call *foreign_call, uint64_t guard, bool look, PyObject *function,
                          PyObject *arguments, PyObject **refusal) {
     plan p;
-    if (!find_plan(function, crossing->function, arguments, &p)) return NULL;
-    crossing->narrow = p.narrow, crossing->declared_narrow = p.declared_narrow;
+    if (!find_plan(function, foreign_call->function, arguments, &p)) return NULL;
+    foreign_call->narrow = p.narrow, foreign_call->declared_narrow = p.declared_narrow;
     PyObject *refused = Py_NewRef(Py_None);
     if (look || p.always || !within_limits(&p, arguments)) {
         Py_DECREF(refused);
         refused = ask(INSPECT, "OO", p.checks, arguments);
     }
     Py_DECREF(p.answer);
-    if (refused != Py_None) history_of(crossing, guard)->has_refused = true;
+    if (refused != Py_None) history_of(foreign_call, guard)->has_refused = true;
     if (!refused) return NULL;
-    crossing->refused = refused != Py_None;
+    foreign_call->refused = refused != Py_None;
     /* Only a thunk can return a value that says "refused". */
-    if (crossing->refused && cs_routine_at(crossing->function) < 0) return raise_error(refused), NULL;
-    if (crossing->refused) *refusal = refused;
+    if (foreign_call->refused && cs_routine_at(foreign_call->function) < 0) return raise_error(refused), NULL;
+    if (foreign_call->refused) *refusal = refused;
     else Py_DECREF(refused);
     if (!look || !p.has_arrays) return Py_NewRef(Py_None);
     return ask(LOOK, "OO", arguments, Py_None);
@@ -339,12 +339,12 @@ static PyObject *raise_again(PyObject *Py_UNUSED(module), PyObject *error) {
 }
 
 /* It takes over the references to the result, and to the refusal, which may be null. */
-static PyObject *raise_refusals(const cs_crossing *crossing, uint64_t scope, PyObject *arguments,
+static PyObject *raise_refusals(const cs_foreign_call *foreign_call, uint64_t scope, PyObject *arguments,
                                 PyObject *result, PyObject *refusal) {
     PyObject *error = take_error(), *records = PyList_New(0);
-    if (records) cs_take_refusals(crossing, scope, add_record, records);
+    if (records) cs_take_refusals(foreign_call, scope, add_record, records);
     bool has_none = records && !PyList_Size(records);
-    if (!refusal && has_none && crossing->failed_for_earlier) refusal = dropped, dropped = NULL;
+    if (!refusal && has_none && foreign_call->failed_for_earlier) refusal = dropped, dropped = NULL;
     if (!refusal && has_none) return conclude(result, error, records);
     if (!refusal && records) refusal = ask(WORD_REFUSALS, "OO", records, arguments);
     Py_XDECREF(records);
@@ -359,32 +359,32 @@ static PyObject *call_watched(PyObject *function, PyObject *arguments, PyObject 
         wrapped_function = NULL;
         return ctypes_call(function, arguments, named);
     }
-    cs_crossing crossing;
-    int64_t guard = begin_crossing(&crossing, address_of(function), 3);
+    cs_foreign_call foreign_call;
+    int64_t guard = begin_foreign_call(&foreign_call, address_of(function), 3);
     if (guard < 0) return NULL;
     bool examined = guard && !(named && PyDict_Size(named));
-    bool look = examined && is_look_due(&crossing, (uint64_t)guard, cs_current_flags() & CS_DEEP);
+    bool look = examined && is_look_due(&foreign_call, (uint64_t)guard, cs_current_flags() & CS_DEEP);
     int held = look ? hold_dead_arrays(arguments) : 0;
     PyObject *refusal = NULL;
-    PyObject *owners = examined ? examine(&crossing, (uint64_t)guard, look, function, arguments, &refusal)
+    PyObject *owners = examined ? examine(&foreign_call, (uint64_t)guard, look, function, arguments, &refusal)
                                 : Py_NewRef(Py_None);
     if (!owners) return cs_release_blocks(held), Py_XDECREF(refusal), NULL;
-    take_owners(&crossing, owners);
-    crossing.id = cs_new_scope_id();
-    if (crossing.owner_count && !calls_under_way)
-        lend_to_workers((uint64_t)guard, crossing.owners, crossing.owner_count);
-    PyObject *result = cross(&crossing, ctypes_call, function, arguments, named);
+    take_owners(&foreign_call, owners);
+    foreign_call.id = cs_new_scope_id();
+    if (foreign_call.owner_count && !calls_under_way)
+        lend_to_workers((uint64_t)guard, foreign_call.owners, foreign_call.owner_count);
+    PyObject *result = cross(&foreign_call, ctypes_call, function, arguments, named);
     if (held) cs_release_blocks(held);
     Py_DECREF(owners);
-    if (crossing.has_records) {
-        if (guard) note_refusals(&crossing, (uint64_t)guard);
+    if (foreign_call.has_records) {
+        if (guard) note_refusals(&foreign_call, (uint64_t)guard);
         PyObject *error = take_error();
-        PyObject *outcome = ask(NAME_ARRAYS, "KO", (unsigned long long)crossing.id, arguments);
-        cs_finish_records(crossing.id);
+        PyObject *outcome = ask(NAME_ARRAYS, "KO", (unsigned long long)foreign_call.id, arguments);
+        cs_finish_records(foreign_call.id);
         result = conclude(result, error, outcome);
     }
     if (cs_has_refused && cs_flags_of((uint64_t)guard) & CS_RAISES)
-        return raise_refusals(&crossing, (uint64_t)guard, arguments, result, refusal);
+        return raise_refusals(&foreign_call, (uint64_t)guard, arguments, result, refusal);
     return Py_XDECREF(refusal), result;
 }
 
@@ -405,25 +405,25 @@ static PyObject *call_wrapped(PyObject *Py_UNUSED(module), PyObject *const *x, P
     if (count != 8) return PyErr_Format(PyExc_TypeError, "call_wrapped takes 8 arguments");
     PyObject *function = x[2], *passed = x[3], *named = x[4] == Py_None ? NULL : x[4], *given = x[7];
     const cs_policy *policy = PyLong_AsVoidPtr(x[0]);
-    cs_crossing crossing;
-    int64_t guard = begin_crossing(&crossing, (uintptr_t)PyLong_AsVoidPtr(x[1]), 4);
+    cs_foreign_call foreign_call;
+    int64_t guard = begin_foreign_call(&foreign_call, (uintptr_t)PyLong_AsVoidPtr(x[1]), 4);
     if (guard < 0) return NULL;
     bool deep = (policy->flags | (cs_current_flags() & ~policy->stated)) & CS_DEEP;
-    bool look = !shutting_down && is_look_due(&crossing, (uint64_t)guard, deep);
+    bool look = !shutting_down && is_look_due(&foreign_call, (uint64_t)guard, deep);
     int held = look ? hold_dead_arrays(passed) : 0;
     PyObject *owners = look ? ask(LOOK, "OO", PyTuple_GetItem(given, 1), x[5]) : Py_NewRef(x[5]);
     if (!owners) return cs_release_blocks(held), NULL;
-    take_owners(&crossing, owners);
-    uint64_t scope = crossing.id = cs_new_scope_id();
-    crossing.is_wrapped = true;
+    take_owners(&foreign_call, owners);
+    uint64_t scope = foreign_call.id = cs_new_scope_id();
+    foreign_call.is_wrapped = true;
     if (!cs_scope_enter(scope, (uint64_t)guard, policy, CS_WRAPPED_CALL)) {
         cs_release_blocks(held);
         Py_DECREF(owners);
         return PyErr_NoMemory();
     }
-    if (crossing.owner_count) cs_lend_owners(scope, crossing.owners, crossing.owner_count);
+    if (foreign_call.owner_count) cs_lend_owners(scope, foreign_call.owners, foreign_call.owner_count);
     wrapped_function = function;
-    PyObject *result = cross(&crossing, PyObject_Call, function, passed, named);
+    PyObject *result = cross(&foreign_call, PyObject_Call, function, passed, named);
     wrapped_function = NULL;
     if (held) cs_release_blocks(held);
     if (cs_has_suspects()) {
@@ -432,11 +432,11 @@ static PyObject *call_wrapped(PyObject *Py_UNUSED(module), PyObject *const *x, P
         Py_END_ALLOW_THREADS
     }
     bool news = cs_scope_leave(scope);
-    if (crossing.has_refusal) cs_hear_refusals(scope);
+    if (foreign_call.has_refusal) cs_hear_refusals(scope);
     Py_DECREF(owners);
-    if (crossing.has_records) {
-        note_refusals(&crossing, (uint64_t)guard);
-        cs_finish_records(crossing.id);
+    if (foreign_call.has_records) {
+        note_refusals(&foreign_call, (uint64_t)guard);
+        cs_finish_records(foreign_call.id);
     }
     return news ? settle_records(x[6], given, scope, (uint64_t)guard, result) : result;
 }

@@ -85,20 +85,21 @@ static void name_function(uint64_t function, cs_crash *crash) {
 
 static void record_crash(cs_open_call *call, const siginfo_t *info) {
     static cs_record record;
-    const cs_crossing *crossing = call->crossing;
+    const cs_foreign_call *foreign_call = call->foreign_call;
     cs_scope_facts scope;
     /* A library that gives up because we refused its call has been told of already. */
-    if (crossing->has_refusal || !cs_locks_can_be_taken() || !cs_find_scope(crossing->function, &scope))
+    if (foreign_call->has_refusal || !cs_locks_can_be_taken() ||
+        !cs_find_scope(foreign_call->function, &scope))
         return;
     memset(&record, 0, sizeof record);
-    record.scope = scope.id, record.crossing = record.key = crossing->id;
+    record.scope = scope.id, record.foreign_call = record.key = foreign_call->id;
     record.count = 1, record.fault_count = 1;
     cs_crash *crash = &record.crash;
     crash->signal = info->si_signo;
     crash->has_address = (crash->signal == SIGSEGV || crash->signal == SIGBUS) && info->si_code > 0 &&
                          info->si_code != SI_KERNEL;
     crash->address = (uintptr_t)info->si_addr;
-    name_function(crossing->function, crash);
+    name_function(foreign_call->function, crash);
     describe_arguments(call->arguments, crash->arguments, sizeof crash->arguments);
     cs_python_stack(record.site.stack, sizeof record.site.stack);
 
@@ -135,10 +136,10 @@ cs_open_call *cs_swap_open_call(cs_open_call *call) {
     return before;
 }
 
-void cs_open_foreign_call(cs_open_call *call, const cs_crossing *crossing, PyObject *arguments) {
+void cs_open_foreign_call(cs_open_call *call, const cs_foreign_call *foreign_call, PyObject *arguments) {
     static uint64_t armed_for;
     if (!has_key) has_key = !pthread_key_create(&innermost, NULL);
-    *call = (cs_open_call){.crossing = has_key ? crossing : NULL, .arguments = arguments};
+    *call = (cs_open_call){.foreign_call = has_key ? foreign_call : NULL, .arguments = arguments};
     if (!has_key) return;
     /* Again for each guard, since whoever removes an earlier handler removes ours with it. */
     uint64_t guard = cs_current_guard() + 1;
@@ -147,7 +148,7 @@ void cs_open_foreign_call(cs_open_call *call, const cs_crossing *crossing, PyObj
 }
 
 void cs_close_foreign_call(cs_open_call *call) {
-    if (call->crossing) pthread_setspecific(innermost, call->outer);
+    if (call->foreign_call) pthread_setspecific(innermost, call->outer);
     /* A handler beneath faulthandler's has recovered after all. */
-    if (call->crashed) cs_withdraw_crash(call->crossing->id);
+    if (call->crashed) cs_withdraw_crash(call->foreign_call->id);
 }

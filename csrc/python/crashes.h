@@ -8,13 +8,13 @@
 /* It lies on the stack of the thread that calls. */
 typedef struct cs_open_call {
     struct cs_open_call *outer;
-    const cs_crossing *crossing;
+    const cs_foreign_call *foreign_call;
     PyObject *arguments;
     bool crashed;
 } cs_open_call;
 
 /* These need the GIL. The last gives the thread's innermost, and puts another in its place. */
-void cs_open_foreign_call(cs_open_call *call, const cs_crossing *crossing, PyObject *arguments);
+void cs_open_foreign_call(cs_open_call *call, const cs_foreign_call *foreign_call, PyObject *arguments);
 void cs_close_foreign_call(cs_open_call *call);
 cs_open_call *cs_swap_open_call(cs_open_call *call);
 

@@ -8,7 +8,7 @@
 
 typedef struct {
     cs_node node;
-    cs_crossing *crossing;
+    cs_foreign_call *foreign_call;
     cs_call *call;
     cs_open_call *open;
     cs_debt debt;
@@ -25,14 +25,15 @@ static void switch_to(PyObject *target) {
     uint64_t next = parent == Py_None ? 0 : (uintptr_t)target;
     Py_XDECREF(parent);
     if (!parent || next == running) return PyErr_Clear();
-    suspended *left = cs_innermost_crossing || cs_innermost_call || cs_own_debt()->scope
+    suspended *left = cs_innermost_foreign_call || cs_innermost_call || cs_own_debt()->scope
                           ? cs_table_put(&all_suspended, key_of_running(), sizeof *left)
                           : NULL;
     if (left)
-        left->crossing = cs_innermost_crossing, left->call = cs_innermost_call, left->debt = *cs_own_debt();
+        left->foreign_call = cs_innermost_foreign_call, left->call = cs_innermost_call,
+        left->debt = *cs_own_debt();
     cs_switch_greenlet(running = next);
     const suspended none = {0}, *resumed = cs_table_find(&all_suspended, key_of_running()) ?: &none;
-    cs_innermost_crossing = resumed->crossing, cs_innermost_call = resumed->call,
+    cs_innermost_foreign_call = resumed->foreign_call, cs_innermost_call = resumed->call,
     *cs_own_debt() = resumed->debt;
     cs_open_call *open = cs_swap_open_call(resumed->open);
     if (left) left->open = open;

@@ -12,7 +12,7 @@
 
 enum { MOST_OPERANDS = 32, MOST_BYTES = 2048, MOST_NUMBERED = 1024 };
 
-/* `Way` of _operands/libraries.py, and the fields of the tuple that says how a type is read. */
+/* `Way` of _arrays/libraries.py, and the fields of the tuple that says how a type is read. */
 enum { BY_PYTHON, BY_LIBRARY, AS_ADDRESS, AS_INTERFACE, AS_NUMPY, AS_CUPY, AS_TENSOR };
 enum { SERIAL, WAY, HELPER, GRAD_MODE };
 

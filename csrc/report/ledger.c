@@ -108,49 +108,49 @@ void cs_move_records(uint64_t from, uint64_t to) {
     unlock();
 }
 
-void cs_withdraw_crash(uint64_t crossing) {
+void cs_withdraw_crash(uint64_t foreign_call) {
     lock();
     EACH_RECORD (r)
-        if (r->key == crossing && r->crash.signal) r->scope = 0;
+        if (r->key == foreign_call && r->crash.signal) r->scope = 0;
     trim();
     unlock();
 }
 
-static bool lacks_name(const cs_record *r, int fault, uint64_t crossing) {
-    return r->scope && r->crossing == crossing && !r->arrays[fault][0];
+static bool lacks_name(const cs_record *r, int fault, uint64_t foreign_call) {
+    return r->scope && r->foreign_call == foreign_call && !r->arrays[fault][0];
 }
 
-uint64_t cs_unnamed_array(uint64_t crossing) {
+uint64_t cs_unnamed_array(uint64_t foreign_call) {
     uint64_t address = 0;
     lock();
     EACH_RECORD (r)
         for (int i = 0; i < r->fault_count && !address; i++)
-            if (lacks_name(r, i, crossing)) address = r->faults[i].access.region.address;
+            if (lacks_name(r, i, foreign_call)) address = r->faults[i].access.region.address;
     unlock();
     return address;
 }
 
 /* A lone space says that Python looked, and found no array. */
-void cs_name_array(uint64_t crossing, uint64_t address, const char *words) {
+void cs_name_array(uint64_t foreign_call, uint64_t address, const char *words) {
     lock();
     EACH_RECORD (r)
         for (int i = 0; i < r->fault_count; i++)
-            if (lacks_name(r, i, crossing) && r->faults[i].access.region.address == address)
+            if (lacks_name(r, i, foreign_call) && r->faults[i].access.region.address == address)
                 snprintf(r->arrays[i], sizeof r->arrays[i], "%s", *words ? words : " ");
     unlock();
 }
 
-void cs_finish_records(uint64_t crossing) {
+void cs_finish_records(uint64_t foreign_call) {
     lock();
     EACH_RECORD (r)
-        if (r->crossing == crossing) __atomic_store_n(&r->crossing, 0, __ATOMIC_RELEASE);
+        if (r->foreign_call == foreign_call) __atomic_store_n(&r->foreign_call, 0, __ATOMIC_RELEASE);
     unlock();
 }
 
-bool cs_any_record(uint64_t crossing, bool (*is_wanted)(const cs_record *)) {
+bool cs_any_record(uint64_t foreign_call, bool (*is_wanted)(const cs_record *)) {
     bool found = false;
     lock();
-    EACH_RECORD (r) found |= r->crossing == crossing && r->scope && is_wanted(r);
+    EACH_RECORD (r) found |= r->foreign_call == foreign_call && r->scope && is_wanted(r);
     unlock();
     return found;
 }
@@ -198,7 +198,7 @@ void cs_keep_record(const cs_record *draft, bool by_stack, bool error) {
     if (r) {
         r->count++;
     } else if ((r = free_record(draft->scope, error))) {
-        memcpy(&r->crossing, &draft->crossing, sizeof *r - offsetof(cs_record, crossing));
+        memcpy(&r->foreign_call, &draft->foreign_call, sizeof *r - offsetof(cs_record, foreign_call));
         r->last_stack_ns = cs_now_ns();
         /* Last, because `cublas-safe run` reads the ledger from another process. */
         __atomic_store_n(&r->scope, draft->scope, __ATOMIC_RELEASE);

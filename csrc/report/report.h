@@ -122,8 +122,8 @@ typedef struct {
 
 /* The faults of one call, complete in themselves so that another process can word them. */
 typedef struct {
-    uint64_t scope;    /* 0 while the record is free */
-    uint64_t crossing; /* the ctypes call that has yet to say which arrays these are, or 0 */
+    uint64_t scope;        /* 0 while the record is free */
+    uint64_t foreign_call; /* the ctypes call that has yet to say which arrays these are, or 0 */
     uint64_t key, count, last_stack_ns;
     int routine, fault_count, reaches_pageable, told;
     int written_as;  /* 1 plus the static runtime's routine that made the call, or 0 */
@@ -186,8 +186,8 @@ void cs_share_ledger(cs_ledger *shared);
 void cs_read_tally(const cs_tally *from, cs_tally *to);
 int cs_read_record(uint64_t scope, int start, cs_record *copy);
 void cs_settle_record(int index, uint64_t count);
-uint64_t cs_unnamed_array(uint64_t crossing); /* its address, or 0 */
-void cs_name_array(uint64_t crossing, uint64_t address, const char *words);
+uint64_t cs_unnamed_array(uint64_t foreign_call); /* its address, or 0 */
+void cs_name_array(uint64_t foreign_call, uint64_t address, const char *words);
 
 /* descriptors.c */
 int cs_memory_file(const char *name); /* its descriptor, or -1 with errno set */
@@ -227,12 +227,12 @@ void cs_close_descriptor(cs_descriptor *descriptor);
 bool cs_fold_repeat(uint64_t scope, uint64_t key, bool by_stack, cs_site *site);
 void cs_keep_record(const cs_record *draft, bool by_stack, bool error);
 void cs_move_records(uint64_t from, uint64_t to); /* to 0 frees them */
-void cs_finish_records(uint64_t crossing);
-bool cs_any_record(uint64_t crossing, bool (*is_wanted)(const cs_record *));
+void cs_finish_records(uint64_t foreign_call);
+bool cs_any_record(uint64_t foreign_call, bool (*is_wanted)(const cs_record *));
 int cs_caller_number(const char *name);
 int cs_unsimulated_number(const char *what);
 bool cs_ledger_is_shared(void);
-void cs_withdraw_crash(uint64_t crossing);
+void cs_withdraw_crash(uint64_t foreign_call);
 
 /* failed_calls.c. `lines` is a hash of the Python lines, or 0. It gives -1 if there is no room. */
 int cs_failure_number(const cs_failure_kind *kind, uint64_t caller, uint64_t lines);

@@ -73,19 +73,19 @@ int cs_own_caller_number(void) {
     return number_of("cublas_safe", &number);
 }
 
-void cs_identify_caller(uint64_t address, const cs_crossing *crossing, cs_caller *caller) {
+void cs_identify_caller(uint64_t address, const cs_foreign_call *foreign_call, cs_caller *caller) {
     static atomic_int by_ctypes = -1, by_cffi = -1;
     library *from = library_at(address);
     /* A function that ends in a jump leaves the bridge's return address, and one that calls a
      * shared runtime leaves the runtime's. The thunks lie in our own extension module, so a
      * routine that Python called itself is not taken for such a function. */
-    if ((from->kind == CS_BRIDGE || from->kind == CS_RUNTIME) && crossing) {
-        bool jumped = crossing->function && cs_kind_of_code(crossing->function) == CS_USER;
-        from = library_at(address = jumped ? crossing->function + 1 : address);
+    if ((from->kind == CS_BRIDGE || from->kind == CS_RUNTIME) && foreign_call) {
+        bool jumped = foreign_call->function && cs_kind_of_code(foreign_call->function) == CS_USER;
+        from = library_at(address = jumped ? foreign_call->function + 1 : address);
     }
     *caller = (cs_caller){address, from->path, from->kind, from->number,
-                          from->kind <= CS_BRIDGE || (from->kind <= CS_EXTENSION && crossing)};
+                          from->kind <= CS_BRIDGE || (from->kind <= CS_EXTENSION && foreign_call)};
     if (from->kind == CS_BRIDGE && strcmp(from->label, "cffi"))
-        caller->number = crossing ? number_of("ctypes", &by_ctypes) : number_of("cffi", &by_cffi);
+        caller->number = foreign_call ? number_of("ctypes", &by_ctypes) : number_of("cffi", &by_cffi);
     else if (from->number < 0) caller->number = from->number = cs_caller_number(from->label);
 }

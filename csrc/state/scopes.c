@@ -37,7 +37,7 @@ static _Thread_local uint64_t running_greenlet; /* 0 for the thread's own stack 
 
 atomic_int cs_open_scopes;
 atomic_ulong cs_generation = 1;
-_Thread_local cs_crossing *cs_innermost_crossing;
+_Thread_local cs_foreign_call *cs_innermost_foreign_call;
 
 #define EACH_SCOPE(s, list) for (scope *s = LIST_FIRST(&lists[list]); s; s = LIST_NEXT(s, in_list))
 
@@ -259,25 +259,25 @@ static scope *begun_since(uint64_t number) {
 }
 
 static scope *scope_for(uint64_t caller) {
-    const cs_crossing *crossing = cs_innermost_crossing, *wrapped = crossing;
+    const cs_foreign_call *foreign_call = cs_innermost_foreign_call, *wrapped = foreign_call;
     while (wrapped && !wrapped->is_wrapped) wrapped = wrapped->outer;
-    uint64_t chosen = crossing ? crossing->guard : 0;
+    uint64_t chosen = foreign_call ? foreign_call->guard : 0;
     /* Python's choice gives way to a scope that began inside the call, and to a wrapped call. */
-    scope *call = wrapped && (wrapped == crossing || wrapped->id > chosen) ? find(wrapped->id) : NULL;
-    scope *own = newer(call, begun_since(chosen ? crossing->id : 0));
+    scope *call = wrapped && (wrapped == foreign_call || wrapped->id > chosen) ? find(wrapped->id) : NULL;
+    scope *own = newer(call, begun_since(chosen ? foreign_call->id : 0));
     if (own || chosen == CS_NO_GUARD) return own;
     if (chosen && find(chosen)) return find(chosen);
     return cs_on_python_thread() ? best_guard() : call_waiting_for(caller, best_guard());
 }
 
-bool cs_find_scope_in(const cs_crossing *crossing, uint64_t caller, cs_scope_facts *found) {
+bool cs_find_scope_in(const cs_foreign_call *foreign_call, uint64_t caller, cs_scope_facts *found) {
     /* While only guards are open, a thread's scope does not depend on the call. */
     static _Thread_local struct {
         unsigned long generation;
         cs_scope_facts facts;
     } cached;
     __auto_type last = CS_OF_THREAD(cached);
-    bool chosen = crossing && crossing->guard;
+    bool chosen = foreign_call && foreign_call->guard;
     if (last->generation == cs_generation && !chosen) {
         *found = last->facts;
         return true;

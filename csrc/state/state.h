@@ -95,8 +95,8 @@ int cs_severity(const cs_policy *policy, int rule, int certainty, const char *ro
 /* A call from Python into a foreign library, for as long as it lasts. It lies on the stack of the
  * thread that made it. */
 #define CS_NO_GUARD UINT64_MAX
-typedef struct cs_crossing {
-    struct cs_crossing *outer;
+typedef struct cs_foreign_call {
+    struct cs_foreign_call *outer;
     uint64_t id, function;
     uint64_t place; /* a hash of the Python lines that led here */
     uint64_t guard; /* Python's word on whose call it is; 0 leaves that to the thread's scopes */
@@ -106,9 +106,9 @@ typedef struct cs_crossing {
     unsigned narrow, declared_narrow;
     bool is_wrapped, refused, has_records;
     bool has_refusal, failed_for_earlier; /* a call inside it was refused; a wait failed for an earlier one */
-} cs_crossing;
+} cs_foreign_call;
 
-extern _Thread_local cs_crossing *cs_innermost_crossing;
+extern _Thread_local cs_foreign_call *cs_innermost_foreign_call;
 
 /* The scope of a call, as it was when the call began. A worker's may close meanwhile. */
 typedef struct {
@@ -125,9 +125,9 @@ extern atomic_ulong cs_generation;
 
 static inline bool cs_watching(void) { return atomic_load_explicit(&cs_open_scopes, memory_order_relaxed); }
 
-bool cs_find_scope_in(const cs_crossing *innermost, uint64_t caller, cs_scope_facts *found);
+bool cs_find_scope_in(const cs_foreign_call *innermost, uint64_t caller, cs_scope_facts *found);
 static inline bool cs_find_scope(uint64_t caller, cs_scope_facts *found) {
-    return cs_find_scope_in(cs_innermost_crossing, caller, found);
+    return cs_find_scope_in(cs_innermost_foreign_call, caller, found);
 }
 
 void cs_lend_owners(uint64_t id, const cs_owner *owners, int count);
@@ -157,7 +157,7 @@ typedef struct {
     bool foreign;     /* probable mistakes are looked for in its calls */
 } cs_caller;
 
-void cs_identify_caller(uint64_t return_address, const cs_crossing *crossing, cs_caller *caller);
+void cs_identify_caller(uint64_t return_address, const cs_foreign_call *foreign_call, cs_caller *caller);
 int cs_kind_of_code(uint64_t address);
 int cs_kind_of_library(const char *path);
 int cs_own_caller_number(void);

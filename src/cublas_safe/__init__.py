@@ -13,9 +13,9 @@ import typing as _typing
 from ._forks import setting_up as _setting_up
 
 if _typing.TYPE_CHECKING:
-    from ._audit.audit import audit as audit
-    from ._binding.declared import DevicePtr as DevicePtr
-    from ._binding.declared import HostPtr as HostPtr
+    from ._arrays.classify import classify as classify
+    from ._arrays.require import require_device as require_device
+    from ._arrays.require import require_host as require_host
     from ._calls.array import DeviceArray as DeviceArray
     from ._calls.array import empty as empty
     from ._calls.copy import memcpy as memcpy
@@ -27,45 +27,45 @@ if _typing.TYPE_CHECKING:
     from ._calls.gemm import zgemm as zgemm
     from ._calls.transfer import to_device as to_device
     from ._calls.transfer import to_host as to_host
-    from ._checks.classify import classify as classify
-    from ._checks.require import require_device as require_device
-    from ._checks.require import require_host as require_host
-    from ._findings.errors import CheckError as CheckError
-    from ._findings.errors import CheckWarning as CheckWarning
-    from ._findings.errors import CudaError as CudaError
-    from ._findings.errors import NoDeviceError as NoDeviceError
-    from ._findings.errors import NothingCheckedError as NothingCheckedError
-    from ._findings.finding import Finding as Finding
-    from ._findings.pointer import Kind as Kind
-    from ._findings.pointer import PointerInfo as PointerInfo
-    from ._findings.report import Report as Report
     from ._guard.guard import guard as guard
-    from ._wrap.library import report_of as report_of
-    from ._wrap.library import wrap as wrap
+    from ._guard.wrap.library import report_of as report_of
+    from ._guard.wrap.library import wrap as wrap
+    from ._report.errors import CheckError as CheckError
+    from ._report.errors import CheckWarning as CheckWarning
+    from ._report.errors import CudaError as CudaError
+    from ._report.errors import NoDeviceError as NoDeviceError
+    from ._report.errors import NothingCheckedError as NothingCheckedError
+    from ._report.finding import Finding as Finding
+    from ._report.pointer import Kind as Kind
+    from ._report.pointer import PointerInfo as PointerInfo
+    from ._report.report import Report as Report
+    from ._signatures.declared import DevicePtr as DevicePtr
+    from ._signatures.declared import HostPtr as HostPtr
+    from ._tools.audit.audit import audit as audit
 
 __version__ = "0.3.0"
 
 _EXPORTS = {
-    "_audit.audit": ("audit",),
-    "_binding.declared": ("DevicePtr", "HostPtr"),
+    "_tools.audit.audit": ("audit",),
+    "_signatures.declared": ("DevicePtr", "HostPtr"),
     "_calls.array": ("DeviceArray", "empty"),
     "_calls.copy": ("memcpy",),
     "_calls.gemm": ("cgemm", "dgemm", "gemm", "hgemm", "sgemm", "zgemm"),
     "_calls.transfer": ("to_device", "to_host"),
-    "_checks.classify": ("classify",),
-    "_checks.require": ("require_device", "require_host"),
-    "_findings.errors": (
+    "_arrays.classify": ("classify",),
+    "_arrays.require": ("require_device", "require_host"),
+    "_report.errors": (
         "CheckError",
         "CheckWarning",
         "CudaError",
         "NoDeviceError",
         "NothingCheckedError",
     ),
-    "_findings.finding": ("Finding",),
-    "_findings.pointer": ("Kind", "PointerInfo"),
-    "_findings.report": ("Report",),
+    "_report.finding": ("Finding",),
+    "_report.pointer": ("Kind", "PointerInfo"),
+    "_report.report": ("Report",),
     "_guard.guard": ("guard",),
-    "_wrap.library": ("report_of", "wrap"),
+    "_guard.wrap.library": ("report_of", "wrap"),
 }
 _HOMES = {name: module for module, names in _EXPORTS.items() for name in names}
 __all__ = sorted(_HOMES)

@@ -1,3 +1,3 @@
-from ._cli.main import main
+from ._tools.commands.main import main
 
 raise SystemExit(main())

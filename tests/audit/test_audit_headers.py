@@ -10,11 +10,11 @@ import pytest
 from nvidia_headers import include_dirs
 
 import cublas_safe as cs
-from cublas_safe._audit import preprocess
-from cublas_safe._audit.header import Prototypes
-from cublas_safe._audit.prototype import from_table
 from cublas_safe._contracts.abi import cuComplex, cuDoubleComplex, interchangeable
 from cublas_safe._contracts.table import ROUTINES
+from cublas_safe._signatures.description import from_table
+from cublas_safe._tools.audit import preprocess
+from cublas_safe._tools.audit.header import Prototypes
 
 P, USUAL = c_void_p, "int f(float *x, size_t n);"
 

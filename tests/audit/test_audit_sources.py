@@ -12,11 +12,11 @@ from nvidia_headers import include_dirs
 from support import run
 
 import cublas_safe as cs
-from cublas_safe._audit.audit import audit_namespace
-from cublas_safe._audit.header import Prototypes
-from cublas_safe._audit.old_symbols import SUCCESSORS
-from cublas_safe._audit.runtime_structures import SIZES
-from cublas_safe._audit.structures import structure_behind
+from cublas_safe._tools.audit.audit import audit_namespace
+from cublas_safe._tools.audit.header import Prototypes
+from cublas_safe._tools.audit.old_symbols import SUCCESSORS
+from cublas_safe._tools.audit.runtime_structures import SIZES
+from cublas_safe._tools.audit.structures import structure_behind
 
 LIBRARY = """#include <stddef.h>
 typedef struct { int kind; void *base; long spare[9]; } info;

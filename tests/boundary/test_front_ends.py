@@ -23,7 +23,7 @@ from boundary_support import (
 from support import SUPPORT, refused, run, run_code
 
 import cublas_safe as cs
-from cublas_safe._findings.report import merged
+from cublas_safe._report.report import merged
 
 pytestmark = pytest.mark.usefixtures("cuda")
 PROGRAMS = {

@@ -5,8 +5,8 @@ import pytest
 from support import View, assert_close, random, refused, wide
 
 import cublas_safe as cs
+from cublas_safe._arrays import libraries, survey
 from cublas_safe._calls import gemm
-from cublas_safe._operands import libraries, survey
 
 pytestmark = pytest.mark.gpu
 A, B = random((6, 5), seed=1), random((5, 4), seed=2)

@@ -9,7 +9,7 @@ import pytest
 from support import refused
 
 import cublas_safe as cs
-from cublas_safe._operands import dlpack
+from cublas_safe._arrays import dlpack
 
 FLOAT8_CODES = {
     "float8_e3m4": 7,

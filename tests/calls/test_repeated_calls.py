@@ -8,9 +8,8 @@ import tensor_support
 from support import View, assert_close, random, refused, trace, wide
 
 import cublas_safe as cs
+from cublas_safe._arrays import libraries, require
 from cublas_safe._calls import copy, gemm
-from cublas_safe._checks import require
-from cublas_safe._operands import libraries
 
 A, B = random((4, 4), seed=1), random((4, 4), seed=2)
 pytestmark = pytest.mark.filterwarnings("error")

@@ -13,13 +13,13 @@ import tensor_support
 from support import View
 
 import cublas_safe as cs
+from cublas_safe._arrays import libraries
+from cublas_safe._arrays import survey as surveying
+from cublas_safe._arrays.dlpack import _Tensor
+from cublas_safe._arrays.operand import layout_of
+from cublas_safe._arrays.read import read
+from cublas_safe._arrays.survey import survey
 from cublas_safe._native import ffi, reader
-from cublas_safe._operands import libraries
-from cublas_safe._operands import survey as surveying
-from cublas_safe._operands.dlpack import _Tensor
-from cublas_safe._operands.operand import layout_of
-from cublas_safe._operands.read import read
-from cublas_safe._operands.survey import survey
 
 NAME, DEVICE, OFFSET = b"dlpack_exchange_api", 3, 16
 new_capsule = PYFUNCTYPE(ctypes.py_object, c_void_p, c_char_p, c_void_p)(

@@ -7,7 +7,7 @@ import pytest
 from ci_support import each_command, each_way, through
 
 from cublas_safe import Finding
-from cublas_safe._ci.annotations import annotation_lines
+from cublas_safe._report.annotations import annotation_lines
 
 GITHUB = "--output-format=github"
 

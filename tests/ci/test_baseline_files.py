@@ -8,9 +8,9 @@ import pytest
 from ci_support import each_command
 
 import cublas_safe as cs
-from cublas_safe._ci import baseline_file
-from cublas_safe._ci.entries import Entry, entries_of
-from cublas_safe._findings.errors import UsageError
+from cublas_safe._report import baseline_file
+from cublas_safe._report.baseline_entries import Entry, entries_of
+from cublas_safe._report.errors import UsageError
 
 TEXT = """{
   "version": 1,

@@ -13,7 +13,7 @@ from natives import pointer
 from solver_support import INVALID_VALUE, RAN, cusolver, new
 
 import cublas_safe as cs
-from cublas_safe._cli.main import main
+from cublas_safe._tools.commands.main import main
 
 N, LOWER, LEFT, R_32F, VECTOR, RANGE_ALL = 8, 0, 0, 0, 1, 1001
 DEFINITE = np.eye(N, dtype="f4") * 4

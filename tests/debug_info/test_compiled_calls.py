@@ -204,7 +204,7 @@ def test_a_strict_guard_goes_on_refusing_an_address():
 
 
 def test_audit_sees_through_the_wrapped_function():
-    from cublas_safe._audit.objects import unwrapped
+    from cublas_safe._tools.audit.objects import unwrapped
 
     library = ctypes.CDLL(build())
     assert unwrapped(cs.wrap(library).run) is library.run

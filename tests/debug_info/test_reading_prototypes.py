@@ -16,8 +16,8 @@ from elftools.elf.elffile import ELFFile
 from support import run, run_code
 
 import cublas_safe as cs
-from cublas_safe._binding import debug_info, debug_parser, debug_sections
-from cublas_safe._binding.debug_info import compiled_prototype
+from cublas_safe._signatures import debug_info, debug_parser, debug_sections
+from cublas_safe._signatures.debug_info import compiled_prototype
 
 P = c_void_p
 EXPECTED = {

@@ -5,8 +5,8 @@ import itertools
 import pytest
 from explain_support import NAMES, explained, hit, kinds, log, marked, only_cause, prefixed
 
-from cublas_safe._explain.explanation import as_text, has_errors
-from cublas_safe._findings.context import STICKY_ERRORS
+from cublas_safe._report.messages.context import STICKY_ERRORS
+from cublas_safe._tools.explain.explanation import as_text, has_errors
 
 MAIN, LAUNCH = "main() in faults", "kernels.py:29 in launch"
 RACERS = ["faults.cu:14 (write)", "faults.cu:15 (read)"]

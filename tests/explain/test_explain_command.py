@@ -9,7 +9,7 @@ import pytest
 from explain_support import LOGS, explained, log
 from support import ROOT, run, run_code
 
-from cublas_safe._explain.explanation import as_text
+from cublas_safe._tools.explain.explanation import as_text
 
 
 def explain(*arguments, **options):
@@ -89,7 +89,7 @@ def test_an_ascii_terminal_gets_escapes(tmp_path):
 
 
 def test_reading_a_log_needs_neither_the_shim_nor_numpy():
-    code = "import sys, cublas_safe._explain.explanation; print(*sys.modules)"
+    code = "import sys, cublas_safe._tools.explain.explanation; print(*sys.modules)"
     modules = run_code(code, CUBLAS_SAFE_SIMULATE="0").stdout.split()
     assert not {"numpy", "cublas_safe._native"} & set(modules)
 

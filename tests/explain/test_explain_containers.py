@@ -5,7 +5,7 @@ import json
 import pytest
 from explain_support import NAMES, explained, kinds, log
 
-from cublas_safe._explain import decoding
+from cublas_safe._tools.explain import decoding
 
 SOURCE = ['raise RuntimeError("CUDA error: out of memory")\n']
 

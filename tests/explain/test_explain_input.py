@@ -10,9 +10,9 @@ from explain_support import NAMES, explained, kinds, log, marked, only_cause, pr
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from cublas_safe._explain import decoding
-from cublas_safe._explain.explanation import as_text, explain
-from cublas_safe._explain.grouping import MOST_CAUSES
+from cublas_safe._tools.explain import decoding
+from cublas_safe._tools.explain.explanation import as_text, explain
+from cublas_safe._tools.explain.grouping import MOST_CAUSES
 
 STAMP = "2026-03-01T12:00:07.1234567Z "
 

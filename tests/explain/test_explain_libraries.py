@@ -3,7 +3,7 @@
 import pytest
 from explain_support import explained, kinds, log, only_cause, prefixed
 
-from cublas_safe._explain.explanation import as_text
+from cublas_safe._tools.explain.explanation import as_text
 
 
 def on_entry(name, number):

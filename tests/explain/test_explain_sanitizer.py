@@ -3,7 +3,7 @@
 import pytest
 from explain_support import explained, hit, kinds, log, marked, only_cause
 
-from cublas_safe._explain.explanation import as_text, has_errors
+from cublas_safe._tools.explain.explanation import as_text, has_errors
 
 THREADS = "threads starting at (32,0,0) in block (1,0,0)"
 WAITERS = f"called by {THREADS}, (active mask: 0xff)"

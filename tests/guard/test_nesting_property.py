@@ -21,7 +21,7 @@ import natives
 import pytest
 
 import cublas_safe as cs
-from cublas_safe._findings.text import PACKAGE
+from cublas_safe._report.text import PACKAGE
 
 REFUSED, FIRST_LINE = 7, 1
 STATEFUL = (

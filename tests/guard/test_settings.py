@@ -5,7 +5,6 @@ import pytest
 from support import ROOT, run
 
 import cublas_safe as cs
-from cublas_safe._findings.errors import UsageError
 from cublas_safe._guard.settings import (
     OPTIONS,
     Settings,
@@ -14,6 +13,7 @@ from cublas_safe._guard.settings import (
     from_pyproject,
     validate,
 )
+from cublas_safe._report.errors import UsageError
 
 TABLE = '# café\n[tool.cublas-safe]\nwarn-only = true\nignore = ["leak:libmine.so"]\n'
 

@@ -13,10 +13,10 @@ from prover.proofs import MAY_END_UNUSED
 from support import ROOT, SIMULATED, run, run_code
 
 import cublas_safe as cs
-from cublas_safe._cli.contract_text import coverage
-from cublas_safe._cli.main import _COMMANDS, main
-from cublas_safe._findings.rules import RULES
 from cublas_safe._guard.settings import OPTIONS, Settings
+from cublas_safe._report.rules import RULES
+from cublas_safe._tools.commands.contract_text import coverage
+from cublas_safe._tools.commands.main import _COMMANDS, main
 
 DOCS = ROOT / "docs"
 README = ROOT / "README.md"

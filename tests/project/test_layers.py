@@ -19,16 +19,20 @@ from natives import compiler_environment
 from support import ROOT
 
 C_LAYERS = ("core", "report", "state", "passes", "libraries", "hook", "calls", "python")
-PACKAGES = (
-    *("_findings", "_contracts", "_native", "_operands", "_checks", "_calls", "_binding"),
-    *("_boundary", "_guard", "_wrap", "_ci", "_audit", "_explain", "_run", "_pytest", "_cli"),
+# The packages of one row may use each other's files, as long as those form no circle.
+ROWS = (
+    ("_signatures", "_arrays", "_report", "_contracts", "_native"),
+    ("_guard", "_calls"),
+    ("_tools", "_pytest"),
 )
+C_RANKS = {layer: rank for rank, layer in enumerate(C_LAYERS)}
+PACKAGES = {package: rank for rank, row in enumerate(ROWS) for package in row}
 CSRC, SOURCE = ROOT / "csrc", ROOT / "src/cublas_safe"
 GENERATED = ("hook/thunks.c", "core/tables.c")
 
 
 def upward(graph, layers):
-    rank = {name: layers.index(layer) for name in graph if (layer := name.split("/")[0]) in layers}
+    rank = {name: layers[layer] for name in graph if (layer := name.split("/")[0]) in layers}
     return [(x, y) for x in rank for y in sorted(graph[x]) if rank.get(y, -1) > rank[x]]
 
 
@@ -109,7 +113,7 @@ def test_every_folder_has_a_place():
 def test_the_c_calls_only_downwards_and_in_no_circle(symbols, tmp_path):
     """With the planted faults, so that no second xdist worker compiles everything again."""
     graph = c_graph(symbols)
-    assert upward(graph, C_LAYERS) == []
+    assert upward(graph, C_RANKS) == []
     assert circle(graph) == []
 
     def with_a_use(file, name):
@@ -118,11 +122,11 @@ def test_the_c_calls_only_downwards_and_in_no_circle(symbols, tmp_path):
         defined, needed = symbols[file]
         return c_graph({**symbols, file: (defined, needed | symbols_of(planted, tmp_path)[1])})
 
-    assert upward(with_a_use("core/device.c", "cs_scope_enter"), C_LAYERS) == [
+    assert upward(with_a_use("core/device.c", "cs_scope_enter"), C_RANKS) == [
         ("core/device.c", "state/scopes.c")
     ]
     graph = with_a_use("hook/dispatch.c", "cs_hooks_rescan")
-    assert upward(graph, C_LAYERS) == []
+    assert upward(graph, C_RANKS) == []
     assert {"hook/dispatch.c", "hook/patch.c", "hook/thunks.c"} <= set(circle(graph))
 
 
@@ -153,5 +157,5 @@ def test_a_planted_import_is_found(tmp_path, template):
     graph = with_an_import("_guard/scope.py", "_guard", "guard")
     assert upward(graph, PACKAGES) == []
     assert set(circle(graph)) == {"_guard/scope.py", "_guard/guard.py"}
-    graph = with_an_import("_boundary/frames.py", "_guard", "stacks")
-    assert upward(graph, PACKAGES) == [("_boundary/frames.py", "_guard/stacks.py")]
+    graph = with_an_import("_report/text.py", "_guard", "stacks")
+    assert upward(graph, PACKAGES) == [("_report/text.py", "_guard/stacks.py")]

@@ -11,11 +11,11 @@ import pytest
 from support import TESTS, run
 
 import cublas_safe as cs
-from cublas_safe._cli.main import build_parser
-from cublas_safe._explain.explanation import explain
-from cublas_safe._findings.rules import RULES
 from cublas_safe._guard.settings import Settings
 from cublas_safe._pytest.residency import Residency
+from cublas_safe._report.rules import RULES
+from cublas_safe._tools.commands.main import build_parser
+from cublas_safe._tools.explain.explanation import explain
 
 GEMM = "(a, b, out=None, *, alpha=1, beta=0, trans_a=False, trans_b=False, stream=None)"
 POINTER = "(dtype=None, *, count=None, ndim=None, order=None, writable=False, optional=False)"

@@ -3,7 +3,7 @@
 import io
 from pathlib import Path
 
-from cublas_safe._explain.explanation import explain
+from cublas_safe._tools.explain.explanation import explain
 
 LOGS = Path(__file__).parents[1] / "explain" / "logs"
 NAMES = sorted(path.stem for path in LOGS.glob("*.log"))

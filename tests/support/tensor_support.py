@@ -4,7 +4,7 @@ from types import SimpleNamespace
 
 import numpy as np
 
-from cublas_safe._operands import libraries
+from cublas_safe._arrays import libraries
 
 
 class Tensor:

@@ -8,7 +8,7 @@ import pytest
 from support import View, refused
 
 import cublas_safe as cs
-from cublas_safe._wrap import convert
+from cublas_safe._guard.wrap import convert
 
 pytestmark = pytest.mark.filterwarnings("error")
 

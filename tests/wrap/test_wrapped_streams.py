@@ -9,7 +9,7 @@ import pytest
 from support import View, refused, trace
 
 import cublas_safe as cs
-from cublas_safe._operands import libraries
+from cublas_safe._arrays import libraries
 
 pytestmark = pytest.mark.filterwarnings("error")
 

@@ -6,17 +6,17 @@ import operator
 from collections.abc import Iterable
 from typing import Any, NoReturn, SupportsIndex
 
-from .._findings import elements
-from .._findings.errors import CudaError, refusal
-from .._findings.finding import Finding
+from .._arrays import dlpack
+from .._arrays.dtypes import DType, as_dtype
+from .._arrays.libraries import LIBRARIES, Glance, Library, Way
+from .._arrays.operand import DEFAULT_STREAM, Operand, c_strides
 from .._native import ffi, lib
 from .._native.devices import current_device
 from .._native.loader import start_driver
 from .._native.status import FREE_SOME_MEMORY, OUT_OF_MEMORY, check_status
-from .._operands import dlpack
-from .._operands.dtypes import DType, as_dtype
-from .._operands.libraries import LIBRARIES, Glance, Library, Way
-from .._operands.operand import DEFAULT_STREAM, Operand, c_strides
+from .._report.errors import CudaError, refusal
+from .._report.finding import Finding
+from .._report.messages import elements
 
 
 class _Allocation:

@@ -5,21 +5,21 @@ import operator
 from collections.abc import Hashable, Iterator
 from typing import Any
 
+from .._arrays.libraries import note_written
+from .._arrays.operand import Operand
+from .._arrays.read import read
+from .._arrays.span import ANYWHERE, block, check_span
+from .._arrays.survey import places_of, survey
 from .._cache import remember
-from .._checks.span import ANYWHERE, block, check_span
-from .._findings import elements, spans
-from .._findings.errors import refusal, refuse_if_any
-from .._findings.finding import Finding
-from .._findings.pointer import Kind
-from .._findings.spans import Span
 from .._native import lib
 from .._native.devices import current_device
 from .._native.loader import start_driver
 from .._native.status import check_status
-from .._operands.libraries import note_written
-from .._operands.operand import Operand
-from .._operands.read import read
-from .._operands.survey import places_of, survey
+from .._report.errors import refusal, refuse_if_any
+from .._report.finding import Finding
+from .._report.messages import elements, spans
+from .._report.messages.spans import Span
+from .._report.pointer import Kind
 from .streams import borrowing, choose_stream, given_stream, lenders_among, stream_device
 
 _DIRECTIONS = ("h2d", "d2h", "d2d", "h2h")

@@ -3,13 +3,13 @@
 from collections.abc import Hashable
 from typing import Any, Protocol
 
+from .._arrays.libraries import Library, library_of
+from .._arrays.operand import Operand, layout_of
+from .._arrays.survey import PLACE_SIZE, places_of, survey
 from .._cache import remember
 from .._native import lib
 from .._native.loader import load_cublas, start_driver
 from .._native.status import check_status
-from .._operands.libraries import Library, library_of
-from .._operands.operand import Operand, layout_of
-from .._operands.survey import PLACE_SIZE, places_of, survey
 from . import gemm_checks as checks
 from .array import OWN, DeviceArray
 from .plan import Plan, operation_of, plan_fresh, plan_into, product_of

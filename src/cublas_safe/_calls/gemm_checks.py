@@ -4,16 +4,16 @@ import numbers
 from collections.abc import Iterator, Mapping
 from typing import NoReturn
 
-from .._checks.span import ON_DEVICE, check_span
-from .._findings import elements, spans
-from .._findings.errors import CudaError, refusal, refuse_if_any
-from .._findings.finding import Finding
-from .._findings.pointer import Kind
-from .._findings.spans import Span
-from .._findings.text import a_type, listing
+from .._arrays.operand import Operand
+from .._arrays.read import read, try_read
+from .._arrays.span import ON_DEVICE, check_span
 from .._native import ffi, lib
-from .._operands.operand import Operand
-from .._operands.read import read, try_read
+from .._report.errors import CudaError, refusal, refuse_if_any
+from .._report.finding import Finding
+from .._report.messages import elements, spans
+from .._report.messages.spans import Span
+from .._report.pointer import Kind
+from .._report.text import a_type, listing
 from .plan import CUDA_TYPES, Plan
 from .streams import stream_device
 

@@ -3,12 +3,12 @@
 import functools
 from typing import Any, NamedTuple
 
+from .._arrays.operand import Operand, c_strides
 from .._cache import MOST_ENTRIES
 from .._contracts.vocabulary import ELEMENTS
-from .._findings.errors import refusal
-from .._findings.finding import Finding
 from .._native import ffi, lib
-from .._operands.operand import Operand, c_strides
+from .._report.errors import refusal
+from .._report.finding import Finding
 
 CUDA_TYPES = {
     ELEMENTS[name].dtype: ELEMENTS[name].code

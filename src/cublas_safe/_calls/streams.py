@@ -10,17 +10,17 @@ from typing import Any
 
 import numpy as np
 
-from .._checks.classify import locate
-from .._findings.errors import refusal
-from .._findings.finding import Finding
-from .._findings.pointer import Kind
-from .._findings.text import a_type
+from .._arrays.classify import locate
+from .._arrays.libraries import library_of
+from .._arrays.operand import DEFAULT_STREAM, Operand
+from .._arrays.survey import places_of
 from .._native import ffi, lib
 from .._native.devices import current_device
 from .._native.status import check_status
-from .._operands.libraries import library_of
-from .._operands.operand import DEFAULT_STREAM, Operand
-from .._operands.survey import places_of
+from .._report.errors import refusal
+from .._report.finding import Finding
+from .._report.pointer import Kind
+from .._report.text import a_type
 
 _PER_THREAD_STREAM = 2
 _CAPTURE_FORBIDS_IT = 906

@@ -5,18 +5,18 @@ from typing import Any
 import numpy as np
 import numpy.typing as npt
 
-from .._checks.span import ANYWHERE, check_span
-from .._findings import elements
-from .._findings.errors import refusal, refuse_if_any
-from .._findings.pointer import Kind, PointerInfo
-from .._findings.text import a_type
+from .._arrays.dtypes import DType
+from .._arrays.interface import view_at
+from .._arrays.operand import Operand, c_strides
+from .._arrays.read import try_read
+from .._arrays.span import ANYWHERE, check_span
 from .._native import lib
 from .._native.devices import current_device
 from .._native.status import check_status
-from .._operands.dtypes import DType
-from .._operands.interface import view_at
-from .._operands.operand import Operand, c_strides
-from .._operands.read import try_read
+from .._report.errors import refusal, refuse_if_any
+from .._report.messages import elements
+from .._report.pointer import Kind, PointerInfo
+from .._report.text import a_type
 from .array import DeviceArray, chosen_device
 from .streams import borrowing, choose_stream, lenders_among
 

@@ -10,7 +10,7 @@ import types
 from collections.abc import Iterator
 from typing import Any, Literal, NamedTuple
 
-from .._findings.text import a_type
+from .._report.text import a_type
 
 _FLOAT_CODES, _COMPLEX_CODES, _POINTER_CODES = "fdg", "FDG", "PzZO"
 LARGEST_IN_REGISTERS = 16
@@ -193,3 +193,10 @@ def narrow_target(declared: Any, real: Any) -> bool:
         return False
     mine = slot_of(getattr(declared, "_type_", None))
     return mine.kind == "integer" and 1 < mine.size < slot_of(real._type_).size
+
+
+def element_of(kind: Any) -> Any:
+    """That of an array of any rank. Any other type is its own element."""
+    while issubclass(kind, ctypes.Array):
+        kind = kind._type_
+    return kind

@@ -1,1 +1,1 @@
-"""Guards the CUDA calls of the process, and words what the shim records. Needs no NumPy."""
+"""Guards the CUDA calls of the process: scopes, settings, the ctypes boundary and `wrap`."""

@@ -9,9 +9,9 @@ from collections.abc import Callable, Generator
 from types import TracebackType
 from typing import TYPE_CHECKING, Any, TypeVar, Unpack, cast
 
-from .._findings.errors import CheckError
-from .._findings.report import Report, write_json
 from .._native import boundary, lib
+from .._report.errors import CheckError
+from .._report.report import Report, write_json
 from . import last_words, nesting
 from .ignores import misspellings, warn_of_misspellings
 from .scope import Scope, innermost, pass_on_warnings

@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from .._findings.finding import Finding
-from .._findings.text import counted
 from .._native import ffi, lib
-from .sites import Site, read_site, routine_name
+from .._report.finding import Finding
+from .._report.sites import Site, read_site, routine_name
+from .._report.text import counted
 
 _CACHING_LIBRARIES = re.compile(
     r"/(cupy|cupy_backends|torch|jaxlib|jax_\w+|nvmath|tensorflow|onnxruntime)/"

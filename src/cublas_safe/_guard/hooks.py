@@ -7,16 +7,16 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from .._binding.debug_info import debug_info_gaps
-from .._boundary import calls
-from .._boundary.libraries import repair_functions
-from .._findings.evidence import Evidence
 from .._forks import setting_up
 from .._native import SHIM_PATH, boundary, ffi, lib
+from .._report.evidence import Evidence
+from .._report.records import findings_of
+from .._signatures.debug_info import debug_info_gaps
 from . import allocators, last_words, stacks
 from .after_import import AfterImport
+from .boundary import calls
+from .boundary.libraries import repair_functions
 from .nesting import current_guard
-from .records import findings_of
 
 _gaps: list[str] | None = None
 

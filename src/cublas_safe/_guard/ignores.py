@@ -4,8 +4,8 @@ import fnmatch
 import warnings
 from collections.abc import Iterator, Mapping
 
-from .._findings.errors import CheckWarning
-from .._findings.text import user_depth
+from .._report.errors import CheckWarning
+from .._report.text import user_depth
 
 _FILES = ("lib*", "*.*", "*/*")
 _ALIKE = 0.88

@@ -12,12 +12,12 @@ from collections.abc import Iterator
 from dataclasses import asdict, replace
 from pathlib import Path
 
-from .._findings.evidence import Evidence, finding_from_json
-from .._findings.finding import Finding
-from .._findings.report import Report, write_json
-from .._findings.text import PACKAGE, printable
 from .._native import ffi, lib
-from .records import findings_of
+from .._report.evidence import Evidence, finding_from_json
+from .._report.finding import Finding
+from .._report.records import findings_of
+from .._report.report import Report, write_json
+from .._report.text import PACKAGE, printable
 
 _CUT_SHORT = "the process ended while it was guarded, so calls and findings are missing"
 _MOST_SECONDS = 15

@@ -5,9 +5,9 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
-from .._findings.finding import Finding
-from .._findings.rules import VERDICTS
 from .._native import ffi, lib
+from .._report.finding import Finding
+from .._report.rules import VERDICTS
 from .nesting import current_guard
 
 _FLAGS = {

@@ -4,7 +4,7 @@ import os
 import sys
 from typing import Any
 
-from .._findings.text import listing
+from .._report.text import listing
 from .after_import import AfterImport
 
 _TORCH_VARIABLES = ("PYTORCH_ALLOC_CONF", "PYTORCH_CUDA_ALLOC_CONF")

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Sequence
 
-from .._findings.finding import Finding
 from .._native import lib
+from .._report.finding import Finding
 
 _CUDA_REJECTION = re.compile(
     r"(?is)cuda.{0,200}(invalid.?(value|argument|configuration)|resources|cluster|too.?(large|many))"

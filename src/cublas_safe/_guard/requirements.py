@@ -5,9 +5,9 @@ from collections import Counter
 from collections.abc import Mapping
 from typing import Any
 
-from .._findings.report import Report
-from .._findings.text import listing
 from .._native import lib
+from .._report.report import Report
+from .._report.text import listing
 from .settings import REQUIREMENTS
 
 

@@ -7,21 +7,21 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any, Protocol
 
-from .._findings.errors import CheckError, CheckWarning, NothingCheckedError
-from .._findings.evidence import Evidence, identity
-from .._findings.failed_calls import is_failure, possible_causes
-from .._findings.finding import Finding, Severity, as_refused, fold_arguments
-from .._findings.report import Report
-from .._findings.rules import DEAD_CONTEXT_RULES
-from .._findings.text import user_depth
 from .._native import boundary, lib
+from .._report.errors import CheckError, CheckWarning, NothingCheckedError
+from .._report.evidence import Evidence, identity
+from .._report.failed_calls import is_failure, possible_causes
+from .._report.finding import Finding, Severity, as_refused, fold_arguments
+from .._report.records import findings_of, records_of
+from .._report.report import Report
+from .._report.rules import DEAD_CONTEXT_RULES
+from .._report.sites import here, suspect
+from .._report.text import user_depth
 from . import hooks, last_words, nesting
 from .handles import leaks, live_handles
 from .policy import Policy
-from .records import findings_of, records_of
 from .rejections import escaped_rejection
 from .requirements import unmet
-from .sites import here, suspect
 from .starts import failed_start
 from .tally import add_counts, snapshot
 

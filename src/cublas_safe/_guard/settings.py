@@ -10,9 +10,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, TypedDict
 
-from .._findings.errors import UsageError, unknown
-from .._findings.rules import RULES
-from .._findings.text import printable
+from .._report.errors import UsageError, unknown
+from .._report.rules import RULES
+from .._report.text import printable
 from .settings_table import misnamed_tables, our_table, parse
 
 _LONGEST_NAME = 127

@@ -4,8 +4,8 @@ import re
 from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
-from .._findings.encoding import decode
-from .._findings.errors import UsageError
+from .._report.encoding import decode
+from .._report.errors import UsageError
 
 _DEEPEST_NAME = 4
 _ALIKE = 0.85

@@ -4,8 +4,8 @@ import faulthandler
 import os
 import signal
 
-from .._findings.text import PACKAGE
 from .._native import lib
+from .._report.text import PACKAGE
 
 _signal = 0
 

@@ -2,8 +2,8 @@
 
 import os
 
-from .._findings.finding import Finding
 from .._native import ffi, lib, simulator
+from .._report.finding import Finding
 
 ROUTINE = "cuInit"
 

@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from typing import Any
 
-from .._findings.evidence import NO_ROOM, Evidence
-from .._findings.failed_calls import FailedCall
-from .._findings.text import counted
 from .._native import ffi, lib
+from .._report.evidence import NO_ROOM, Evidence
+from .._report.failed_calls import FailedCall
+from .._report.sites import read_site, routine_name
+from .._report.text import counted
 from .pools import pool_gaps
-from .sites import read_site, routine_name
 
 _LAUNCHES = {"total": "launches", "foreign": "foreign_launches", "typed": "typed_launches"}
 _ONLY_COUNTED = ("cusparse", "cudnn")

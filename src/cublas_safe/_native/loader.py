@@ -5,8 +5,8 @@ import functools
 import os
 from typing import NamedTuple
 
-from .._findings import context
-from .._findings.errors import CudaError, NoDeviceError, refusal
+from .._report.errors import CudaError, NoDeviceError, refusal
+from .._report.messages import context
 from . import ffi, lib, simulator
 from .status import describe_status
 

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from .._findings.pointer import Kind, PointerInfo
+from .._report.pointer import Kind, PointerInfo
 from . import lib
 
 _KINDS = {getattr(lib, f"CS_{kind.name}"): kind for kind in Kind}

@@ -5,7 +5,7 @@ import importlib.util
 import os
 from pathlib import Path
 
-from .._findings.errors import CudaError, UsageError
+from .._report.errors import CudaError, UsageError
 from . import SHIM_PATH, lib
 
 VARIABLE = "CUBLAS_SAFE_SIMULATE"

@@ -1,8 +1,8 @@
 """Turns the shim's status codes into exceptions."""
 
-from .._findings import context
-from .._findings.errors import CudaError, refusal
-from .._findings.statuses import cublas_status_name
+from .._report.errors import CudaError, refusal
+from .._report.messages import context
+from .._report.statuses import cublas_status_name
 from . import ffi, lib
 
 OUT_OF_MEMORY = 2

@@ -2,10 +2,10 @@
 
 import pytest
 
-from .._ci.baseline import Baseline, chosen
-from .._findings.errors import UsageError
-from .._findings.text import counted, printable
-from .._run.process import settings_of_run
+from .._guard.baseline import Baseline, chosen
+from .._report.errors import UsageError
+from .._report.text import counted, printable
+from .._tools.run.process import settings_of_run
 from .options import Choice
 
 _NARROWING = ("keyword", "markexpr", "deselect", "lf", "stepwise", "setuponly")

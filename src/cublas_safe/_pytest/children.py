@@ -3,7 +3,7 @@
 import os
 import resource
 
-from .._run.process import VARIABLE
+from .._tools.run.process import VARIABLE
 
 _GAP = (
     "a test had child processes, whose calls are not checked; "

@@ -13,10 +13,10 @@ from typing import Any
 import pytest
 from xdist.scheduler import LoadScheduling, WorkStealingScheduling
 
-from .._findings.evidence import Evidence
-from .._findings.finding import Finding
-from .._findings.report import Report
-from .._findings.text import printable
+from .._report.evidence import Evidence
+from .._report.finding import Finding
+from .._report.report import Report
+from .._report.text import printable
 from . import crashes
 from .listener import REPORT_FIELD, send_last
 from .options import Choice

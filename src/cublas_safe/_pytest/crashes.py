@@ -5,12 +5,12 @@ import mmap
 import os
 from typing import Any
 
-from .._findings.evidence import identity
-from .._findings.finding import Finding
 from .._guard.ledgers import ledger_bytes, move_ledger, records_in
-from .._guard.records import findings_of
 from .._native import ffi, lib
-from .._run.process import VARIABLE
+from .._report.evidence import identity
+from .._report.finding import Finding
+from .._report.records import findings_of
+from .._tools.run.process import VARIABLE
 
 _LEDGER, _TIMEOUT = "{}.ledger", "{}.timeout"
 

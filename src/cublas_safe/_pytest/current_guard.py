@@ -4,12 +4,12 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
-from .._ci.baseline import Baseline
-from .._findings.evidence import Evidence, finding_to_json
-from .._findings.finding import Finding, with_absolute_paths
-from .._findings.report import Report
+from .._guard.baseline import Baseline
 from .._guard.scope import Scope
 from .._native import lib, simulator
+from .._report.evidence import Evidence, finding_to_json
+from .._report.finding import Finding, with_absolute_paths
+from .._report.report import Report
 
 
 class CurrentGuard:

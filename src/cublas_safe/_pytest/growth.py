@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Generic, NamedTuple, TypeVar
 
-from .._findings.finding import Finding
-from .._findings.text import counted
 from .._guard.scope import LEAK_AT_LEAST
-from .._guard.sites import Site, read_site, routine_name
 from .._native import ffi, lib
+from .._report.finding import Finding
+from .._report.sites import Site, read_site, routine_name
+from .._report.text import counted
 
 Test = TypeVar("Test")
 _LONG = 256

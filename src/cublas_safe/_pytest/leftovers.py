@@ -7,12 +7,12 @@ from itertools import takewhile
 
 import pytest
 
-from .._findings.finding import Finding
 from .._guard.handles import Handle, leaks, live_handles
 from .._guard.policy import Policy
 from .._guard.scope import LEAK_AT_LEAST, Scope
-from .._guard.sites import read_site
 from .._native import ffi, lib
+from .._report.finding import Finding
+from .._report.sites import read_site
 from .growth import Growth
 
 

@@ -74,7 +74,7 @@ def _unenforced(choice: Choice) -> str | None:
             return None
     except pytest.UsageError as error:
         return f"{error} (no test was guarded, so this run did not need the settings)"
-    from .._run.process import VARIABLE
+    from .._tools.run.process import VARIABLE
 
     if VARIABLE in os.environ and not any(choice.ini[name] for name in given):
         return None  # `cublas-safe run` enforces the table's

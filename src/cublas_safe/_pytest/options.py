@@ -9,8 +9,6 @@ from typing import Any
 
 import pytest
 
-from .._findings.errors import UsageError
-from .._findings.text import printable
 from .._guard.settings import (
     LISTS,
     METAVARS,
@@ -21,6 +19,8 @@ from .._guard.settings import (
     from_pyproject,
     validate,
 )
+from .._report.errors import UsageError
+from .._report.text import printable
 from .versions import NUMBER_INI_TYPE
 
 _SETTINGS = {name: option for name, option in OPTIONS.items() if not option.only_run}

@@ -15,7 +15,7 @@ from .options import Choice, declare
 from .versions import require_support, wrapper
 
 if TYPE_CHECKING:
-    from .._findings.report import Report
+    from .._report.report import Report
     from .residency import Residency
     from .runner import Runner
 

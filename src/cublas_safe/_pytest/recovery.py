@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from .._findings.text import counted, printable
+from .._report.text import counted, printable
 from . import crashes
 from .options import Choice
 

@@ -10,11 +10,11 @@ from typing import Any
 import pytest
 from _pytest.skipping import evaluate_xfail_marks, xfailed_key
 
-from .._findings.errors import CheckError, CheckWarning
-from .._findings.evidence import finding_from_json
-from .._findings.finding import Finding
-from .._findings.report import write_json
-from .._findings.text import printable
+from .._report.errors import CheckError, CheckWarning
+from .._report.evidence import finding_from_json
+from .._report.finding import Finding
+from .._report.report import write_json
+from .._report.text import printable
 
 
 def warn(findings: Iterable[Finding], node: pytest.Item | pytest.Collector) -> list[Finding]:

@@ -2,10 +2,10 @@
 
 from collections.abc import Callable
 
-from .._checks.require import require_kind, require_side
-from .._checks.span import ON_DEVICE, ON_HOST
-from .._findings.errors import CheckError
-from .._findings.pointer import Kind
+from .._arrays.require import require_kind, require_side
+from .._arrays.span import ON_DEVICE, ON_HOST
+from .._report.errors import CheckError
+from .._report.pointer import Kind
 
 
 class ResidencyError(CheckError, AssertionError):

@@ -6,11 +6,6 @@ from typing import Any
 
 import pytest
 
-from .._findings.errors import CheckError, CudaError, UsageError
-from .._findings.evidence import finding_to_json
-from .._findings.finding import Finding
-from .._findings.report import Report, merged
-from .._findings.text import printable
 from .._guard import starts
 from .._guard.last_words import name_test
 from .._guard.ledgers import ROOM_FOR_A_BASELINE, move_ledger
@@ -18,6 +13,11 @@ from .._guard.pools import use_exact_allocators
 from .._guard.scope import install
 from .._guard.settings import for_each_test
 from .._native import lib, simulator
+from .._report.errors import CheckError, CudaError, UsageError
+from .._report.evidence import finding_to_json
+from .._report.finding import Finding
+from .._report.report import Report, merged
+from .._report.text import printable
 from . import recovery, reporting
 from .baseline import SessionBaseline
 from .children import Children

@@ -12,16 +12,16 @@ from typing import Any
 
 import pytest
 
-from .._ci.annotations import annotation_lines
-from .._ci.baseline import Outcome
-from .._findings.evidence import Evidence, finding_from_json, identity
-from .._findings.finding import Finding, with_absolute_paths, with_short_paths
-from .._findings.report import Report
-from .._findings.text import counted, printable
 from .._guard import last_words
+from .._guard.baseline import Outcome
 from .._guard.requirements import unmet
 from .._native import simulator
-from .._run.process import add_to_run, settings_of_run, tell_run_incomplete
+from .._report.annotations import annotation_lines
+from .._report.evidence import Evidence, finding_from_json, identity
+from .._report.finding import Finding, with_absolute_paths, with_short_paths
+from .._report.report import Report
+from .._report.text import counted, printable
+from .._tools.run.process import add_to_run, settings_of_run, tell_run_incomplete
 from .baseline import SessionBaseline, is_narrowed, why_incomplete
 from .options import Choice
 from .reporting import save

@@ -8,8 +8,8 @@ import pytest
 from run_support import REFUSAL, guarded, report, write
 from support import run
 
-from cublas_safe._run import descendants, memory
-from cublas_safe._run.environment import guarding_environment
+from cublas_safe._tools.run import descendants, memory
+from cublas_safe._tools.run.environment import guarding_environment
 
 
 @pytest.mark.parametrize("method", ["spawn", "fork", "forkserver"])
@@ -165,7 +165,7 @@ def test_a_python_behind_a_shell_script_is_found_while_it_runs(tmp_path, monkeyp
 def test_a_process_starts_clean_in_the_memory_that_an_earlier_one_had():
     code = """
         import time
-        from cublas_safe._run import process
+        from cublas_safe._tools.run import process
         for name in ("bad", "good"):
             if not os.fork(): getattr(lib, name)(), os._exit(0)
             os.wait()

@@ -5,8 +5,8 @@ import sys
 
 import pytest
 
-from cublas_safe._run.commands import shell_gaps
-from cublas_safe._run.environment import guarding_environment
+from cublas_safe._tools.run.commands import shell_gaps
+from cublas_safe._tools.run.environment import guarding_environment
 
 
 @pytest.fixture

@@ -8,7 +8,7 @@ import pytest
 from run_support import REFUSAL, RUN, guarded, write
 
 from cublas_safe._native import lib
-from cublas_safe._run import memory
+from cublas_safe._tools.run import memory
 
 
 def limited(setup, code, *before):
@@ -96,7 +96,7 @@ def test_a_program_that_has_used_up_its_own_limits_is_still_heard():
 def test_an_error_that_finds_the_log_full_is_printed_and_fails_the_run():
     code = """
         import cublas_safe as cs
-        from cublas_safe._run.process import add_to_run
+        from cublas_safe._tools.run.process import add_to_run
         add_to_run([cs.Finding("leak", "f", None, "x" * (4 << 20), severity="warning")])
         lib.bad()
     """

@@ -84,7 +84,7 @@ def test_a_cause_in_the_log_is_one_finding(log, rule, routine, detail):
 
 def test_the_python_line_is_the_users_own():
     frames = (
-        "launch_it in /venv/site-packages/cublas_safe/_wrap/function.py:9\n"
+        "launch_it in /venv/site-packages/cublas_safe/_guard/wrap/function.py:9\n"
         f"=========         Host Frame: launch in {os.getcwd()}/kernels.py:29"
     )
     log = recorded("numba-overrun").replace("launch in kernels.py:29", frames)

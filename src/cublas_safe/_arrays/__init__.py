@@ -1,0 +1,1 @@
+"""What an array says about its memory, and whether the driver agrees."""

@@ -1,0 +1,98 @@
+"""Runs the shim's span check on an operand, and words its verdict."""
+
+from typing import Any, NamedTuple
+
+from .._native import ffi, lib
+from .._native.devices import gpu_reaches_pageable
+from .._native.pointers import pointer_info
+from .._report.finding import Finding
+from .._report.messages import context, spans
+from .._report.messages.spans import Span
+from .._report.pointer import Kind
+from .classify import locate
+from .operand import DEFAULT_STREAM, Operand
+
+_LARGEST = (1 << 63) - 1
+ON_DEVICE, ON_HOST, ANYWHERE = lib.CS_ON_DEVICE, lib.CS_ON_HOST, lib.CS_ANYWHERE
+
+
+class Checked(NamedTuple):
+    span: Span
+    finding: Finding | None
+
+
+def block(address: int, nbytes: int) -> Any:
+    """The shim's region for consecutive bytes."""
+    return ffi.new("cs_region *", (address % (1 << 64), min(nbytes, _LARGEST), (1, 1)))
+
+
+def _reach(operand: Operand, nbytes: int | None) -> tuple[int, int]:
+    return (operand.bounds or (0, 1)) if nbytes is None else (0, nbytes)
+
+
+def _region(address: int, low: int, high: int) -> Any:
+    # A reversed view starts below its address: one more "column", stepping backwards, covers it.
+    region = block(address, high)
+    if low < 0:
+        region.count[0], region.step[0] = 2, max(low, -_LARGEST)
+    return region
+
+
+def demand_on(
+    array: Operand,
+    side: int,
+    *,
+    nbytes: int | None = None,
+    alignment: int = 1,
+    writes: bool = False,
+) -> tuple[object, ...]:
+    """The shim's cs_demand: what is left of check_span for an array like one that has passed it."""
+    return _region(0, *_reach(array, nbytes))[0], side, alignment, writes
+
+
+def check_span(
+    routine: str,
+    name: str,
+    operand: Operand,
+    side: int,
+    *,
+    nbytes: int | None = None,
+    alignment: int = 1,
+    writes: bool = False,
+    stream: int | None = None,
+) -> Checked:
+    """Check the first `nbytes` of an operand, or else all of it."""
+    limits, (low, high) = operand.bounds, _reach(operand, nbytes)
+    region = _region(operand.address, low, high)
+    found = ffi.new("cs_pointer *")
+    stream = stream or operand.stream or DEFAULT_STREAM
+    side = lib.cs_device_side() if side == ON_DEVICE else side
+    verdict = lib.cs_check_span(region, side, alignment, stream, found)
+    pointer = pointer_info(found)
+    if verdict == lib.CS_INVALID_POINTER and (pointer := locate(operand)).kind is Kind.UNKNOWN:
+        verdict = lib.CS_UNDECIDED
+    span = Span(name, pointer, low, high, operand.itemsize, writes, str(operand))
+    if verdict > lib.CS_UNDECIDED:
+        return Checked(span, _word(routine, verdict, span, alignment))
+    if verdict == lib.CS_UNDECIDED and lib.cs_forked():
+        return Checked(span, context.forked(routine))
+    if not limits and high > 0 and (room := lib.cs_room_in_array(found)) >= 0:
+        limits = (0, room)
+    if limits and high > limits[1]:
+        return Checked(span, spans.out_of_bounds(routine, span, limits))
+    if writes and (operand.readonly or lib.cs_write_protected(region, found)):
+        return Checked(span, spans.read_only(routine, span))
+    return Checked(span, None)
+
+
+def _word(routine: str, verdict: int, span: Span, alignment: int) -> Finding:
+    if verdict in (lib.CS_HOST_POINTER, lib.CS_PINNED_POINTER):
+        hint = "copy it to the GPU first: cublas_safe.to_device(x), cupy.asarray(x) or x.cuda()"
+        return spans.on_host(routine, span, gpu_reaches_pageable(), hint)
+    if verdict == lib.CS_DEVICE_POINTER:
+        return spans.on_device(routine, span)
+    if verdict == lib.CS_MISALIGNED:
+        return spans.misaligned(routine, span, alignment)
+    if verdict == lib.CS_OUT_OF_BOUNDS:
+        return spans.out_of_bounds(routine, span)
+    return spans.invalid(routine, span)

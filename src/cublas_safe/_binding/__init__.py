@@ -1,1 +1,0 @@
-"""Checks on the binding itself: declared pointers, and argtypes against real prototypes."""

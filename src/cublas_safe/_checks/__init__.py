@@ -1,1 +1,0 @@
-"""Holds operands against what the driver knows of their memory."""

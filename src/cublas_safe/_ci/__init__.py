@@ -1,1 +1,0 @@
-"""What run, audit and pytest share for CI: baselines and annotations."""

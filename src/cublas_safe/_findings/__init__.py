@@ -1,1 +1,0 @@
-"""What was found, and how it is worded. Nothing here touches CUDA."""

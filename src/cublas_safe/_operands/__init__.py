@@ -1,1 +1,0 @@
-"""Reads what an object claims about its memory, in any spelling."""

@@ -1,0 +1,152 @@
+"""Words for a pointer that failed the span check, in our own calls and in other people's."""
+
+from dataclasses import dataclass
+
+from ..finding import Finding, Severity
+from ..pointer import Kind, PointerInfo
+from ..text import counted
+
+SMALLEST_ADDRESS = 1 << 16
+
+
+@dataclass(frozen=True)
+class Span:
+    """How a call uses one pointer. `low` and `high` are byte offsets from its address."""
+
+    name: str
+    pointer: PointerInfo
+    low: int = 0
+    high: int = 0
+    itemsize: int = 1
+    writes: bool = False
+    owner: str | None = None
+    """The Python object behind the pointer, in words."""
+
+    @property
+    def verb(self) -> str:
+        return "writes" if self.writes else "reads"
+
+    @property
+    def allocation(self) -> tuple[int, int] | None:
+        """The ends of its allocation, as offsets, where the driver knows them."""
+        pointer = self.pointer
+        if pointer.base is None or pointer.size is None:
+            return None
+        return pointer.base - pointer.address, pointer.base + pointer.size - pointer.address
+
+    def __str__(self) -> str:
+        owner = f": {self.owner}" if self.owner else ""
+        return f"{self.name} = {self.pointer.address:#x}   {self.pointer}{owner}"
+
+    def finding(
+        self,
+        rule: str,
+        routine: str,
+        predicate: str,
+        hint: str | None,
+        *details: object,
+        severity: Severity = "error",
+    ) -> Finding:
+        lines = tuple(str(line) for line in (self, *details) if line)
+        return Finding(rule, routine, self.name, f"{self.name} {predicate}", hint, severity, lines)
+
+
+def on_host(routine: str, span: Span, gpu_reaches_pageable: bool, hint: str) -> Finding:
+    pinned = span.pointer.kind is Kind.PINNED
+    note = (
+        "this GPU can reach pageable memory, but many cannot; the setting allow_pageable accepts it"
+        if gpu_reaches_pageable and not pinned
+        else None
+    )
+    predicate = f"is {'pinned ' if pinned else ''}host memory, but the GPU {span.verb} it"
+    return span.finding("host-pointer", routine, predicate, hint, note)
+
+
+def on_device(routine: str, span: Span) -> Finding:
+    predicate = f"is device memory, but the CPU {span.verb} it"
+    hint = "pass host memory; cublas_safe.to_host(x) makes a host copy of an array"
+    return span.finding("device-pointer", routine, predicate, hint)
+
+
+def invalid(routine: str, span: Span, hint: str | None = None) -> Finding:
+    address = span.pointer.address
+    if not address:
+        predicate, likely = "is null", "check that its allocation succeeded"
+    elif address < SMALLEST_ADDRESS:
+        predicate = f"is {address}, which looks like a value, not an address"
+        likely = "pass the address of the value: &x in C, ctypes.byref(x) in Python"
+    elif address < 1 << 32 or address >> 31 == (1 << 33) - 1:
+        predicate = "is not a valid address, and has only 32 bits"
+        likely = "it may have been truncated: declare pointers as c_void_p in argtypes and restype"
+    else:
+        predicate = "points at freed or unmapped memory"
+        likely = "keep the array or allocation alive for as long as its address is in use"
+    return span.finding("invalid-pointer", routine, predicate, hint or likely)
+
+
+def truncated_from(address: int) -> str | None:
+    if not address:
+        return None
+    return (
+        f"its low 32 bits match the allocation at {address:#x}, so it was probably truncated: "
+        "declare pointers as c_void_p in argtypes and restype"
+    )
+
+
+def misaligned(routine: str, span: Span, alignment: int) -> Finding:
+    predicate = f"is not aligned to {alignment} bytes"
+    hint = "an offset may be in bytes where elements were meant; a fresh copy is always aligned"
+    return span.finding("misaligned", routine, predicate, hint)
+
+
+def out_of_bounds(
+    routine: str, span: Span, limits: tuple[int, int] | None = None, hint: str | None = None
+) -> Finding:
+    """`limits` are an array's own bounds, as offsets; by default the allocation's apply."""
+    what, limits = "array" if limits else "allocation", limits or span.allocation
+    if limits is None:
+        predicate = (
+            f"runs into unmapped memory: the call {span.verb} {span.high - span.low:,} bytes"
+        )
+    elif span.low < limits[0]:
+        predicate = (
+            f"reaches {counted(limits[0] - span.low, 'byte')} before the start of its {what}"
+        )
+    else:
+        predicate = (
+            f"needs {_amount(span.high, span.itemsize)}, but its {what} has only "
+            f"{_amount(limits[1], span.itemsize)} available from there"
+        )
+    hint = hint or "make the sizes, strides and offset agree with the memory that was allocated"
+    return span.finding("out-of-bounds", routine, predicate, hint)
+
+
+def _amount(nbytes: int, itemsize: int) -> str:
+    count, rest = divmod(nbytes, itemsize)
+    elements = f" ({counted(count, 'element')})" if itemsize > 1 and not rest else ""
+    return counted(nbytes, "byte") + elements
+
+
+def overlapping(routine: str, written: Span, other: Span | None) -> Finding:
+    predicate = f"shares memory with {other.name}" if other else "has elements that share memory"
+    hint = "give the result memory of its own"
+    return written.finding("overlap", routine, f"is written, but {predicate}", hint, other)
+
+
+def read_only(routine: str, span: Span) -> Finding:
+    hint = "pass a writable array"
+    return span.finding("read-only", routine, "is read-only, but the call writes it", hint)
+
+
+def wrong_device(routine: str, span: Span, other: str, device: int) -> Finding:
+    predicate = f"is on GPU {span.pointer.device}, but {other} is on GPU {device}"
+    return span.finding("wrong-device", routine, predicate, f"copy {span.name} to GPU {device}")
+
+
+def wrong_direction(routine: str, span: Span, stated: str, actual: str) -> Finding:
+    side = "device" if span.pointer.kind is Kind.DEVICE else "host"
+    predicate = f"is {side} memory, but the copy is labelled {stated}"
+    hint = (
+        f"the pointers make it {actual}: fix the direction, or swap them (destination comes first)"
+    )
+    return span.finding("copy-direction", routine, predicate, hint)

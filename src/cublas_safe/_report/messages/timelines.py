@@ -1,0 +1,160 @@
+"""Words for two uses of memory that meet: a timeline with a lane for each stream, and a repair."""
+
+from dataclasses import replace
+
+from ..._contracts.table import ROUTINES
+from ..._native import lib
+from ..faults import Step
+from ..finding import Finding
+from ..names import short_name
+from ..rules import RULES
+from ..sites import Site
+from .call_faults import CallFault
+
+_STREAMS = {
+    lib.CS_DEFAULT_STREAM: "the default stream",
+    lib.CS_PER_THREAD_STREAM: "a thread's own stream",
+    lib.CS_BLOCKING_STREAM: "stream {:#x}",
+    lib.CS_NON_BLOCKING_STREAM: "non-blocking stream {:#x}",
+}
+_CURRENT_STREAM = {
+    "torch": "torch.cuda.current_stream().cuda_stream",
+    "cupy": "cupy.cuda.get_current_stream().ptr",
+}
+_WAITS = {
+    "torch": "right.wait_stream(left)",
+    "cupy": "right.wait_event(left.record())",
+    None: "cudaEventRecord(event, left); cudaStreamWaitEvent(right, event, 0)",
+}
+_KEEP = "keep the array in a variable until its stream has been synchronised"
+_PREDICATES = {
+    lib.CS_REUSED: "was given the memory of a freed array, which queued work still uses",
+    lib.CS_REFILLED: "was given the pinned memory of a freed array, which queued work still reads",
+    lib.CS_FREED_EARLY: "is freed in one stream while work in another still uses it",
+    lib.CS_FREED_AT_ONCE: "is stream-ordered memory, and is freed while queued work still uses it",
+}
+_HOST_LANES = {lib.CS_REFILLED: "the host, then a stream", lib.CS_FREED_AT_ONCE: "the host"}
+_HINTS_FOR_FREES = {
+    lib.CS_FREED_EARLY: "free it in the stream on the left, or make the right one wait for it",
+    lib.CS_FREED_AT_ONCE: "cudaFree does not wait for such memory; use cudaFreeAsync in its stream",
+}
+_OPERANDS = {
+    lib.CS_ESCAPES_WITH_WRITTEN: "is written by the graph, which has not run yet",
+    lib.CS_ESCAPES_WITH_ALLOCATED: "was allocated for the graph, which has not run yet",
+}
+
+
+def _stream(step: Step) -> str:
+    return _STREAMS[step.stream_kind].format(step.stream)
+
+
+def _work(step: Step) -> str:
+    name = short_name(step.kernel).removeprefix("at::native::") or step.routine
+    return "a graph's " * step.in_graph + "cublas_safe's " * step.own + name
+
+
+def _operand(step: Step) -> str:
+    if step.entry is not None:
+        return f"parameter {step.entry + 1}"
+    if step.argument is None or step.own:
+        return "the array"
+    return list(ROUTINES[step.routine].family.arguments)[step.argument]
+
+
+def _subject(step: Step) -> str:
+    if step.entry is not None or step.in_graph:
+        return f"{_operand(step)} of {_work(step)}"
+    return f"the array given to {_work(step)}" if step.kernel or step.own else _operand(step)
+
+
+def _deed(step: Step, verb: str = "") -> str:
+    writes = "may write" if step.unqualified else "writes"
+    return f"{_work(step)} {verb or (writes if step.writes else 'reads')} {_operand(step)}"
+
+
+def _place(site: Site | None) -> str:
+    return f"  at {(site and site.location) or 'a line that the setting deep shows'}"
+
+
+def _timeline(heads: tuple[str, str], first: list[str], second: list[str]) -> list[str]:
+    """Time runs downwards."""
+    rows = [heads, *((line, "") for line in first), *(("", line) for line in second)]
+    width = max(len(left) for left, _ in rows)
+    return [f"{left:{width}} | {right}".rstrip() for left, right in rows]
+
+
+def _framework(x: CallFault) -> str | None:
+    return (x.record.meeting.allocator or "").removeprefix("pinned ") or None
+
+
+def _pass_current_stream(framework: str) -> str:
+    return f"queue the library's work on c_void_p({_CURRENT_STREAM[framework]})"
+
+
+def _repair_of_race(x: CallFault, first: Step, second: Step) -> str:
+    framework = _framework(x)
+    code = _WAITS.get(framework, _WAITS[None])
+    wait = f"make the stream on the right wait for the one on the left: {code}"
+    if framework in _CURRENT_STREAM and first.foreign != second.foreign:
+        return f"{_pass_current_stream(framework)}, or {wait}"
+    unqualified = first.unqualified or second.unqualified
+    return wait + "; declare a parameter const if the kernel only reads it" * unqualified
+
+
+def _of_two_streams(x: CallFault) -> Finding:
+    kind, _, first, second = x.record.meeting
+    span = replace(x.span, name=_subject(second))
+    earlier = [_deed(first), _place(x.fault.earlier)]
+    later = [_deed(second, "frees" * (kind in _HINTS_FOR_FREES)), _place(x.record.site)]
+    heads = _stream(first), _HOST_LANES.get(kind) or _stream(second)
+    if kind == lib.CS_RACE:
+        doing = "writing" if first.writes else "reading"
+        predicate = (
+            f"is {'written' if second.writes else 'read'} while another stream may be {doing} it"
+        )
+        hint = _repair_of_race(x, first, second)
+    else:
+        predicate, hint = _PREDICATES[kind], _KEEP
+        if kind in _HINTS_FOR_FREES:
+            hint = _HINTS_FOR_FREES[kind]
+        elif _framework(x) == "torch":
+            hint = f"call tensor.record_stream(left) before the tensor is freed, or {_KEEP}"
+    timeline = _timeline(heads, earlier, later)
+    return span.finding(x.fault.rule, x.routine.name, predicate, hint, *timeline)
+
+
+def _of_replay(x: CallFault) -> Finding:
+    step = x.record.meeting.first
+    span = replace(x.span, name=f"{_operand(step)} of {_work(step)}")
+    predicate = "has been freed since the graph was captured"
+    hint = "keep the array alive and copy new values into it, or capture the graph again"
+    captured = f"it was captured from {x.fault.earlier}" if str(x.fault.earlier or "") else ""
+    return span.finding(x.fault.rule, x.routine.name, predicate, hint, captured)
+
+
+def _of_escape(x: CallFault) -> Finding:
+    kind, _, capture, step = x.record.meeting
+    framework = _framework(x)
+    hint = RULES["capture-escape"].repair
+    if framework in _CURRENT_STREAM:
+        hint = _pass_current_stream(framework)
+    captured = f"stream {capture.stream:#x}" if capture.stream > 2 else "the thread's own stream"
+    details = _timeline(
+        (captured, _stream(step)),
+        ["the capture begins", _place(x.fault.earlier)],
+        [f"{_work(step)} is queued", _place(x.record.site)],
+    )
+    if kind in _OPERANDS:
+        span = replace(x.span, name=_subject(step))
+        details = [str(span), f"it {_OPERANDS[kind]}", *details]
+    message = (
+        f"{_work(step)} goes to a stream that is not being captured, so the graph will lack it"
+    )
+    return Finding(x.fault.rule, x.routine.name, None, message, hint, details=tuple(details))
+
+
+def of_meeting(x: CallFault) -> Finding:
+    kind = x.record.meeting.kind
+    if kind >= lib.CS_ESCAPES:
+        return _of_escape(x)
+    return _of_replay(x) if kind == lib.CS_REPLAYS_FREED else _of_two_streams(x)

@@ -1,0 +1,1 @@
+"""What a C function takes and returns, and whether a call or a declaration fits that."""

@@ -1,0 +1,291 @@
+"""Takes each function of a binding through the comparisons, and gathers what they find."""
+
+import ctypes
+import re
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+from ..._contracts.abi import slot_of
+from ..._guard.policy import Policy
+from ..._report.evidence import Evidence, identity
+from ..._report.finding import Finding
+from ..._report.text import counted, listing, user_location
+from ..._signatures.description import UNKNOWN, Prototype, from_table
+from . import calls
+from .compare import Mismatch, argument_faults, is_wide, meant_for, missing_argtypes, result_faults
+from .discover import Bound
+from .header import Prototypes
+from .mending import Mender
+from .old_symbols import SUCCESSORS
+from .sources import Place, Sources
+from .structures import difference, structure_behind, target_of
+
+_NAMED_AT_MOST = 8
+_RENAMED = "use {}: {} renames it for C, but a binding sees the exported name"
+_COMPARE_ORDER = "compare the call's arguments with that order"
+Mend = Callable[[Mender], str]
+"""Adds a finding's fix to the correction, and returns its hint."""
+
+
+class Auditor:
+    def __init__(self, prototypes: Prototypes, sources: Sources, functions: list[Bound]) -> None:
+        self._sources, self._functions = sources, functions
+        self.evidence = Evidence()
+        self._hints = Mender(sources)
+        self._mends: dict[Finding, Mend] = {}
+        self._subjects: dict[Finding, Bound] = {}
+        self._undeclared: list[tuple[Bound, Prototype]] = []
+        """Those with no argtypes, of which no call was seen to be wrong."""
+        self._reasons: dict[str, list[str]] = {}
+        self._found = {
+            id(x.function): prototypes.find(x.name, x.address, " ".join(x.files))
+            for x in functions
+            if x.symbol
+        }
+        self._made_by_c = {x for bound in functions for x in _structures_returned(bound.declared)}
+
+    def run(self) -> None:
+        for bound in self._functions:
+            found = self._found.get(id(bound.function))
+            if bound.is_only_an_address():
+                self._skip(bound, "it has no declarations and was cast, so it may never be called")
+            elif self._sources.is_only_named(bound):
+                self._skip(bound, "it is named by code that has not run, but no call was seen")
+            elif bound.symbol in SUCCESSORS:
+                self._old_symbol(bound)
+            elif isinstance(found, Prototype):
+                self.evidence.checked[bound.name] += 1
+                self._check(bound, found)
+            else:
+                self._skip(bound, found or "its address is not that of one known function")
+        self._judge_undeclared()
+        self.evidence.note(*(f"{', '.join(x)}: {why}" for why, x in self._reasons.items()))
+
+    def ignore(self, entries: Sequence[str]) -> None:
+        """A library's name in an entry stands for the functions that it exports."""
+        policy = Policy({"ignore": entries})
+        self.evidence.take(
+            lambda finding: (
+                not all(policy.apply([finding], x) for x in self._subjects[finding].files)
+            )
+        )
+        self.evidence.match_ignores(policy.ignore_matches())
+
+    def corrections(self) -> dict[Any, str]:
+        """For the findings that are left, by the file in whose names each is written."""
+        mender = Mender(self._sources)
+        for finding in self.evidence:
+            if mend := self._mends.get(finding):
+                mend(mender)
+        return {file: text for file, x in mender.corrections.items() if (text := str(x))}
+
+    def _skip(self, bound: Bound, reason: str) -> None:
+        if not any(bound.name in names for names in self._reasons.values()):
+            self.evidence.unchecked[bound.name] += 1
+        if bound.name not in (names := self._reasons.setdefault(reason, [])):
+            names.append(bound.name)
+
+    def _old_symbol(self, bound: Bound) -> None:
+        successor = SUCCESSORS[bound.name]
+        spare = all(x.is_conditional for x in self._sources.calls_of(bound)) and any(
+            x.symbol == successor for x in self._functions
+        )
+        message = f"this is the driver's old {bound.name}, whose addresses and sizes have 32 bits"
+        fault = Mismatch(None, message, "warning" if spare else "error")
+        self.evidence.checked[bound.name] += 1
+        self._add(bound, None, fault, _RENAMED.format(successor, "cuda.h"))
+
+    def _check(self, bound: Bound, prototype: Prototype) -> None:
+        argtypes, modern = bound.declared.argtypes, from_table(f"{bound.name}_v2")
+        if modern and bound.name.startswith("cublas") and meant_for(argtypes, modern, prototype):
+            self._legacy_symbol(bound, prototype, modern)
+            return
+        if bound.is_cffi and bound.declared.is_variadic and not prototype.variadic:
+            self._skip(bound, "the cdef leaves its arguments open with ...")
+            return
+        if doubt := _undecided(argtypes, prototype):
+            self._skip(bound, doubt)
+        if argtypes is not None:
+            self._add_all(bound, prototype, list(argument_faults(argtypes, prototype)))
+            self._check_structures(bound, prototype, argtypes, None)
+        elif (id(bound.function), "argtypes") in self._sources.declarations:
+            self._skip(bound, "its argtypes are set by code that has not run")
+        else:
+            self._check_undeclared(bound, prototype)
+        self._check_calls(bound, prototype, modern)
+        self._check_indirect_calls(bound, prototype)
+        self._check_result(bound, prototype)
+
+    def _check_result(self, bound: Bound, prototype: Prototype) -> None:
+        is_untouched = self._sources.exports.is_untouched(bound.function)
+        for fault in result_faults(bound.declared.restype, prototype):
+            if is_untouched and (id(bound.function), "restype") in self._sources.declarations:
+                self._skip(bound, "its restype is set by code that has not run")
+            elif not is_untouched or any(x.uses_result for x in self._sources.calls_of(bound)):
+                fault = self._unless_later(bound, fault)
+                self._add(bound, prototype, fault, lambda x: x.restype(bound, prototype))
+
+    def _check_calls(self, bound: Bound, prototype: Prototype, modern: Prototype | None) -> None:
+        argtypes, seen = bound.declared.argtypes, self._sources.calls_of(bound)
+        for call in seen:
+            count = len(call.arguments or ())
+            fault = calls.count_fault(call, seen, prototype)
+            if fault and not calls.is_as_declared(call, argtypes):
+                hint = _COMPARE_ORDER
+                if modern and count == len(modern.parameters):
+                    hint = _RENAMED.format(f"{bound.name}_v2", "NVIDIA's header")
+                self._add(bound, prototype, fault, hint, call.place)
+            for fault in calls.narrow_faults(call, argtypes, prototype):
+                self._add(bound, prototype, fault, "make that variable 8 bytes wide", call.place)
+            kinds = [kind for kind, _ in calls.given(call, prototype)]
+            for index, declared in enumerate((argtypes or ())[: len(kinds)]):
+                kinds[index] = UNKNOWN if kinds[index] is declared else kinds[index]
+            self._check_structures(bound, prototype, kinds, call.place)
+
+    def _check_indirect_calls(self, bound: Bound, prototype: Prototype) -> None:
+        """The source does not show which function a call reaches, so it must be wrong for all."""
+        seen, doubtful = self._sources.all_calls_of(bound), []
+        for call in self._sources.indirect_calls_of(bound):
+            fault = calls.count_fault(call, seen, prototype)
+            others = (self._found.get(id(x)) for x in call.targets)
+            if fault and all(
+                isinstance(x, Prototype) and calls.count_fault(call, seen, x) for x in others
+            ):
+                if not calls.is_as_declared(call, bound.declared.argtypes):
+                    self._add(bound, prototype, fault, _COMPARE_ORDER, call.place)
+            elif fault or call.arguments is None:
+                doubtful.append(call.place)
+        if doubtful:
+            self._skip(bound, f"the call at {doubtful[0]} may reach it, but was not compared")
+
+    def _check_structures(
+        self, bound: Bound, prototype: Prototype, kinds: Sequence[Any], place: Place | None
+    ) -> None:
+        if len(kinds) != len(prototype.parameters):
+            return
+        for kind, real in zip(kinds, prototype.parameters, strict=True):
+            mine, theirs = structure_behind(kind), structure_behind(real.type)
+            if mine and theirs and (wrong := difference(mine, theirs, mine in self._made_by_c)):
+                fault = Mismatch(real.name, f"{real.name} points at {mine.__name__}, {wrong}")
+                hint = f"declare the members of {mine.__name__} as {prototype.source} has them"
+                self._add(bound, prototype, fault, hint, place)
+            elif mine and not theirs and real.has_unknown_structure:
+                self._skip(bound, f"the layout of what {real.name} points at is not known")
+
+    def _check_undeclared(self, bound: Bound, prototype: Prototype) -> None:
+        faults = [
+            (self._unless_later(bound, fault), call.place)
+            for call in self._sources.calls_of(bound)
+            for fault in calls.undeclared_faults(call, prototype)
+        ]
+        for fault, place in faults:
+            self._add_all(bound, prototype, [fault], place)
+        if not faults and any(is_wide(x.type) for x in prototype.parameters):
+            self._undeclared.append((bound, prototype))
+
+    def _unless_later(self, bound: Bound, fault: Mismatch) -> Mismatch:
+        """A function with no declarations may yet get them, from a table."""
+        is_bare = bound.declared.argtypes is None and bound.declared.restype is ctypes.c_int
+        needed = {"argtypes", "restype"} if fault.argument == "return" else {"argtypes"}
+        in_doubt = is_bare and needed & self._sources.set_later
+        return fault._replace(severity="warning") if in_doubt else fault
+
+    def _judge_undeclared(self) -> None:
+        """Some bindings set no argtypes, and wrap each argument instead. That works."""
+        wide = [
+            (x, y, calls.wide_arguments(self._sources.calls_of(x), y)) for x, y in self._undeclared
+        ]
+        wrapping = {id(x.home) for x, _, kinds in wide if any(map(calls.is_wrapped, kinds))}
+        names, unseen = [], []
+        for bound, prototype, kinds in wide:
+            is_seen = kinds and UNKNOWN not in kinds
+            if is_seen or id(bound.home) in wrapping:
+                names.append(bound.name)
+                if not is_seen or self._sources.indirect_calls_of(bound):
+                    unseen.append(bound.name)
+            else:
+                self._add_all(bound, prototype, [missing_argtypes(prototype)])
+        if names:
+            verdict = "which could not be confirmed for" if unseen else "as all that were seen do:"
+            named = unseen or names
+            more = [f"{len(named) - _NAMED_AT_MOST:,} more"] * (len(named) > _NAMED_AT_MOST)
+            self.evidence.note(
+                f"the callers of {counted(len(names), 'function')} with no argtypes must wrap each "
+                f"argument, {verdict} {listing(named[:_NAMED_AT_MOST] + more)}"
+            )
+
+    def _add_all(
+        self, bound: Bound, prototype: Prototype, faults: list[Mismatch], place: Place | None = None
+    ) -> None:
+        """Faults that new argtypes mend."""
+        for fault in faults:
+            self._add(bound, prototype, fault, lambda x: x.argtypes(bound, prototype), place)
+
+    def _legacy_symbol(self, bound: Bound, legacy: Prototype, modern: Prototype) -> None:
+        name = f"{bound.name}_v2"
+        message = f"this is the legacy {bound.name}, which takes no handle, declared as {name}"
+
+        def mend(mender: Mender) -> str:
+            mender.switch(bound, name, modern)
+            return _RENAMED.format(name, "cublas_v2.h")
+
+        self._add(bound, legacy, Mismatch("handle", message), mend)
+
+    def _add(
+        self,
+        bound: Bound,
+        prototype: Prototype | None,
+        fault: Mismatch,
+        fix: str | Mend,
+        place: Place | None = None,
+    ) -> None:
+        details: tuple[str, ...] = ()
+        if prototype:
+            names = [x.name for x in prototype.parameters] + ["..."] * prototype.variadic
+            details = (
+                f"{prototype.source} has {bound.name}({', '.join(names)})",
+                *prototype.doubts,
+            )
+        argument, message, severity, also = fault
+        if bound.is_cffi:
+            message = _in_cffi_words(message)
+        place = place or self._sources.place_of(bound, is_result=argument == "return")
+        hint = fix if isinstance(fix, str) else fix(self._hints)
+        finding = Finding(
+            *("wrong-prototype", bound.name, argument, message, hint, severity, details, also),
+            location=str(place) if place else user_location(),
+        )
+        # Two ctypes objects for one symbol are two declarations, but cffi's may share a cdef.
+        path = "" if bound.is_cffi else bound.path
+        self.evidence.findings[(path, message, *identity(finding))] = finding
+        self._subjects[finding] = bound
+        if not isinstance(fix, str):
+            self._mends[finding] = fix
+
+
+def _in_cffi_words(message: str) -> str:
+    message = message.replace("argtypes lists", "the cdef lists").replace("the default ", "")
+    return re.sub(
+        r"declared c_\w+, a", "declared a", message.replace("restype is", "its result is declared")
+    )
+
+
+def _structures_returned(declared: Any) -> Iterator[Any]:
+    """C allocates these, so the binding may declare only the first members, or a dummy."""
+    yield structure_behind(declared.restype)
+    yield from (structure_behind(target_of(x)) for x in declared.argtypes or ())
+
+
+def _undecided(argtypes: Any, prototype: Prototype) -> str | None:
+    if prototype.unknown:
+        first = prototype.unknown[0]
+        name = "its result" if first is prototype.result else first.name
+        return f"{name} has the type {first.spelling}, whose layout is not known"
+    if argtypes and prototype.unspecified:
+        return "it is declared with (), which says nothing of its parameters"
+    for declared, real in zip(argtypes or (), prototype.parameters, strict=False):
+        if declared is UNKNOWN:
+            return f"the layout that the cdef gives {real.name} is not known"
+        if slot_of(declared).kind == "unknown":
+            return f"what the from_param of {real.name} returns cannot be known"
+    return None

@@ -1,0 +1,79 @@
+"""Turns a stream of bytes into batches of plain lines, in bounded memory."""
+
+import io
+import re
+from collections.abc import Iterator
+from typing import Protocol
+
+from ..._report.encoding import decoder_for
+from ..._report.errors import UsageError
+from .containers import is_notebook, notebook_outputs, refuse_xml
+
+CHUNK = 1 << 18
+_HEAD, _TAIL = 3072, 1024
+_HOLE = bytes(4)
+_COMPRESSED = {b"\x1f\x8b": "zcat", b"\xfd7zXZ": "xzcat", b"\x28\xb5\x2f\xfd": "zstdcat"}
+_ESCAPE = re.compile(
+    r"\x1b(?:\[[0-9;:?]{0,40}+[@-~]|\][^\x07\x1b\n]{0,300}+(?:\x07|\x1b\\)|\([AB0])"
+)
+_REPLACED = {
+    "\0": "",  # UTF-16 that was appended to a UTF-8 file
+    "\ufeff": "",
+    "\xa0": " ",
+    "^[[": "\x1b[",  # how pagers and web pages show an escape
+    "\u241b[": "\x1b[",
+}
+
+
+class Readable(Protocol):
+    def read(self, size: int, /) -> bytes: ...
+
+
+def clipped(line: str) -> str:
+    """Both ends of a long line: a kernel's name comes first, and its source position last."""
+    return line if len(line) <= _HEAD + _TAIL else line[:_HEAD] + line[-_TAIL:]
+
+
+def first_chunk(stream: Readable) -> bytes:
+    chunk = stream.read(CHUNK)
+    for magic, program in _COMPRESSED.items():
+        if chunk.startswith(magic):
+            raise UsageError(f"the log is compressed; pipe it through {program}")
+    # A log that was emptied while its writer had it open, as by logrotate, starts with a hole.
+    if chunk.startswith(_HOLE):
+        while chunk and not (chunk := chunk.lstrip(b"\0")):
+            chunk = stream.read(CHUNK)
+    return chunk
+
+
+def _plain_lines(text: str) -> list[str]:
+    for old, new in _REPLACED.items():
+        if old[0] in text:
+            text = text.replace(old, new)
+    if "\x1b" in text:
+        text = _ESCAPE.sub("", text)
+    lines = list(filter(None, text.split("\n")))
+    return list(map(clipped, lines)) if max(map(len, lines), default=0) > _HEAD else lines
+
+
+def _texts(chunk: bytes, stream: Readable) -> Iterator[str]:
+    decoder = io.IncrementalNewlineDecoder(decoder_for(chunk, "replace"), translate=True)
+    while chunk:
+        following = stream.read(CHUNK)
+        yield decoder.decode(chunk, final=not following)
+        chunk = following
+
+
+def batches(chunk: bytes, stream: Readable) -> Iterator[list[str]]:
+    """The lines that are not empty, without colour codes or line ends. `chunk` is the first."""
+    texts = _texts(chunk, stream)
+    text = next(texts, "")
+    refuse_xml(text)
+    if is_notebook(text):
+        yield from map(_plain_lines, notebook_outputs(text + "".join(texts)))
+        return
+    for following in texts:
+        text, _, unfinished = text.rpartition("\n")
+        yield _plain_lines(text)
+        text = clipped(unfinished) + following
+    yield _plain_lines(text)
