@@ -1,13 +1,15 @@
-"""A C function's real parameters and result, as ctypes types."""
+"""What a C function takes and returns, whichever source says so."""
 
 import ctypes
 import weakref
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from .._contracts.abi import ctypes_type, element_of, slot_of, target_type
-from .._contracts.table import PROTOTYPES
 from .._report.errors import UsageError
+
+if TYPE_CHECKING:
+    from .._contracts.routine import Routine
 
 UNKNOWN = object()
 """In place of a type that could not be worked out. It agrees with every other."""
@@ -24,7 +26,11 @@ class UnknownStructure(ctypes.Structure):
 class Parameter(NamedTuple):
     name: str
     type: Any
-    spelling: str
+    """A ctypes type, UNKNOWN, None for a void result, or an entry of wrap's `signatures`."""
+    spelling: str = ""
+    """The type as its source writes it."""
+    elements: str | None = None
+    """What it points at: a dtype's name such as "float32", or "pointers". None if any will do."""
 
     @property
     def has_unknown_structure(self) -> bool:
@@ -35,10 +41,17 @@ class Prototype(NamedTuple):
     parameters: tuple[Parameter, ...]
     result: Parameter
     source: str
+    """Where this comes from, as a finding names it: "the debug information", a header's name."""
     variadic: bool = False
     unspecified: bool = False
     """Declared with `()`, which in C says nothing of the parameters."""
     doubts: tuple[str, ...] = ()
+    routine: "Routine | None" = None
+    """The row of the contract table, for one of NVIDIA's functions."""
+
+    @property
+    def names(self) -> list[str]:
+        return [x.name for x in self.parameters]
 
     @property
     def unknown(self) -> list[Parameter]:
@@ -85,7 +98,13 @@ def _from_spelling(name: str, spelling: str) -> Parameter:
 
 
 def from_table(name: str) -> Prototype | None:
+    """For one of NVIDIA's functions."""
+    if not name.startswith(("cu", "__cu", "nccl")):
+        return None
+    from .._contracts.table import PROTOTYPES  # large, and of no use for any other library
+
     if (routine := PROTOTYPES.get(name)) is None:
         return None
     parameters = tuple(_from_spelling(*item) for item in routine.parameters.items())
-    return Prototype(parameters, _from_spelling("return", routine.returns), "NVIDIA's header")
+    result = _from_spelling("return", routine.returns)
+    return Prototype(parameters, result, "NVIDIA's header", routine=routine)
