@@ -16,8 +16,8 @@ import numpy as np
 from harness import Batch, Contender, Report, Timings, compiled, paired, race, repeated
 
 import cublas_safe as cs
+from cublas_safe._arrays.quick_read import quick_read
 from cublas_safe._arrays.read import read
-from cublas_safe._arrays.survey import survey
 from cublas_safe._calls.plan import plan_into, product_of
 from cublas_safe._native import lib
 
@@ -134,12 +134,12 @@ def parts(report: Report) -> None:
     given = arrays()
     cs.sgemm(*given)  # loads cuBLAS, which the shim's entry takes for granted
     a, b, out = (read(x, "x") for x in given)
-    plan, places = plan_into(product_of("sgemm", a, b, False, False), out), survey(*given)[1]
+    plan, places = plan_into(product_of("sgemm", a, b, False, False), out), quick_read(*given)[1]
     if status := lib.cs_gemm(plan, places, 1, 0, 0):
         raise RuntimeError(f"the product ended with status {status}")
     contenders: dict[str, Contender] = {
-        "reading three CuPy arrays": lambda: repeated(partial(survey, *given)),
-        "reading three tensors": lambda: repeated(partial(survey, *tensors())),
+        "reading three CuPy arrays": lambda: repeated(partial(quick_read, *given)),
+        "reading three tensors": lambda: repeated(partial(quick_read, *tensors())),
         "checking their memory": lambda: repeated(partial(lib.cs_gemm_device, plan, places, 3, 0)),
         "checking, and launching": lambda: repeated(partial(lib.cs_gemm, plan, places, 1, 0, 0)),
     }

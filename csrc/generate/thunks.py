@@ -63,7 +63,7 @@ def _body(number: int, signature: Signature) -> str:
     result, (declared, passed) = signature[0], _lists(signature)
     values = ", ".join(_as_value(i, ctype) for i, ctype in enumerate(signature[1:]))
     keep, give = ("", "") if result == "void" else (f"{result} result = ", "result")
-    refused = {"void": "", "int": "call.is_spared ? 0 : its->refusal"}.get(
+    refused = {"void": "", "int": "call.is_skipped ? 0 : its->refusal"}.get(
         result, f"({result}){{0}}"
     )
     end = "cs_end(&call, 0, its->record)"

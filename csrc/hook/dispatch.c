@@ -47,7 +47,7 @@ static bool check(cs_call *call, int slot, void (*read)(cs_call *)) {
     /* A wait is still made, since the program may free what the GPU is using. A download is not. */
     if (cs_has_refused && (call->must_fail = cs_fails_for_refusal(call)) && !call->routine->is_wait)
         return cs_set_last_error(call), cs_miss_work(), false;
-    if ((call->is_spared = cs_spares_free(call))) return false;
+    if ((call->is_skipped = cs_skips_free(call))) return false;
     return cs_joins_group(call) || cs_order_call(call);
 }
 

@@ -44,7 +44,7 @@ static int look(uint64_t scope, bool everywhere, double patience) {
     /* Waiting for the context would break a capture on any stream. */
     if (patience && cs_any_capture()) patience = 0;
     int error = cs_sticky_error(everywhere, patience);
-    if (!error && patience) cs_acquit_all(), cs_note_wait_for_all();
+    if (!error && patience) cs_clear_suspects(), cs_note_wait_for_all();
     if (!cs_is_sticky(error)) return error;
     static const int64_t no_values[CS_MAX_ARGUMENTS];
     static const cs_site nowhere; /* whoever is asking did not launch it */

@@ -81,7 +81,7 @@ void cs_fill_record(const cs_call *call, const cs_site *site, cs_record *r) {
     if (call->written_as) r->written_as = (int)(call->written_as - cs_routines) + 1;
     memcpy(r->values, call->values, (size_t)call->routine->argument_count * sizeof *r->values);
     memcpy(r->faults, call->faults, (size_t)call->fault_count * sizeof *r->faults);
-    if (call->meeting) r->meeting = *call->meeting;
+    if (call->conflict) r->conflict = *call->conflict;
     if (call->launches) {
         r->launches = *call->launches;
     } else if (call->kernel && !cs_means_dead_context(call->faults[0].rule)) {
@@ -101,7 +101,7 @@ void cs_note_refused_foreign_call(cs_call *call, uint64_t place) {
     if (!keeps_ranks_waiting(call) || atomic_exchange(&last_place, place) == place) return;
     cs_record record = {.routine = (int)(call->routine - cs_routines)};
     cs_python_stack(record.site.stack, sizeof record.site.stack);
-    cs_tell_of_waiting_ranks(&record);
+    cs_warn_of_waiting_ranks(&record);
 }
 
 static void make_record(cs_call *call, cs_site *site, uint64_t key, bool refused, cs_record *record) {
@@ -118,13 +118,13 @@ static __attribute__((noinline)) bool write_record(cs_call *call, cs_site *site,
     make_record(call, site, key, refused, &record);
     cs_foreign_call *foreign_call = call->site ? NULL : call->foreign_call;
     if (foreign_call) record.foreign_call = foreign_call->id, foreign_call->has_records = true;
-    cs_arm_last_words();
+    cs_arm_exit_report();
 
     cs_lock(CS_SCOPE_LOCK);
     bool open = cs_keep_scope(&call->scope.id, call->caller.address);
     record.scope = call->scope.id;
-    if (open && cs_scope_unattended(record.scope)) cs_tell(&record);
-    if (open && refused && keeps_ranks_waiting(call)) cs_tell_of_waiting_ranks(&record);
+    if (open && cs_scope_is_inherited(record.scope)) cs_print_record(&record);
+    if (open && refused && keeps_ranks_waiting(call)) cs_warn_of_waiting_ranks(&record);
     if (open) cs_keep_record(&record, key != DEAD_CONTEXT, error);
     cs_unlock(CS_SCOPE_LOCK);
     return open;

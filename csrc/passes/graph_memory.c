@@ -13,7 +13,7 @@ static bool stands_in_for_pool(cs_call *call, int effect) {
            !call->has_stream && !call->outer && !call->own && cs_caller_of(call)->kind == CS_FRAMEWORK;
 }
 
-bool cs_spares_free(cs_call *call) {
+bool cs_skips_free(cs_call *call) {
     cs_array array;
     return stands_in_for_pool(call, CS_FREES) &&
            (cs_any_capture() || (cs_find_allocation(cs_subject(call), &array) && array.born_in_capture));

@@ -34,12 +34,12 @@ static int allocated_in(const cs_capture *capture, const cs_use *use) {
     return is_block ? array.born_in_capture : 0;
 }
 
-static cs_encounter escape_from(const cs_capture *capture, const cs_use *use, int kind) {
-    return (cs_encounter){kind, {.by = capture->by, .argument = -1, .entry = -1}, *use};
+static cs_use_pair escape_from(const cs_capture *capture, const cs_use *use, int kind) {
+    return (cs_use_pair){kind, {.by = capture->by, .argument = -1, .entry = -1}, *use};
 }
 
 /* Autograd runs a captured backward pass on a thread of its own. */
-static bool find_escape_by_other_thread(const cs_work *work, cs_encounter *found) {
+static bool find_escape_by_other_thread(const cs_work *work, cs_use_pair *found) {
     for (const cs_capture *c = cs_open_captures(); c; c = c->next)
         for (const cs_use *x = work->uses; x < work->uses + work->count; x++)
             if (allocated_in(c, x) && is_written_in(c, x))
@@ -47,13 +47,13 @@ static bool find_escape_by_other_thread(const cs_work *work, cs_encounter *found
     return false;
 }
 
-bool cs_find_escape(const cs_work *work, cs_encounter *found) {
+bool cs_find_escape(const cs_work *work, cs_use_pair *found) {
     const cs_capture *capture = cs_capture_of_thread();
     if (!capture) return find_escape_by_other_thread(work, found);
     for (const cs_use *x = work->uses; x < work->uses + work->count; x++) {
         int kind = is_written_in(capture, x)       ? CS_ESCAPES_WITH_WRITTEN
                    : allocated_in(capture, x) == 2 ? CS_ESCAPES_WITH_ALLOCATED
-                                                   : CS_NO_MEETING;
+                                                   : CS_NO_CONFLICT;
         if (kind) return *found = escape_from(capture, x, kind), true;
     }
     /* Any operand's allocator tells which framework this is. */
@@ -63,15 +63,15 @@ bool cs_find_escape(const cs_work *work, cs_encounter *found) {
 }
 
 /* Memory that CUDA has taken back comes first, since that is certain to fault. */
-bool cs_find_freed(const cs_graph *graph, cs_encounter *found) {
-    found->kind = CS_NO_MEETING;
+bool cs_find_freed(const cs_graph *graph, cs_use_pair *found) {
+    found->kind = CS_NO_CONFLICT;
     for (const cs_use *x = graph->uses; x < graph->uses + graph->count; x++) {
         cs_array array;
         __auto_type find = x->whole_allocation ? cs_find_allocation : cs_find_array;
         if (!x->must_live || !find(x->region.address, &array) || array.born_in_capture ||
             (array.alive && array.generation <= x->generation))
             continue;
-        *found = (cs_encounter){CS_REPLAYS_FREED, *x, *x};
+        *found = (cs_use_pair){CS_REPLAYS_FREED, *x, *x};
         if (array.allocator == CS_BY_CUDA && !array.alive) break;
     }
     return found->kind;

@@ -81,9 +81,9 @@ void cs_add_hints(cs_call *call, cs_record *record) {
     cs_device_facts device = {0};
     if (cs_current_device() >= 0) cs_describe_device(cs_current_device(), &device);
     record->reaches_pageable = device.reaches_pageable;
-    bool earlier_is_taken = call->meeting;
-    if (call->meeting) {
-        record->earlier = *call->first_of_meeting;
+    bool earlier_is_taken = call->conflict;
+    if (call->conflict) {
+        record->earlier = *call->first_of_conflict;
         cs_name_site(record->earlier.address, &record->earlier);
         record->faults->has_history = true;
     }

@@ -83,7 +83,7 @@ static void launch_ended(cs_call *call, int status) {
     if (!(call->scope.flags & CS_DEEP)) return;
     int error = cs_wait_for(call->stream);
     if (cs_is_sticky(error)) cs_report_dead_context(call, error, true);
-    else cs_acquit_own_launch();
+    else cs_drop_own_suspect();
 }
 
 void cs_launches_after(cs_call *call, int status) {

@@ -100,7 +100,7 @@ static void note_handle(cs_call *call) {
                       .side = routine->effect.side, .variant = (int)cs_amount(call)};
     if (made.device >= 0) cs_cu.cuCtxGetCurrent(&made.context);
     cs_handle_created(&made, (int)(routine - cs_routines), call->caller.address, call->scope.id);
-    cs_note_news(call->scope.id);
+    cs_note_new_handle(call->scope.id);
 }
 
 static void note_allocation(cs_call *call) {

@@ -17,7 +17,7 @@ typedef struct {
 typedef struct {
     int kind;
     cs_use earlier, later;
-} cs_encounter;
+} cs_use_pair;
 
 /* uses.c */
 extern atomic_bool cs_has_seen_foreign_work;
@@ -27,13 +27,13 @@ void cs_list_uses(cs_call *call, cs_work *work);
 /* graphs.c. The last three need CS_ORDER_LOCK, and say whether they found anything. */
 bool cs_is_captured(const cs_call *call);
 CS_RARE void cs_capture_work(const cs_call *call, const cs_work *work);
-CS_RARE bool cs_find_escape(const cs_work *work, cs_encounter *found);
-bool cs_find_freed(const cs_graph *graph, cs_encounter *found);
+CS_RARE bool cs_find_escape(const cs_work *work, cs_use_pair *found);
+bool cs_find_freed(const cs_graph *graph, cs_use_pair *found);
 
 /* races.c. It puts the work into the call's stream; false if the call is refused. */
 bool cs_order_work(cs_call *call, const cs_work *work);
 
-/* encounters.c. True if the call is refused. */
-CS_RARE bool cs_report_encounter(cs_call *call, const cs_encounter *encounter);
+/* conflicts.c. True if the call is refused. */
+CS_RARE bool cs_report_conflict(cs_call *call, const cs_use_pair *pair);
 
 #endif

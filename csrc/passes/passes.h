@@ -15,7 +15,7 @@ void cs_abandon_on_timeout(int descriptor);                /* write the record t
 void cs_stop_watchdog(void);
 
 /* refusals.c. Somebody has been told of all that this scope has refused. */
-void cs_hear_refusals(uint64_t scope);
+void cs_mark_reported(uint64_t scope);
 
 /* starts.c. Whose code last needed CUDA before it had started. */
 typedef struct {
@@ -60,8 +60,8 @@ typedef struct cs_call {
     const struct cs_signature *signature;
     CUevent started;             /* marks the start of a launch that is being timed */
     const cs_launches *launches; /* for the record, if a fault is about launches */
-    const cs_meeting *meeting;   /* these two for the record, if a fault is about order */
-    const cs_site *first_of_meeting;
+    const cs_conflict *conflict; /* these two for the record, if a fault is about order */
+    const cs_site *first_of_conflict;
     const cs_site *site; /* for the record, if this is not the thread that called */
     const cs_owner *owners;
     cs_owner *copied_owners;
@@ -74,7 +74,7 @@ typedef struct cs_call {
     bool had_fault;            /* one was reported, or ignored */
     bool frees_at_once;        /* it is a cudaFree of stream-ordered memory, which waits for nothing */
     bool must_fail;            /* it is a wait that follows a refusal */
-    bool is_spared;            /* it is skipped, and yet succeeds */
+    bool is_skipped;           /* it is skipped, and yet succeeds */
     bool is_relaxed;           /* its thread's capture mode was this one before: */
     CUstreamCaptureMode capture_mode;
     bool gives_result; /* in host pointer mode, so it waits for its stream */
@@ -224,14 +224,14 @@ typedef struct {
     uint64_t scope, refused_at;
     /* Nor does a wait inside a library whose return we cannot see, if a download comes next. */
     const char *library;
-} cs_debt;
-cs_debt *cs_own_debt(void);
+} cs_thread_refusal;
+cs_thread_refusal *cs_refusal_of_thread(void);
 
 /* starts.c. `inside` is an address in the library that needs it. */
 CS_RARE void cs_note_need_of_cuda(uint64_t inside, bool is_static);
 
 /* graph_memory.c. The first is true if the free must not be made. */
-bool cs_spares_free(cs_call *call);
+bool cs_skips_free(cs_call *call);
 void cs_graph_memory_before(cs_call *call);
 void cs_graph_memory_after(cs_call *call);
 

@@ -17,13 +17,12 @@ static const cs_use *uses_of(const cs_call *call, const cs_work *work, unsigned 
     return graph ? graph->uses : work->uses;
 }
 
-static bool find_race(const cs_call *call, const cs_work *work, const cs_moment *moment,
-                      cs_encounter *found) {
-    if (cs_in_doubt(moment) || !cs_has_seen_foreign_work) return false;
+static bool find_race(const cs_call *call, const cs_work *work, const cs_moment *moment, cs_use_pair *found) {
+    if (cs_follows_unseen_order(moment) || !cs_has_seen_foreign_work) return false;
     unsigned count;
     for (const cs_use *x = uses_of(call, work, &count); count--; x++) {
         if (!x->pinned && moment->lane && !cs_has_seen_two_streams()) continue;
-        if (!(found->kind = cs_find_meeting(moment, x, &found->earlier))) continue;
+        if (!(found->kind = cs_find_conflict(moment, x, &found->earlier))) continue;
         found->later = *x;
         return true;
     }
@@ -31,7 +30,7 @@ static bool find_race(const cs_call *call, const cs_work *work, const cs_moment 
 }
 
 static bool find_fault(const cs_call *call, const cs_work *work, const cs_moment *moment,
-                       cs_encounter *found) {
+                       cs_use_pair *found) {
     const cs_request *r = call->request;
     const cs_graph *graph = r && r->graph ? cs_find_graph(r->graph) : NULL;
     /* What was not captured before our eyes may hold events, or functions of the host. */
@@ -47,7 +46,7 @@ static bool find_fault(const cs_call *call, const cs_work *work, const cs_moment
 static bool keep(cs_call *call, const cs_work *work, const cs_moment *moment) {
     unsigned count;
     bool whole = true;
-    for (const cs_use *x = uses_of(call, work, &count); !cs_in_doubt(moment) && count--; x++)
+    for (const cs_use *x = uses_of(call, work, &count); !cs_follows_unseen_order(moment) && count--; x++)
         if (!x->frees) whole &= cs_keep_use(moment, x) || !x->by.foreign;
     if (call->request && call->request->graph && cs_find_graph(call->request->graph))
         cs_event_recorded(call->request->graph, moment);
@@ -60,7 +59,7 @@ bool cs_order_work(cs_call *call, const cs_work *work) {
     bool in_no_stream = call->routine->effect.kind == CS_FREES && !call->has_stream;
     if (!in_no_stream && cs_is_captured(call)) return cs_capture_work(call, work), true;
 
-    cs_encounter found;
+    cs_use_pair found;
     cs_moment moment = in_no_stream ? cs_lock_at_host() : cs_lock_and_queue(call->stream);
     bool at_fault = find_fault(call, work, &moment, &found);
     bool unjudged = work->by.foreign && cs_has_seen_two_streams() && cs_any_order_unseen();
@@ -73,7 +72,7 @@ bool cs_order_work(cs_call *call, const cs_work *work) {
 
     cs_place_use(&found.later, &moment);
     if (in_no_stream) found.kind = CS_FREED_AT_ONCE;
-    if (cs_report_encounter(call, &found)) return false;
+    if (cs_report_conflict(call, &found)) return false;
     if (in_no_stream) return true;
     moment = cs_lock_and_queue(call->stream);
     keep(call, work, &moment);

@@ -22,9 +22,9 @@ static uint64_t refused_on_worker_at;
 
 atomic_bool cs_has_refused;
 
-static _Thread_local cs_debt owed;
+static _Thread_local cs_thread_refusal own;
 
-cs_debt *cs_own_debt(void) { return &owed; }
+cs_thread_refusal *cs_refusal_of_thread(void) { return &own; }
 
 /* A runtime remembers the failure that we gave it, and would report it at some innocent call. */
 static _Thread_local struct {
@@ -78,14 +78,14 @@ cs_record *cs_note_refusal(cs_call *call, uint64_t key) {
     if (foreign_call) foreign_call->has_refusal = true;
     note_error_of_callers_runtime(call);
     lock();
-    cs_unheard *unheard = raises && foreign_call ? NULL : cs_unheard_in(call->scope.id, &parent);
-    if (unheard) {
+    cs_unreported *unreported = raises && foreign_call ? NULL : cs_unreported_in(call->scope.id, &parent);
+    if (unreported) {
         /* With no call to raise from, the record of the one that the next wait fails for is held. */
-        is_wanted &= !unheard->fails_next_wait;
+        is_wanted &= !unreported->fails_next_wait;
         if (is_wanted) free(take_held(0, NULL));
         if (raises && !cs_on_python_thread()) refused_on_worker_at = now;
-        *unheard = (cs_unheard){unheard->first_at ?: now, true};
-        owed.scope = call->scope.id, owed.refused_at = now, owed.library = NULL;
+        *unreported = (cs_unreported){unreported->first_at ?: now, true};
+        own.scope = call->scope.id, own.refused_at = now, own.library = NULL;
     } else {
         is_wanted &= foreign_call && has_room_for(foreign_call->id, key);
     }
@@ -102,11 +102,11 @@ void cs_hold_refusal(const cs_call *call, cs_record *record) {
     unlock();
 }
 
-void cs_hear_refusals(uint64_t scope) {
+void cs_mark_reported(uint64_t scope) {
     uint64_t parent;
     lock();
-    cs_unheard *unheard = cs_unheard_in(scope, &parent);
-    if (unheard) *unheard = (cs_unheard){0};
+    cs_unreported *unreported = cs_unreported_in(scope, &parent);
+    if (unreported) *unreported = (cs_unreported){0};
     unlock();
     clear_left_error(scope);
 }
@@ -117,8 +117,8 @@ void cs_drop_refusal(uint64_t scope) {
     cs_has_refused = true;
     if (around) around->has_refusal = around->failed_for_earlier = true;
     lock();
-    cs_unheard *unheard = around ? NULL : cs_unheard_in(scope, &parent);
-    if (unheard) *unheard = (cs_unheard){unheard->first_at ?: now, true};
+    cs_unreported *unreported = around ? NULL : cs_unreported_in(scope, &parent);
+    if (unreported) *unreported = (cs_unreported){unreported->first_at ?: now, true};
     unlock();
 }
 
@@ -126,13 +126,13 @@ void cs_take_refusals(const cs_foreign_call *foreign_call, uint64_t scope,
                       void (*take)(const cs_record *, void *), void *context) {
     uint64_t parent;
     lock();
-    cs_unheard *unheard = cs_unheard_in(scope, &parent);
+    cs_unreported *unreported = cs_unreported_in(scope, &parent);
     bool by_worker = refused_on_worker_at > foreign_call->id;
     if (by_worker) refused_on_worker_at = 0;
     bool takes_earlier = by_worker || foreign_call->failed_for_earlier;
     held *taken = take_held(foreign_call->id, NULL);
     if (takes_earlier) taken = take_held(0, taken);
-    if (takes_earlier && unheard) *unheard = (cs_unheard){0};
+    if (takes_earlier && unreported) *unreported = (cs_unreported){0};
     unlock();
     if (foreign_call->has_refusal || takes_earlier) clear_left_error(scope);
     for (held *next; taken; taken = next) next = taken->next, take(&taken->record, context), free(taken);
@@ -151,14 +151,14 @@ static bool is_download(cs_call *call) {
 
 /* Whether this scope, or one that it runs inside, has a refusal that this call must answer for. */
 static bool settle(cs_call *call, bool downloads) {
-    bool is_owed = !owed.library || (downloads && owed.library == cs_caller_of(call)->path), fails = false;
+    bool is_due = !own.library || (downloads && own.library == cs_caller_of(call)->path), fails = false;
     lock();
-    cs_unheard *unheard;
-    for (uint64_t id = call->scope.id, parent; (unheard = cs_unheard_in(id, &parent)); id = parent) {
-        bool is_own = owed.scope == id && unheard->first_at && owed.refused_at >= unheard->first_at;
-        if (!unheard->fails_next_wait && !(is_own && is_owed)) continue;
-        fails = true, unheard->fails_next_wait = false;
-        owed.scope = id, owed.refused_at = unheard->first_at;
+    cs_unreported *unreported;
+    for (uint64_t id = call->scope.id, parent; (unreported = cs_unreported_in(id, &parent)); id = parent) {
+        bool is_own = own.scope == id && unreported->first_at && own.refused_at >= unreported->first_at;
+        if (!unreported->fails_next_wait && !(is_own && is_due)) continue;
+        fails = true, unreported->fails_next_wait = false;
+        own.scope = id, own.refused_at = unreported->first_at;
     }
     unlock();
     return fails;
@@ -167,7 +167,7 @@ static bool settle(cs_call *call, bool downloads) {
 bool cs_fails_for_refusal(cs_call *call) {
     bool downloads = is_download(call);
     if (!downloads && !call->routine->is_wait) {
-        if (owed.library && (call->request || call->access_count)) owed.scope = 0, owed.library = NULL;
+        if (own.library && (call->request || call->access_count)) own.scope = 0, own.library = NULL;
         return false;
     }
     cs_foreign_call *foreign_call = call->foreign_call;
@@ -175,8 +175,8 @@ bool cs_fails_for_refusal(cs_call *call) {
     if (!settled && !(foreign_call && foreign_call->has_refusal)) return false;
     if (foreign_call) foreign_call->has_refusal = true, foreign_call->failed_for_earlier |= settled;
     bool may_go_on = !downloads && !foreign_call && cs_caller_of(call)->kind == CS_USER;
-    owed.library = may_go_on ? call->caller.path : NULL;
-    if (!may_go_on) owed.scope = 0;
+    own.library = may_go_on ? call->caller.path : NULL;
+    if (!may_go_on) own.scope = 0;
     return true;
 }
 

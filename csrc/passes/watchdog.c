@@ -68,7 +68,7 @@ static void report(const timing *t) {
     if (cs_report_faults(&call) && cs_is_same_file(&abandon_to, abandon_to.number) &&
         write(abandon_to.number, &record, sizeof record) > 0)
         _exit(1);
-    if (unheard || call.fault_count) cs_tell(&record);
+    if (unheard || call.fault_count) cs_print_record(&record);
 }
 
 static bool is_pending(CUevent event) { return cs_cu.cuEventQuery(event) == CUDA_ERROR_NOT_READY; }

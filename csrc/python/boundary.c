@@ -394,7 +394,7 @@ static PyObject *settle_records(PyObject *settle, PyObject *given, uint64_t scop
     PyObject *error = take_error();
     PyObject *outcome = PyObject_CallFunction(settle, "KOO", (unsigned long long)scope, error, given);
     bool delivered = outcome || PyErr_ExceptionMatches(callbacks[DELIVERED]);
-    if (!delivered && !guard) cs_tell_records(scope);
+    if (!delivered && !guard) cs_print_records(scope);
     cs_move_records(scope, delivered ? 0 : guard);
     return conclude(result, error, outcome);
 }
@@ -431,14 +431,14 @@ static PyObject *call_wrapped(PyObject *Py_UNUSED(module), PyObject *const *x, P
         cs_look_for_fault(scope, false);
         Py_END_ALLOW_THREADS
     }
-    bool news = cs_scope_leave(scope);
-    if (foreign_call.has_refusal) cs_hear_refusals(scope);
+    bool needs_settling = cs_scope_leave(scope);
+    if (foreign_call.has_refusal) cs_mark_reported(scope);
     Py_DECREF(owners);
     if (foreign_call.has_records) {
         note_refusals(&foreign_call, (uint64_t)guard);
         cs_finish_records(foreign_call.id);
     }
-    return news ? settle_records(x[6], given, scope, (uint64_t)guard, result) : result;
+    return needs_settling ? settle_records(x[6], given, scope, (uint64_t)guard, result) : result;
 }
 
 /* holding(arguments, work, given) gives work(given), while the arguments' dead arrays are held. */

@@ -125,7 +125,7 @@ static void on_crash(const void *info) {
         return;
     }
     record_crash(call, info);
-    cs_tell_all();
+    cs_print_exit_report();
     busy = false;
 }
 

@@ -11,7 +11,7 @@ typedef struct {
     cs_foreign_call *foreign_call;
     cs_call *call;
     cs_open_call *open;
-    cs_debt debt;
+    cs_thread_refusal refusal;
 } suspended;
 
 static cs_table all_suspended;         /* under the GIL */
@@ -25,16 +25,16 @@ static void switch_to(PyObject *target) {
     uint64_t next = parent == Py_None ? 0 : (uintptr_t)target;
     Py_XDECREF(parent);
     if (!parent || next == running) return PyErr_Clear();
-    suspended *left = cs_innermost_foreign_call || cs_innermost_call || cs_own_debt()->scope
+    suspended *left = cs_innermost_foreign_call || cs_innermost_call || cs_refusal_of_thread()->scope
                           ? cs_table_put(&all_suspended, key_of_running(), sizeof *left)
                           : NULL;
     if (left)
         left->foreign_call = cs_innermost_foreign_call, left->call = cs_innermost_call,
-        left->debt = *cs_own_debt();
+        left->refusal = *cs_refusal_of_thread();
     cs_switch_greenlet(running = next);
     const suspended none = {0}, *resumed = cs_table_find(&all_suspended, key_of_running()) ?: &none;
     cs_innermost_foreign_call = resumed->foreign_call, cs_innermost_call = resumed->call,
-    *cs_own_debt() = resumed->debt;
+    *cs_refusal_of_thread() = resumed->refusal;
     cs_open_call *open = cs_swap_open_call(resumed->open);
     if (left) left->open = open;
     cs_table_drop(&all_suspended, key_of_running());

@@ -38,10 +38,10 @@ typedef struct {
         uint64_t stream;
     } last; /* neighbours usually have the same current stream */
     unsigned char *end, key[MOST_BYTES];
-} survey;
+} reading;
 
 /* Seven bits to a byte, since hashing a long key would show in a call's time. */
-static inline void add(survey *s, uint64_t word) {
+static inline void add(reading *s, uint64_t word) {
     enum { MOST_A_WORD = 10 };
     unsigned char *end = s->end;
     if (end > s->key + MOST_BYTES - MOST_A_WORD) return (void)(s->failed = true);
@@ -51,36 +51,36 @@ static inline void add(survey *s, uint64_t word) {
 }
 
 /* These three take over the reference, which may be null with an exception set. */
-static uint64_t take_number(survey *s, PyObject *number) {
+static uint64_t take_number(reading *s, PyObject *number) {
     uint64_t value = number ? PyLong_AsUnsignedLong(number) : UINT64_MAX;
     Py_XDECREF(number);
     s->failed |= value == UINT64_MAX;
     return value;
 }
 
-static bool take_flag(survey *s, PyObject *flag) {
+static bool take_flag(reading *s, PyObject *flag) {
     s->failed |= flag != Py_True && flag != Py_False;
     Py_XDECREF(flag);
     return flag == Py_True;
 }
 
-static void add_value(survey *s, PyObject *value);
-static void take_value(survey *s, PyObject *value) {
+static void add_value(reading *s, PyObject *value);
+static void take_value(reading *s, PyObject *value) {
     if (value) add_value(s, value);
     else s->failed = true;
     Py_XDECREF(value);
 }
 
-static PyObject *get(const survey *s, PyObject *x, PyObject *attribute) {
+static PyObject *get(const reading *s, PyObject *x, PyObject *attribute) {
     return s->failed || !x ? NULL : PyObject_GetAttr(x, attribute);
 }
 
-static PyObject *ask(const survey *s, PyObject *x, PyObject *method) {
+static PyObject *ask(const reading *s, PyObject *x, PyObject *method) {
     return s->failed ? NULL : PyObject_CallMethodObjArgs(x, method, NULL);
 }
 
 /* Equal objects, such as dtypes, share a number. No number is given out twice. */
-static uint64_t number_of(survey *s, PyObject *thing) {
+static uint64_t number_of(reading *s, PyObject *thing) {
     static uint64_t count, latest_number;
     static PyObject *latest;
     if (thing == latest) return latest_number;
@@ -99,7 +99,7 @@ static uint64_t number_of(survey *s, PyObject *thing) {
 }
 
 /* The low bits of a word say what it is, so that no two values read alike. */
-static void add_value(survey *s, PyObject *value) {
+static void add_value(reading *s, PyObject *value) {
     enum { INTEGER, SEQUENCE, OBJECT, SORTS = 4 };
     if (s->failed) return;
     if (PyLong_CheckExact(value)) {
@@ -118,7 +118,7 @@ static void add_value(survey *s, PyObject *value) {
     }
 }
 
-static bool has_asked(survey *s, PyObject *library, int64_t device) {
+static bool has_asked(reading *s, PyObject *library, int64_t device) {
     bool same = s->last.library == library && s->last.device == device;
     s->last.library = library, s->last.device = device;
     return same;
@@ -126,7 +126,7 @@ static bool has_asked(survey *s, PyObject *library, int64_t device) {
 
 static uint64_t or_default(uint64_t stream) { return stream ? stream : CS_LEGACY_HANDLE; }
 
-static void add_axes(survey *s, int64_t count, const int64_t *shape, const int64_t *strides) {
+static void add_axes(reading *s, int64_t count, const int64_t *shape, const int64_t *strides) {
     add(s, count << 1 | !strides);
     for (int axis = 0; axis < count; axis++) {
         add(s, shape[axis]);
@@ -134,7 +134,7 @@ static void add_axes(survey *s, int64_t count, const int64_t *shape, const int64
     }
 }
 
-static void read_numpy(survey *s, PyObject *x, cs_place *found) {
+static void read_numpy(reading *s, PyObject *x, cs_place *found) {
     const numpy_array *array = (const numpy_array *)x;
     found->address = (uintptr_t)array->data;
     add(s, array->flags & NUMPY_WRITEABLE);
@@ -142,7 +142,7 @@ static void read_numpy(survey *s, PyObject *x, cs_place *found) {
     take_value(s, Py_NewRef(array->dtype));
 }
 
-static void read_cupy(survey *s, PyObject *x, PyObject *current_stream, cs_place *found) {
+static void read_cupy(reading *s, PyObject *x, PyObject *current_stream, cs_place *found) {
     const cupy_array *array = (const cupy_array *)x;
     int64_t axes = array->shape.end - array->shape.begin;
     s->failed = array->data == Py_None || axes != array->strides.end - array->strides.begin;
@@ -163,7 +163,7 @@ static void read_cupy(survey *s, PyObject *x, PyObject *current_stream, cs_place
 }
 
 /* DLPack's C exchange table takes a fraction of the time of a tensor's attributes. */
-static void read_tensor(survey *s, PyObject *x, PyObject *capsule, PyObject *grad_mode, cs_place *found) {
+static void read_tensor(reading *s, PyObject *x, PyObject *capsule, PyObject *grad_mode, cs_place *found) {
     const exchange_table *table = PyCapsule_GetPointer(capsule, EXCHANGE_CAPSULE);
     dl_tensor tensor;
     /* Python says why a tensor has no memory. */
@@ -187,14 +187,14 @@ static void read_tensor(survey *s, PyObject *x, PyObject *capsule, PyObject *gra
     add(s, take_flag(s, get(s, x, name.requires_grad)) && take_flag(s, PyObject_CallNoArgs(grad_mode)));
 }
 
-static void keep(survey *s, PyObject *described) {
+static void keep(reading *s, PyObject *described) {
     if (described == Py_None) return;
     if (described && !s->kept) s->kept = PyList_New(0);
     s->failed |= !described || !s->kept || PyList_Append(s->kept, described);
 }
 
 /* Takes over (address, stream, layout, what must be kept or None). */
-static void take_answer(survey *s, PyObject *answer, cs_place *found) {
+static void take_answer(reading *s, PyObject *answer, cs_place *found) {
     s->failed = !answer || !PyTuple_Check(answer) || Py_SIZE(answer) != 4;
     if (!s->failed) found->address = take_number(s, Py_NewRef(PyTuple_GetItem(answer, 0)));
     if (!s->failed) found->stream = take_number(s, Py_NewRef(PyTuple_GetItem(answer, 1)));
@@ -218,7 +218,7 @@ static bool are_integers(PyObject *sizes) {
 }
 
 /* False, with nothing read, for all but the plain form of the CUDA Array Interface. */
-static bool read_interface(survey *s, PyObject *x, PyObject *interface, cs_place *found) {
+static bool read_interface(reading *s, PyObject *x, PyObject *interface, cs_place *found) {
     if (!PyDict_CheckExact(interface) || entry(interface, name.mask) != Py_None) return false;
     PyObject *data = entry(interface, name.data), *stream = PyDict_GetItem(interface, name.stream);
     PyObject *shape = entry(interface, name.shape), *strides = entry(interface, name.strides);
@@ -244,7 +244,7 @@ static bool read_interface(survey *s, PyObject *x, PyObject *interface, cs_place
     return true;
 }
 
-static void read_other(survey *s, PyObject *x, bool may_export, cs_place *found) {
+static void read_other(reading *s, PyObject *x, bool may_export, cs_place *found) {
     PyObject *interface = may_export ? get(s, x, name.__cuda_array_interface__) : NULL;
     if (may_export && !interface) {
         if ((s->failed = !PyErr_ExceptionMatches(PyExc_AttributeError))) return;
@@ -257,7 +257,7 @@ static void read_other(survey *s, PyObject *x, bool may_export, cs_place *found)
     Py_XDECREF(interface);
 }
 
-static void read_operand(survey *s, PyObject *x, cs_place *found) {
+static void read_operand(reading *s, PyObject *x, cs_place *found) {
     *found = (cs_place){.device = -1};
     if (x == Py_None) return add(s, 0);
     PyObject *reader = Py_XNewRef(PyDict_GetItem(readers, (PyObject *)Py_TYPE(x)));
@@ -282,10 +282,10 @@ static void read_operand(survey *s, PyObject *x, cs_place *found) {
     Py_DECREF(reader);
 }
 
-/* survey(*operands) gives (key, cs_place structures as bytes, kept). All three are None if an
+/* quick_read(*operands) gives (key, cs_place structures as bytes, kept). All three are None if an
  * operand cannot be read, and Python's own reader then says why. */
-static PyObject *survey_all(PyObject *Py_UNUSED(module), PyObject *const *x, Py_ssize_t count) {
-    survey s;
+static PyObject *quick_read(PyObject *Py_UNUSED(module), PyObject *const *x, Py_ssize_t count) {
+    reading s;
     cs_place found[MOST_OPERANDS];
     s.failed = count > MOST_OPERANDS, s.end = s.key, s.kept = s.last.library = NULL;
     for (int i = 0; i < count && !s.failed; i++) read_operand(&s, x[i], &found[i]);
@@ -354,9 +354,9 @@ static PyObject *is_usable_table(PyObject *Py_UNUSED(module), PyObject *capsule)
     return PyBool_FromLong(table->major == DLPACK_MAJOR && table->describe);
 }
 
-/* connect(readers by type, choose_reader, read_in_python, read_lender) gives survey. */
+/* connect(readers by type, choose_reader, read_in_python, read_lender) gives quick_read. */
 static PyObject *connect_python(PyObject *module, PyObject *given) {
-    static PyMethodDef method = {"survey", (PyCFunction)(void (*)(void))survey_all, METH_FASTCALL, NULL};
+    static PyMethodDef method = {"quick_read", (PyCFunction)(void (*)(void))quick_read, METH_FASTCALL, NULL};
     if (!PyArg_ParseTuple(given, "O!OOO", &PyDict_Type, &readers, &choose_reader, &read_in_python,
                           &read_lender) ||
         !(numbers = PyDict_New()))

@@ -7,7 +7,7 @@ enum {
     CS_MAX_FAULTS = 8,
     CS_USUAL_ROOM = 512,
     CS_MAX_CALLERS = 64,
-    CS_MAX_FEARS = 32,
+    CS_MAX_KEPT_ERRORS = 32,
     CS_MAX_FAILURES = 1024,
     CS_MAX_UNSIMULATED = 128,
     CS_MAX_LAUNCHES = 4,
@@ -95,8 +95,8 @@ typedef struct {
 
 enum cs_stream_kind { CS_DEFAULT_STREAM, CS_PER_THREAD_STREAM, CS_BLOCKING_STREAM, CS_NON_BLOCKING_STREAM };
 
-enum cs_meeting_kind {
-    CS_NO_MEETING,
+enum cs_conflict_kind {
+    CS_NO_CONFLICT,
     CS_RACE,
     CS_REUSED,        /* a pool has given the memory to a new array, which another stream uses */
     CS_REFILLED,      /* the same of pinned memory, which the host then fills */
@@ -118,7 +118,7 @@ typedef struct {
 typedef struct {
     int kind, allocator;
     cs_step first, second;
-} cs_meeting;
+} cs_conflict;
 
 /* The faults of one call, complete in themselves so that another process can word them. */
 typedef struct {
@@ -136,7 +136,7 @@ typedef struct {
     cs_site earlier;   /* where the handle was changed or destroyed, or the array freed */
     cs_site allocated; /* where that array was allocated */
     cs_launches launches;
-    cs_meeting meeting; /* `earlier` is its first step's */
+    cs_conflict conflict; /* `earlier` is its first step's */
     cs_crash crash;
 } cs_record;
 
@@ -192,15 +192,15 @@ void cs_name_array(uint64_t foreign_call, uint64_t address, const char *words);
 /* descriptors.c */
 int cs_memory_file(const char *name); /* its descriptor, or -1 with errno set */
 
-/* last_words.c */
-void cs_last_words_to(int descriptor);
-void cs_last_words_by(const char *python, const char *code); /* see last_words.py */
-void cs_last_words_note(const char *note);
+/* exit_report.c */
+void cs_exit_report_to(int descriptor);
+void cs_exit_report_by(const char *python, const char *code); /* see exit_report.py */
+void cs_exit_report_note(const char *note);
 void cs_tests_are_running(int running); /* so that an exit is told, and has no status of 0 */
 void cs_watch_reader(int pid);
-void cs_fear_crash(uint64_t scope,
+void cs_keep_error(uint64_t scope,
                    const char *lines); /* a summary, then JSON; told if the process ends first */
-void cs_forget_fears(uint64_t scope);
+void cs_forget_errors(uint64_t scope);
 
 /* site.c */
 int cs_open_stack_pipe(void); /* a new one; returns the end to write to */
@@ -237,13 +237,13 @@ void cs_withdraw_crash(uint64_t foreign_call);
 /* failed_calls.c. `lines` is a hash of the Python lines, or 0. It gives -1 if there is no room. */
 int cs_failure_number(const cs_failure_kind *kind, uint64_t caller, uint64_t lines);
 
-/* last_words.c. `on_crash` gets the siginfo_t of a crash that no other handler may recover from. */
+/* exit_report.c. `on_crash` gets the siginfo_t of a crash that no other handler may recover from. */
 void cs_watch_crashes(void (*on_crash)(const void *info));
-void cs_arm_last_words(void);
-void cs_tell(cs_record *record);
-void cs_tell_of_waiting_ranks(const cs_record *record);
-void cs_tell_records(uint64_t scope); /* a line for each */
-void cs_tell_all(void);               /* in full, for a process that is ending */
+void cs_arm_exit_report(void);
+void cs_print_record(cs_record *record);
+void cs_warn_of_waiting_ranks(const cs_record *record);
+void cs_print_records(uint64_t scope); /* a line for each */
+void cs_print_exit_report(void);       /* in full, for a process that is ending */
 
 /* site.c */
 uintptr_t cs_address_in_python(void);

@@ -54,7 +54,8 @@ static CUresult locate(CUcontext context, struct sim_call *call, int number, int
     return *data ? CUDA_SUCCESS : CUDA_ERROR_ILLEGAL_ADDRESS;
 }
 
-static bool is_spared(const struct sim_call *call, const struct sim_operand *x, const struct block blocks[]) {
+static bool is_skipped(const struct sim_call *call, const struct sim_operand *x,
+                       const struct block blocks[]) {
     if (x->count <= 0) return true;
     if (x->scaled_by < 0) return false;
     struct sim_number factor = sim_load(blocks[x->scaled_by].data, call->operands[x->scaled_by].type);
@@ -67,7 +68,7 @@ static CUresult prepare(CUcontext context, struct sim_call *call, int number, in
     const struct sim_operand *x = &call->operands[number];
     struct block *block = &blocks[number];
     if (!x->used) return CUDA_SUCCESS;
-    bool spared = is_spared(call, x, blocks);
+    bool spared = is_skipped(call, x, blocks);
     if (!spared) SIM_TRY(locate(context, call, number, member, &block->data));
     if (!spared && widened(x->type) == x->type) return CUDA_SUCCESS;
     block->copy = calloc(cs_max(x->count, 1), item_bytes(widened(x->type)));

@@ -73,7 +73,7 @@ void cs_all_has_finished(void) {
     end_unseen_waits(UINT64_MAX);
 }
 
-bool cs_in_doubt(const cs_moment *moment) { return is_in_doubt(moment->clock); }
+bool cs_follows_unseen_order(const cs_moment *moment) { return is_in_doubt(moment->clock); }
 
 void cs_order_unseen(const cs_moment *moment) {
     host_follows(moment->clock, lane_count);

@@ -27,9 +27,9 @@ void cs_host_follows(const cs_moment *moment);
 void cs_host_follows_work_before(int lane, uint64_t time);
 void cs_host_follows_all(void);
 void cs_all_has_finished(void);
-void cs_order_unseen(const cs_moment *moment); /* it may wait for anything, or tell anyone */
-void cs_all_orders_unseen(void);               /* so may every stream, until all has finished */
-bool cs_in_doubt(const cs_moment *moment);     /* it follows such a wait */
+void cs_order_unseen(const cs_moment *moment);         /* it may wait for anything, or tell anyone */
+void cs_all_orders_unseen(void);                       /* so may every stream, until all has finished */
+bool cs_follows_unseen_order(const cs_moment *moment); /* it follows such a wait */
 bool cs_any_order_unseen(void);
 void cs_close_stream(uint64_t stream);
 void cs_close_all_streams(void);
@@ -78,8 +78,8 @@ static inline void cs_place_use(cs_use *use, const cs_moment *moment) {
     use->generation = moment->generation;
 }
 
-/* pending.c: the uses that the host has not yet seen end. The first gives a cs_meeting_kind. */
-int cs_find_meeting(const cs_moment *moment, const cs_use *use, cs_use *earlier);
+/* pending.c: the uses that the host has not yet seen end. The first gives a cs_conflict_kind. */
+int cs_find_conflict(const cs_moment *moment, const cs_use *use, cs_use *earlier);
 bool cs_keep_use(const cs_moment *moment, const cs_use *use); /* false if another had to go */
 void cs_forget_uses(int lane, uint64_t time);
 bool cs_use_writes(const cs_use *use);

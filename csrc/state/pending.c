@@ -73,23 +73,23 @@ static bool may_divide_work(const cs_use *a, const cs_use *b) {
 
 static int judge(const cs_use *earlier, const cs_use *later, bool ordered) {
     cs_array array;
-    if (cs_check_overlap(&earlier->region, &later->region) != CS_OVERLAP) return CS_NO_MEETING;
+    if (cs_check_overlap(&earlier->region, &later->region) != CS_OVERLAP) return CS_NO_CONFLICT;
     if (cs_find_array(later->region.address, &array) && array.generation > earlier->generation) {
         /* CUDA orders its own reuse of memory, and a framework that of its own work. */
-        if (!earlier->by.foreign || !is_pools(array.allocator)) return CS_NO_MEETING;
+        if (!earlier->by.foreign || !is_pools(array.allocator)) return CS_NO_CONFLICT;
         if (array.allocator == CS_BY_CUPY_PINNED && !earlier->writes && !later->writes) return CS_REFILLED;
-        return ordered ? CS_NO_MEETING : CS_REUSED;
+        return ordered ? CS_NO_CONFLICT : CS_REUSED;
     }
-    if (ordered) return CS_NO_MEETING;
+    if (ordered) return CS_NO_CONFLICT;
     if (later->frees) return CS_FREED_EARLY;
     bool races = (cs_use_writes(earlier) || cs_use_writes(later)) && cs_share_bytes(earlier, later) &&
                  !may_divide_work(earlier, later);
-    return races ? CS_RACE : CS_NO_MEETING;
+    return races ? CS_RACE : CS_NO_CONFLICT;
 }
 
-int cs_find_meeting(const cs_moment *moment, const cs_use *use, cs_use *earlier) {
+int cs_find_conflict(const cs_moment *moment, const cs_use *use, cs_use *earlier) {
     bounds its = bounds_of(&use->region);
-    int found = CS_NO_MEETING;
+    int found = CS_NO_CONFLICT;
     for (int lane = CS_FIRST_LANE; lane < moment->lane_count; lane++) {
         /* The host fills pinned memory, and no order between streams holds the host back. */
         uint64_t known = (use->pinned ? moment->host_clock : moment->clock)[lane];

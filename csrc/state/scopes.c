@@ -20,8 +20,8 @@ typedef struct scope {
     pthread_t thread;
     const cs_owner *owners; /* a wrapped call's, for its worker threads */
     int kind, owner_count;
-    bool news, inherited, paused, switched_out;
-    cs_unheard unheard;
+    bool needs_settling, inherited, paused, switched_out;
+    cs_unreported unreported;
 } scope;
 
 typedef struct {
@@ -109,7 +109,7 @@ static bool is_inner(const scope *s) { return s->kind != CS_WHOLE_PROCESS; }
 static void after_fork_in_child(void) {
     close_each(never_returns);
     for (int list = 0; list < LISTS; list++)
-        EACH_SCOPE (s, list) s->inherited = true, s->unheard = (cs_unheard){0};
+        EACH_SCOPE (s, list) s->inherited = true, s->unreported = (cs_unreported){0};
 }
 
 __attribute__((constructor)) static void watch_forks(void) {
@@ -130,10 +130,10 @@ const cs_policy *cs_policy_of(uint64_t id) {
     return s ? &s->policy : NULL;
 }
 
-cs_unheard *cs_unheard_in(uint64_t id, uint64_t *parent) {
+cs_unreported *cs_unreported_in(uint64_t id, uint64_t *parent) {
     scope *s = find(id);
     *parent = s ? s->parent : 0;
-    return s ? &s->unheard : NULL;
+    return s ? &s->unreported : NULL;
 }
 
 int cs_scope_enter(uint64_t id, uint64_t enclosing, const cs_policy *policy, int kind) {
@@ -160,10 +160,10 @@ int cs_scope_enter(uint64_t id, uint64_t enclosing, const cs_policy *policy, int
 int cs_scope_leave(uint64_t id) {
     lock();
     scope *s = find(id);
-    bool news = s && s->news;
+    bool needs_settling = s && s->needs_settling;
     if (s) close_scope(s);
     unlock();
-    return news;
+    return needs_settling;
 }
 
 /* A guard that resumes becomes the innermost of the thread that it resumes on. */
@@ -342,19 +342,19 @@ const cs_policy *cs_keep_scope(uint64_t *id, uint64_t caller) {
     scope *s = find(*id);
     if (!s && !(s = scope_for(caller))) return NULL;
     *id = s->node.key;
-    s->news = true;
+    s->needs_settling = true;
     return &s->policy;
 }
 
-void cs_note_news(uint64_t id) {
+void cs_note_new_handle(uint64_t id) {
     lock();
     scope *s = find(id);
-    if (s) s->news = true;
+    if (s) s->needs_settling = true;
     unlock();
 }
 
 /* A guard that came through fork may never be left: multiprocessing ends its children by _exit. */
-bool cs_scope_unattended(uint64_t id) {
+bool cs_scope_is_inherited(uint64_t id) {
     const scope *s = find(id);
     return s && s->inherited && s->kind != CS_WRAPPED_CALL;
 }

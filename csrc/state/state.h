@@ -132,7 +132,7 @@ static inline bool cs_find_scope(uint64_t caller, cs_scope_facts *found) {
 
 void cs_lend_owners(uint64_t id, const cs_owner *owners, int count);
 cs_owner *cs_copy_owners(uint64_t id, int *count); /* for the caller to free */
-void cs_note_news(uint64_t id);
+void cs_note_new_handle(uint64_t id);
 
 void cs_switch_greenlet(uint64_t key); /* 0 for the thread's own stack */
 
@@ -140,14 +140,14 @@ void cs_switch_greenlet(uint64_t key); /* 0 for the thread's own stack */
 typedef struct {
     uint64_t first_at; /* 0 if there are none */
     bool fails_next_wait;
-} cs_unheard;
+} cs_unreported;
 
 /* These need CS_SCOPE_LOCK. The first moves a call whose scope has closed to the next one, and
  * gives null if none is left. */
 const cs_policy *cs_keep_scope(uint64_t *id, uint64_t caller);
 const cs_policy *cs_policy_of(uint64_t id);
-bool cs_scope_unattended(uint64_t id);
-cs_unheard *cs_unheard_in(uint64_t id, uint64_t *parent); /* null if it has closed */
+bool cs_scope_is_inherited(uint64_t id);
+cs_unreported *cs_unreported_in(uint64_t id, uint64_t *parent); /* null if it has closed */
 
 /* callers.c */
 typedef struct {
@@ -248,8 +248,8 @@ void cs_ask_limits(const cs_kernel *kernel, const cs_launch_shape *shape, cs_lim
 void cs_suspect_launch(const cs_launch_shape *shape, const cs_kernel *kernel, const uint64_t *words);
 void cs_suspect_routine(const cs_routine *routine);
 int cs_last_warning(cs_site *site); /* its rule, or 0 */
-void cs_acquit_own_launch(void);
-void cs_acquit_all(void);
+void cs_drop_own_suspect(void);
+void cs_clear_suspects(void);
 bool cs_has_suspects(void);
 void cs_list_suspects(cs_launches *into, bool own_only);
 

@@ -66,14 +66,14 @@ int cs_last_warning(cs_site *site) {
 }
 
 /* Under `deep`, this thread has just seen its launch finish. */
-void cs_acquit_own_launch(void) {
+void cs_drop_own_suspect(void) {
     lock();
     if (held && pthread_equal(aged(0)->thread, pthread_self())) next--, held--;
     newest_inside = -1;
     unlock();
 }
 
-void cs_acquit_all(void) {
+void cs_clear_suspects(void) {
     lock();
     held = warned_rule = 0;
     unlock();

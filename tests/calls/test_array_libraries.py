@@ -5,7 +5,7 @@ import pytest
 from support import View, assert_close, random, refused, wide
 
 import cublas_safe as cs
-from cublas_safe._arrays import libraries, survey
+from cublas_safe._arrays import libraries, quick_read
 from cublas_safe._calls import gemm
 
 pytestmark = pytest.mark.gpu
@@ -30,9 +30,9 @@ def torch(request, torch, monkeypatch):
     if request.param == "attributes":
         reader._table = None
     monkeypatch.setitem(libraries.LIBRARIES, torch.Tensor, reader)
-    survey._readers.clear()
+    quick_read._readers.clear()
     yield torch
-    survey._readers.clear()
+    quick_read._readers.clear()
 
 
 def test_the_result_is_of_the_library_of_a_where_it_can_be(upload):

@@ -41,7 +41,7 @@ def test_other_crashes(tmp_path, code, status, routine):
 
 
 @pytest.mark.parametrize("early", ["faulthandler.enable()", "pass"])
-def test_a_guard_has_last_words_and_faulthandler_still_prints(tmp_path, early):
+def test_a_guard_has_an_exit_report_and_faulthandler_still_prints(tmp_path, early):
     code = f"""
         {early}
         with cs.guard():

@@ -125,7 +125,7 @@ ENDINGS = {
 
 @pytest.mark.parametrize("ending", ENDINGS, ids=["sigterm", "exit"])
 @pytest.mark.parametrize("reading", ["pass", "assert report.errors"], ids=["unread", "read"])
-def test_the_last_words_name_each_finding_once(ending, reading):
+def test_the_exit_report_names_each_finding_once(ending, reading):
     code = f"""
         with cs.guard() as report:
             library.square(None, *square.good[1:])

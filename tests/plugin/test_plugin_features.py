@@ -107,7 +107,7 @@ def test_a_marker_writes_the_report_of_its_own_test(suite, pytester):
 
 
 @pytest.mark.parametrize("where", ["test", "conftest"])
-def test_last_words_get_past_the_capture(suite, pytester, where):
+def test_the_exit_report_gets_past_the_capture(suite, pytester, where):
     if where == "conftest":
         pytester.makeconftest("from plugin_support import *\nbad(); segfault()")
     result = suite("def test_it(): bad(); segfault()")

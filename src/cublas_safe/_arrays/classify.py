@@ -6,8 +6,8 @@ from .._native.pointers import pointer_info
 from .._report.pointer import Kind, PointerInfo
 from .libraries import current_streams
 from .operand import DEFAULT_STREAM, Operand
+from .quick_read import quick_read
 from .read import read
-from .survey import survey
 
 _INVALID, _locate = Kind.INVALID, lib.cs_locate
 _readable: dict[bytes | None, bool] = {}
@@ -27,7 +27,7 @@ def locate(operand: Operand) -> PointerInfo:
 
 def classify(x: object) -> PointerInfo:
     """Say where the memory of an array or pointer lies. The driver decides, not the object."""
-    layout, place, _kept = survey(x)
+    layout, place, _kept = quick_read(x)
     if layout in _readable and (found := pointer_info(_locate(place))).kind is not _INVALID:
         return found
     operand = read(x, "x")

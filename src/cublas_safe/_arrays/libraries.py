@@ -11,7 +11,7 @@ from .._report.text import a_type
 from .dtypes import as_dtype, from_numpy
 from .operand import DEFAULT_STREAM, Operand
 
-Glance = tuple[int, int, Hashable, Operand | None]
+Reading = tuple[int, int, Hashable, Operand | None]
 """For the quick reader: an address, a stream or 0, all else that matters, and what must be kept."""
 
 
@@ -130,9 +130,9 @@ class _Torch(Library):
             return Way.BY_PYTHON, None
         if type(x) in self._plain_types and reader.is_usable_table(self._table):
             return Way.AS_TENSOR, self._table, self._grad_mode
-        return Way.BY_LIBRARY, self._glance
+        return Way.BY_LIBRARY, self._read_quickly
 
-    def _glance(self, x: Any) -> Glance | None:
+    def _read_quickly(self, x: Any) -> Reading | None:
         """For a subclass, or a torch that has no exchange table."""
         if x.is_meta or x.layout is not self._strided or x.is_nested:
             return None

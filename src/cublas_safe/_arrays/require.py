@@ -9,8 +9,8 @@ from .._report.errors import refuse_if_any
 from .._report.finding import Finding
 from .._report.pointer import Kind
 from .operand import Operand
+from .quick_read import quick_read
 from .span import ANYWHERE, ON_DEVICE, ON_HOST, check_span, demand_on
-from .survey import survey
 from .walk import is_array_type, pointers_in, variable_name
 
 _array_types: dict[type, bool] = {}
@@ -30,7 +30,7 @@ def require_each(
 def require_side(routine: str, x: object, name: str | None, side: int) -> None:
     demands, layout = _demands[side], None
     if type(x) in _array_types:
-        layout, place, _kept = survey(x)
+        layout, place, _kept = quick_read(x)
         if (demand := demands.get(layout)) and lib.cs_meets_demands(place, demand, 1):
             return
 

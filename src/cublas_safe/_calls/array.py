@@ -8,7 +8,7 @@ from typing import Any, NoReturn, SupportsIndex
 
 from .._arrays import dlpack
 from .._arrays.dtypes import DType, as_dtype
-from .._arrays.libraries import LIBRARIES, Glance, Library, Way
+from .._arrays.libraries import LIBRARIES, Library, Reading, Way
 from .._arrays.operand import DEFAULT_STREAM, Operand, c_strides
 from .._native import ffi, lib
 from .._native.devices import current_device
@@ -164,10 +164,10 @@ class _Own(Library):
         )
 
     def way_to_read(self, x: Any) -> tuple[object, ...]:
-        return Way.BY_LIBRARY, self._glance
+        return Way.BY_LIBRARY, self._read_quickly
 
     @staticmethod
-    def _glance(x: DeviceArray) -> Glance:
+    def _read_quickly(x: DeviceArray) -> Reading:
         return x._memory.address, DEFAULT_STREAM, (x._dtype.name, x._shape, x._strides), None
 
     def empty_like(self, x: DeviceArray, shape: tuple[int, ...]) -> DeviceArray:

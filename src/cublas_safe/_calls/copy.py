@@ -7,9 +7,9 @@ from typing import Any
 
 from .._arrays.libraries import note_written
 from .._arrays.operand import Operand
+from .._arrays.quick_read import places_of, quick_read
 from .._arrays.read import read
 from .._arrays.span import ANYWHERE, block, check_span
-from .._arrays.survey import places_of, survey
 from .._cache import remember
 from .._native import lib
 from .._native.devices import current_device
@@ -45,7 +45,7 @@ def memcpy(
         message = f"direction is {direction!r}"
         hint = f"use one of {', '.join(_DIRECTIONS)}, or omit it"
         raise refusal(Finding("copy-direction", "memcpy", "direction", message, hint))
-    layouts, ends, kept = survey(dst, src)
+    layouts, ends, kept = quick_read(dst, src)
     nbytes = None if nbytes is None else operator.index(nbytes)
     size = _sizes.get((layouts, nbytes))
     if size is not None and not direction and not (kept and lenders_among(kept)):

@@ -5,7 +5,7 @@ from typing import Any, Protocol
 
 from .._arrays.libraries import Library, library_of
 from .._arrays.operand import Operand, layout_of
-from .._arrays.survey import PLACE_SIZE, places_of, survey
+from .._arrays.quick_read import PLACE_SIZE, places_of, quick_read
 from .._cache import remember
 from .._native import lib
 from .._native.loader import load_cublas, start_driver
@@ -151,7 +151,7 @@ def _define(routine: str, dtype: str | None) -> Gemm:
         trans_b: bool | str = False,
         stream: Any = None,
     ) -> Any:
-        layouts, places, kept = survey(a, b, out)
+        layouts, places, kept = quick_read(a, b, out)
         key: Hashable = layouts
         if trans_a is not False or trans_b is not False:
             key = layouts, operation_of(trans_a), operation_of(trans_b)
@@ -162,7 +162,7 @@ def _define(routine: str, dtype: str | None) -> Gemm:
             result = out
             if out is None and library:
                 result = library.empty_like(a, shape)
-                places = places[: 2 * PLACE_SIZE] + (survey(result)[1] or bytes(PLACE_SIZE))
+                places = places[: 2 * PLACE_SIZE] + (quick_read(result)[1] or bytes(PLACE_SIZE))
             if kept and (lenders := lenders_among(kept)):
                 status = _run_borrowed(routine, lenders, plan, places, (alpha, beta), queue)
             else:

@@ -13,7 +13,7 @@ import numpy as np
 from .._arrays.classify import locate
 from .._arrays.libraries import library_of
 from .._arrays.operand import DEFAULT_STREAM, Operand
-from .._arrays.survey import places_of
+from .._arrays.quick_read import places_of
 from .._native import ffi, lib
 from .._native.devices import current_device
 from .._native.status import check_status

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, TypeVar, Unpack, cast
 from .._native import boundary, lib
 from .._report.errors import CheckError
 from .._report.report import Report, write_json
-from . import last_words, nesting
+from . import exit_report, nesting
 from .ignores import misspellings, warn_of_misspellings
 from .scope import Scope, innermost, pass_on_warnings
 from .settings import Settings, validate
@@ -49,7 +49,7 @@ class Guard:
             nesting.begin_block(scope.id, scope.enclosing, frame, self._is_function)
             self._scopes[scope.id] = entry
             if path := self._settings.get("json"):
-                last_words.owe_report(path)
+                exit_report.owe_report(path)
         except BaseException:
             scope.close()
             self._forget(scope)
@@ -65,7 +65,7 @@ class Guard:
     def _forget(self, scope: Scope) -> None:
         self._scopes.pop(scope.id, None)
         if path := self._settings.get("json"):
-            last_words.settle_report(path)
+            exit_report.settle_report(path)
 
     def _end(self, scope: Scope, error: BaseException | None) -> Exception | None:
         """Closes it, and returns the exception to raise."""
@@ -114,7 +114,7 @@ class Guard:
         if failure:
             raise failure
         if error is None:
-            scope.insist_on_calls()
+            scope.check_required_calls()
 
     @staticmethod
     def _recover(

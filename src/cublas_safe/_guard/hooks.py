@@ -12,7 +12,7 @@ from .._native import SHIM_PATH, boundary, ffi, lib
 from .._report.evidence import Evidence
 from .._report.records import findings_of
 from .._signatures.debug_info import debug_info_gaps
-from . import allocators, last_words, stacks
+from . import allocators, exit_report, stacks
 from .after_import import AfterImport
 from .boundary import calls
 from .boundary.libraries import repair_functions
@@ -36,7 +36,7 @@ def install(deliver: calls.Deliver) -> None:
     with setting_up:
         if _gaps is None:
             gaps = [_STARTED_EARLY] if lib.cs_started() else []
-            last_words.arrange()
+            exit_report.arrange()
             os.register_at_fork(after_in_child=stacks.offer)
             atexit.register(_stand_down)
             probe = Path(SHIM_PATH).with_name("libloader_probe.so")

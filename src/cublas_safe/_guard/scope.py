@@ -17,7 +17,7 @@ from .._report.report import Report
 from .._report.rules import DEAD_CONTEXT_RULES
 from .._report.sites import here, suspect
 from .._report.text import user_depth
-from . import hooks, last_words, nesting
+from . import exit_report, hooks, nesting
 from .handles import leaks, live_handles
 from .policy import Policy
 from .rejections import escaped_rejection
@@ -84,7 +84,7 @@ class Scope:
             for finding in findings:
                 before.setdefault(key := identity(finding), self.evidence.findings.get(key))
                 self.evidence.add([finding])
-                self._hold_for_last_words(finding)
+                self._hold_for_exit_report(finding)
         except BaseException:
             for key, earlier in before.items():
                 if earlier:
@@ -93,17 +93,17 @@ class Scope:
                     self.evidence.findings.pop(key, None)
             raise
 
-    def _hold_for_last_words(self, finding: Finding) -> None:
+    def _hold_for_exit_report(self, finding: Finding) -> None:
         if self.id in _open and not self.is_overheard and finding.severity == "error":
-            last_words.hold(self.id, finding)
+            exit_report.hold(self.id, finding)
 
     def _after_taking(self) -> None:
         """What has been taken from the report neither fails a wait nor is told at a crash."""
-        lib.cs_forget_fears(self.id)
-        for finding in (errors := self.report.errors)[: lib.CS_MAX_FEARS]:
-            self._hold_for_last_words(finding)
+        lib.cs_forget_errors(self.id)
+        for finding in (errors := self.report.errors)[: lib.CS_MAX_KEPT_ERRORS]:
+            self._hold_for_exit_report(finding)
         if not any(finding.refused for finding in errors):
-            lib.cs_hear_refusals(self.id)
+            lib.cs_mark_reported(self.id)
 
     def give_errors(self) -> Iterator[Finding]:
         """For another scope to receive. Once one has got them all, this gives none."""
@@ -127,7 +127,7 @@ class Scope:
     def note_skipped_call(self) -> None:
         """For a call that Python refused, and of which the ledger therefore has no record."""
 
-    def insist_on_calls(self) -> None:
+    def check_required_calls(self) -> None:
         __tracebackhide__ = True
         if reasons := unmet(self.settings, self.report):
             raise NothingCheckedError(f"{'; '.join(reasons)}: {self.report.summary()}")
@@ -177,7 +177,7 @@ class Scope:
         if self._kind == lib.CS_WHOLE_PROCESS:
             self.adopt_from_paused()
         lib.cs_look_for_fault(self.id, False)
-        lib.cs_hear_refusals(self.id)
+        lib.cs_mark_reported(self.id)
         lib.cs_scope_leave(self.id)
         nesting.end_block(self.id)
         _open.pop(self.id, None)
@@ -187,7 +187,7 @@ class Scope:
             self.evidence.match_ignores(self.policy.ignore_matches())
             self.evidence.note(*hooks.allocator_gaps(self.evidence))
             self.evidence.refresh = self.evidence.after_expect = None
-        lib.cs_forget_fears(self.id)
+        lib.cs_forget_errors(self.id)
         return self.report
 
 

@@ -59,7 +59,7 @@ def _prepare_coverage(choice: Choice, options: Namespace) -> None:
 @wrapper(tryfirst=True)
 def pytest_load_initial_conftests(early_config: pytest.Config) -> Generator[None, Any, Any]:
     # A conftest.py may load CUDA, and the hooks and the simulator must be there first. This is
-    # also before pytest captures stderr, so the shim keeps the real one for its last words.
+    # also before pytest captures stderr, so the shim keeps the real one for its exit report.
     choice = Choice.read(early_config, early_config.known_args_namespace)
     if choice.everywhere:
         _runner(early_config, choice)

@@ -7,7 +7,7 @@ from typing import Any
 import pytest
 
 from .._guard import starts
-from .._guard.last_words import name_test
+from .._guard.exit_report import name_test
 from .._guard.ledgers import ROOM_FOR_A_BASELINE, move_ledger
 from .._guard.pools import use_exact_allocators
 from .._guard.scope import install
@@ -221,7 +221,7 @@ class Runner:
             self._leftovers.test_starts()
         result = yield from self._judge(item, wait=True)
         if scope := self._guard.scope:
-            scope.insist_on_calls()
+            scope.check_required_calls()
         return result
 
     @wrapper(trylast=True)

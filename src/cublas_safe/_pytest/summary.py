@@ -12,7 +12,7 @@ from typing import Any
 
 import pytest
 
-from .._guard import last_words
+from .._guard import exit_report
 from .._guard.baseline import Outcome
 from .._guard.requirements import unmet
 from .._native import simulator
@@ -124,7 +124,7 @@ class Summary:
             self._drafts += 1
             fields = self._json()
             save(path, {**fields, "gaps": [*fields["gaps"], _UNFINISHED]})
-        last_words.owe_report(path, has_draft=bool(self._drafts))
+        exit_report.owe_report(path, has_draft=bool(self._drafts))
 
     def _conclude(self, incomplete: str | None) -> None:
         if self._baseline.belongs_to_run:
@@ -151,7 +151,7 @@ class Summary:
         self._conclude(reasons[0] if reasons else why_incomplete(session, finished_tests))
         if path := self._settings.get("json"):
             self._failures += save(path, self._json())
-            last_words.settle_report(path)
+            exit_report.settle_report(path)
         if (self._failures or self._unraised) and session.exitstatus == pytest.ExitCode.OK:
             session.exitstatus = pytest.ExitCode.TESTS_FAILED
         if of_run.get("output_format") != "github":  # or the run prints the same ones

@@ -124,7 +124,7 @@ class Step(NamedTuple):
     kernel: str
 
 
-class Meeting(NamedTuple):
+class Conflict(NamedTuple):
     kind: int
     allocator: str | None
     first: Step
@@ -143,7 +143,7 @@ class Record:
     launch_is_certain: bool
     limits: Limits
     crash: Crash
-    meeting: Meeting
+    conflict: Conflict
     written_as: str | None
     rank: int
     ranks: int
@@ -163,7 +163,7 @@ def decode(raw: Any) -> Record:
         bool(launches.certain),
         Limits._make(x if isinstance(x, int) else tuple(x) for x in limits),
         _crash(raw.crash),
-        _meeting(raw.meeting),
+        _conflict(raw.conflict),
         routine_name(raw.written_as - 1) if raw.written_as else None,
         raw.rank,
         raw.ranks,
@@ -181,8 +181,8 @@ def _crash(raw: Any) -> Crash:
     )
 
 
-def _meeting(raw: Any) -> Meeting:
-    return Meeting(raw.kind, _ALLOCATORS.get(raw.allocator), _step(raw.first), _step(raw.second))
+def _conflict(raw: Any) -> Conflict:
+    return Conflict(raw.kind, _ALLOCATORS.get(raw.allocator), _step(raw.first), _step(raw.second))
 
 
 def _step(raw: Any) -> Step:

@@ -76,7 +76,7 @@ class WrappedFunction:
             state.address, self._address, function, passed, named, owners, state.settle, given
         )
         if before is not None:
-            state.insist_on_calls(self._name, before)
+            state.check_required_calls(self._name, before)
         return result
 
     def _prepare(self, kinds: tuple[type, ...]) -> ArgumentChecks:

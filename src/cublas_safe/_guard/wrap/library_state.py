@@ -74,7 +74,7 @@ class LibraryState:
         if not native.high and lib.cs_library_range(function, bounds):
             native.low, native.high = bounds
 
-    def insist_on_calls(self, name: str, before: Counter[str]) -> None:
+    def check_required_calls(self, name: str, before: Counter[str]) -> None:
         if reasons := unmet(self.requirements, self.report, before):
             raise NothingCheckedError(f"in {name}(), {'; '.join(reasons)}")
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from ..._arrays.operand import Operand
-from ..._arrays.survey import PLACE_SIZE, survey
+from ..._arrays.quick_read import PLACE_SIZE, quick_read
 from ..._cache import remember
 from ..._native import ffi, lib, reader
 from ..._signatures.argument_checks import ArgumentChecks
@@ -42,7 +42,7 @@ class Repeats:
         """None unless it is a repeat, and the driver's answers suit the declared pointers."""
         if not self._accepted:  # the counts may be of a type that no key can hold
             return None
-        key, places, kept = survey(*self._arrays_in(arguments))
+        key, places, kept = quick_read(*self._arrays_in(arguments))
         known = self._accepted.get(self._with_counts(key, arguments) if self._counts else key)
         if known is None or kept:
             return None
@@ -57,7 +57,7 @@ class Repeats:
         return tuple(passed), reader.moved_owners(owners, places), arrays, None
 
     def learn(self, arguments: Sequence[Any], converted: Converted) -> None:
-        key, _, kept = survey(*self._arrays_in(arguments))
+        key, _, kept = quick_read(*self._arrays_in(arguments))
         if key is None or kept or any(type(arguments[at]) is not int for at in self._counts):
             return
         demands = [

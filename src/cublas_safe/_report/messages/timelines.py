@@ -84,7 +84,7 @@ def _timeline(heads: tuple[str, str], first: list[str], second: list[str]) -> li
 
 
 def _framework(x: CallFault) -> str | None:
-    return (x.record.meeting.allocator or "").removeprefix("pinned ") or None
+    return (x.record.conflict.allocator or "").removeprefix("pinned ") or None
 
 
 def _pass_current_stream(framework: str) -> str:
@@ -102,7 +102,7 @@ def _repair_of_race(x: CallFault, first: Step, second: Step) -> str:
 
 
 def _of_two_streams(x: CallFault) -> Finding:
-    kind, _, first, second = x.record.meeting
+    kind, _, first, second = x.record.conflict
     span = replace(x.span, name=_subject(second))
     earlier = [_deed(first), _place(x.fault.earlier)]
     later = [_deed(second, "frees" * (kind in _HINTS_FOR_FREES)), _place(x.record.site)]
@@ -124,7 +124,7 @@ def _of_two_streams(x: CallFault) -> Finding:
 
 
 def _of_replay(x: CallFault) -> Finding:
-    step = x.record.meeting.first
+    step = x.record.conflict.first
     span = replace(x.span, name=f"{_operand(step)} of {_work(step)}")
     predicate = "has been freed since the graph was captured"
     hint = "keep the array alive and copy new values into it, or capture the graph again"
@@ -133,7 +133,7 @@ def _of_replay(x: CallFault) -> Finding:
 
 
 def _of_escape(x: CallFault) -> Finding:
-    kind, _, capture, step = x.record.meeting
+    kind, _, capture, step = x.record.conflict
     framework = _framework(x)
     hint = RULES["capture-escape"].repair
     if framework in _CURRENT_STREAM:
@@ -153,8 +153,8 @@ def _of_escape(x: CallFault) -> Finding:
     return Finding(x.fault.rule, x.routine.name, None, message, hint, details=tuple(details))
 
 
-def of_meeting(x: CallFault) -> Finding:
-    kind = x.record.meeting.kind
+def of_conflict(x: CallFault) -> Finding:
+    kind = x.record.conflict.kind
     if kind >= lib.CS_ESCAPES:
         return _of_escape(x)
     return _of_replay(x) if kind == lib.CS_REPLAYS_FREED else _of_two_streams(x)

@@ -275,8 +275,8 @@ _WORDS: dict[str, Callable[[CallFault], Finding]] = {
 
 
 def _word(x: CallFault) -> Finding:
-    if x.record.meeting.kind:
-        return timelines.of_meeting(x)
+    if x.record.conflict.kind:
+        return timelines.of_conflict(x)
     if parameters.is_about_parameter(x):
         return parameters.of_pointer(x)
     if x.fault.shape:

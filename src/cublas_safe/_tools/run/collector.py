@@ -7,8 +7,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from ..._guard.exit_report import ended_in
 from ..._guard.hooks import hook_gaps
-from ..._guard.last_words import ended_in
 from ..._guard.ledgers import records_in
 from ..._guard.tally import add_counts
 from ..._native import ffi, lib

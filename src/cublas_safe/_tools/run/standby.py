@@ -7,14 +7,14 @@ from collections.abc import Callable, Iterator
 
 
 @contextlib.contextmanager
-def standby(last_words: Callable[[], None]) -> Iterator[None]:
-    """Call `last_words` in a fork of this process, unless the block reaches its end."""
+def standby(report_death: Callable[[], None]) -> Iterator[None]:
+    """Call `report_death` in a fork of this process, unless the block reaches its end."""
     reading, writing = os.pipe()
     if not (pid := os.fork()):
         try:
             os.close(writing)
             os.read(reading, 1)
-            last_words()
+            report_death()
         finally:
             os._exit(0)
     os.close(reading)

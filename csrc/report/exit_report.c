@@ -36,12 +36,12 @@ static void (*_Atomic crash_watcher)(const void *);
 static struct {
     uint64_t scope;
     char *text;
-} fears[CS_MAX_FEARS];
+} kept_errors[CS_MAX_KEPT_ERRORS];
 
 static char *python, *code, *_Atomic note;
 
 /* A copy of the descriptor, since pytest and others later point 2 at a file that dies with us. */
-void cs_last_words_to(int descriptor) {
+void cs_exit_report_to(int descriptor) {
     cs_descriptor copy = cs_remember_descriptor(fcntl(descriptor, F_DUPFD_CLOEXEC, 3));
     cs_lock(CS_LEDGER_LOCK);
     cs_close_descriptor(&destination);
@@ -49,11 +49,11 @@ void cs_last_words_to(int descriptor) {
     cs_unlock(CS_LEDGER_LOCK);
 }
 
-void cs_last_words_by(const char *interpreter, const char *its_code) {
+void cs_exit_report_by(const char *interpreter, const char *its_code) {
     python = strdup(interpreter), code = strdup(its_code);
 }
 
-void cs_last_words_note(const char *text) { free(atomic_exchange(&note, strdup(text))); }
+void cs_exit_report_note(const char *text) { free(atomic_exchange(&note, strdup(text))); }
 
 void cs_watch_reader(int pid) { reader = pid; }
 
@@ -99,7 +99,7 @@ static void tell_crash(const cs_record *record) {
     say(&out);
 }
 
-void cs_tell(cs_record *record) {
+void cs_print_record(cs_record *record) {
     if (record->told || has_reader()) return;
     record->told = true;
     if (record->crash.signal) return tell_crash(record);
@@ -131,7 +131,7 @@ void cs_tell(cs_record *record) {
 }
 
 /* Whoever reads the report may have to wait as long as the other ranks do, so this goes first. */
-void cs_tell_of_waiting_ranks(const cs_record *record) {
+void cs_warn_of_waiting_ranks(const cs_record *record) {
     const cs_routine *routine = &cs_routines[record->routine];
     const cs_fault *fault = record->faults, *end = fault + record->fault_count;
     while (fault < end && fault->severity != CS_ERROR) fault++;
@@ -154,10 +154,10 @@ void cs_tell_of_waiting_ranks(const cs_record *record) {
 }
 
 /* Without the lock, which the dying thread may hold. */
-__attribute__((no_sanitize("thread"))) void cs_tell_records(uint64_t scope) {
+__attribute__((no_sanitize("thread"))) void cs_print_records(uint64_t scope) {
     cs_ledger *ledger = cs_current_ledger();
     for (cs_record *r = ledger->records; r < ledger->records + ledger->used; r++)
-        if (r->scope && (!scope || r->scope == scope)) cs_tell(r);
+        if (r->scope && (!scope || r->scope == scope)) cs_print_record(r);
 }
 
 static bool is_untold(const cs_record *record) { return record->scope && !record->told && !has_reader(); }
@@ -179,16 +179,16 @@ __attribute__((no_sanitize("thread"))) static bool tell_in_full(cs_ledger *ledge
     int copies[] = {fcntl(file, F_DUPFD, 3), fcntl(out, F_DUPFD, 3)};
     char numbers[2][12];
     if (is_ready && copies[0] >= 0 && copies[1] >= 0) {
-        char *words[9 + CS_LENGTH(fears)] = {python,
-                                             "-P",
-                                             "-c",
-                                             code,
-                                             in_decimal(copies[0], numbers[0]),
-                                             in_decimal(copies[1], numbers[1]),
-                                             ledger->test,
-                                             note ?: "[]"};
-        for (size_t i = 0, count = 8; i < CS_LENGTH(fears); i++)
-            if (fears[i].scope) words[count++] = fears[i].text;
+        char *words[9 + CS_LENGTH(kept_errors)] = {python,
+                                                   "-P",
+                                                   "-c",
+                                                   code,
+                                                   in_decimal(copies[0], numbers[0]),
+                                                   in_decimal(copies[1], numbers[1]),
+                                                   ledger->test,
+                                                   note ?: "[]"};
+        for (size_t i = 0, count = 8; i < CS_LENGTH(kept_errors); i++)
+            if (kept_errors[i].scope) words[count++] = kept_errors[i].text;
         pid_t child;
         if (!posix_spawn(&child, python, NULL, NULL, words, environ))
             while (waitpid(child, &status, 0) < 0 && errno == EINTR) continue;
@@ -204,22 +204,22 @@ __attribute__((no_sanitize("thread"))) static void tell_all(bool any) {
     for (int i = 0; atomic_exchange(&busy, true) && i < PATIENCE_SECONDS; i++) sleep(1);
     cs_ledger *ledger = cs_current_ledger();
     for (cs_record *r = ledger->records; r < ledger->records + ledger->used; r++) any |= is_untold(r);
-    for (size_t i = 0; i < CS_LENGTH(fears); i++) any |= fears[i].scope != 0;
+    for (size_t i = 0; i < CS_LENGTH(kept_errors); i++) any |= kept_errors[i].scope != 0;
     bool told = any && tell_in_full(ledger);
     for (cs_record *r = ledger->records; told && r < ledger->records + ledger->used; r++)
         r->told |= is_untold(r);
-    cs_tell_records(0);
-    for (size_t i = 0; i < CS_LENGTH(fears); fears[i++].scope = 0) {
+    cs_print_records(0);
+    for (size_t i = 0; i < CS_LENGTH(kept_errors); kept_errors[i++].scope = 0) {
         line out = {.length = 0};
-        if (told || !fears[i].scope) continue;
+        if (told || !kept_errors[i].scope) continue;
         append(&out, "cublas_safe: ", 0);
-        append(&out, fears[i].text, '\n');
+        append(&out, kept_errors[i].text, '\n');
         say(&out);
     }
     busy = false;
 }
 
-void cs_tell_all(void) { tell_all(false); }
+void cs_print_exit_report(void) { tell_all(false); }
 
 static _Atomic pid_t unfinished;
 
@@ -247,7 +247,7 @@ __attribute__((no_sanitize("thread"))) static void on_fatal_signal(const handler
     while (fatal_signals[at] != number) at++;
     bool is_own = info->si_code > 0 || (info->si_code == SI_TKILL && info->si_pid == getpid());
     if (at < CRASHES && is_own && state->is_lethal[at] && crash_watcher) crash_watcher(info);
-    cs_tell_all();
+    cs_print_exit_report();
     sigaction(number, &state->displaced[at], NULL);
     /* A real fault recurs on return, now for the earlier handler. One that was sent does not. */
     if (info->si_code <= 0 || number == SIGHUP || number == SIGQUIT) raise(number);
@@ -298,35 +298,36 @@ void cs_watch_crashes(void (*on_crash)(const void *)) {
     arm(false);
 }
 
-void cs_arm_last_words(void) {
+void cs_arm_exit_report(void) {
     if (!cs_ledger_is_shared() || reader) arm(true);
 }
 
-void cs_fear_crash(uint64_t scope, const char *text) {
+void cs_keep_error(uint64_t scope, const char *text) {
     cs_lock(CS_LEDGER_LOCK);
     /* A repeat takes its own place again. With no room, the earliest stay: they are the causes. */
-    size_t at = CS_LENGTH(fears) - 1;
-    for (size_t i = CS_LENGTH(fears); i--;) {
-        bool repeat = fears[i].scope == scope && !strncmp(fears[i].text, text, strcspn(text, "\n") + 1);
-        if (repeat || !fears[i].scope) at = i;
+    size_t at = CS_LENGTH(kept_errors) - 1;
+    for (size_t i = CS_LENGTH(kept_errors); i--;) {
+        bool repeat =
+            kept_errors[i].scope == scope && !strncmp(kept_errors[i].text, text, strcspn(text, "\n") + 1);
+        if (repeat || !kept_errors[i].scope) at = i;
         if (repeat) break;
     }
-    fears[at].scope = 0;
-    free(fears[at].text);
-    if ((fears[at].text = strdup(text))) fears[at].scope = scope;
+    kept_errors[at].scope = 0;
+    free(kept_errors[at].text);
+    if ((kept_errors[at].text = strdup(text))) kept_errors[at].scope = scope;
     cs_unlock(CS_LEDGER_LOCK);
     arm(true);
 }
 
-void cs_forget_fears(uint64_t scope) {
+void cs_forget_errors(uint64_t scope) {
     cs_lock(CS_LEDGER_LOCK);
-    for (size_t i = 0; i < CS_LENGTH(fears); i++)
-        if (!scope || fears[i].scope == scope) fears[i].scope = 0;
+    for (size_t i = 0; i < CS_LENGTH(kept_errors); i++)
+        if (!scope || kept_errors[i].scope == scope) kept_errors[i].scope = 0;
     cs_unlock(CS_LEDGER_LOCK);
 }
 
 /* The parent's reports are the parent's to write. */
-static void after_fork_in_child(void) { cs_forget_fears(0), note = NULL; }
+static void after_fork_in_child(void) { cs_forget_errors(0), note = NULL; }
 
 __attribute__((constructor)) static void watch_forks(void) {
     pthread_atfork(NULL, NULL, after_fork_in_child);

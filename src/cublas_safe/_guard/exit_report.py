@@ -26,22 +26,22 @@ _reports: dict[str, bool] = {}
 
 
 def arrange() -> None:
-    lib.cs_last_words_to(2)
+    lib.cs_exit_report_to(2)
     # In a frozen or embedding program, the executable is no interpreter.
     if os.path.basename(sys.executable or "").startswith("python"):
         folder = str(Path(PACKAGE).parent)
         code = f"import sys; sys.path.insert(0, {folder!a}); from {__name__} import tell; tell()"
-        lib.cs_last_words_by(os.fsencode(sys.executable), code.encode())
+        lib.cs_exit_report_by(os.fsencode(sys.executable), code.encode())
 
 
 def owe_report(path: str, has_draft: bool = False) -> None:
     _reports[path] = has_draft
-    lib.cs_last_words_note(json.dumps([*_reports.items()]).encode())
+    lib.cs_exit_report_note(json.dumps([*_reports.items()]).encode())
 
 
 def settle_report(path: str) -> None:
     _reports.pop(path, None)
-    lib.cs_last_words_note(json.dumps([*_reports.items()]).encode())
+    lib.cs_exit_report_note(json.dumps([*_reports.items()]).encode())
 
 
 def name_test(name: str) -> None:
@@ -61,7 +61,7 @@ def ended_in(test: str) -> str:
 def hold(scope: int, finding: Finding) -> None:
     """For an error that has left the shim's ledger, and has not been raised."""
     summary = printable(str(finding).partition("\n")[0]).encode(errors="backslashreplace")
-    lib.cs_fear_crash(scope, summary + b"\n" + json.dumps(asdict(finding)).encode())
+    lib.cs_keep_error(scope, summary + b"\n" + json.dumps(asdict(finding)).encode())
 
 
 def _findings(descriptor: int, held: list[str]) -> Iterator[Finding]:

@@ -1,8 +1,8 @@
 """The quick reading of a call's operands, which csrc/python/reader.c does.
 
-`survey(*operands)` gives a key, the places and what was kept, or three times None if it cannot read
-them. Two calls share a key only if their operands agree in all but their addresses. The places are
-the shim's cs_place for each operand. What was kept is None, or a list of descriptions that must
+`quick_read(*operands)` gives a key, the places and what was kept, or three times None if it cannot
+read them. Two calls share a key only if their operands agree in all but their addresses. The places
+are the shim's cs_place for each operand. What was kept is None, or a list of descriptions that must
 live while the memory is used. Among them is each operand whose owner has to be asked for order.
 """
 
@@ -15,7 +15,7 @@ import numpy as np
 from .._cache import remember
 from .._native import ffi, reader
 from .dlpack import ordering_of
-from .libraries import Glance, Way, library_of
+from .libraries import Reading, Way, library_of
 from .operand import Operand, layout_of
 from .pointers import read_pointer
 from .read import read_exported, try_read
@@ -44,7 +44,7 @@ def _choose_reader(x: object) -> tuple[object, ...]:
     return chosen
 
 
-def _read_in_python(x: object, interface: Any = None) -> Glance | None:
+def _read_in_python(x: object, interface: Any = None) -> Reading | None:
     found = try_read(x) if interface is None else read_exported(x, interface)
     return (found.address, found.stream or 0, layout_of(found), found) if found else None
 
@@ -55,8 +55,8 @@ def _read_lender(x: object) -> Operand | None:
     return Operand(0, "", order_before=ordering, keep=x) if ordering else None
 
 
-survey: Callable[..., tuple[bytes | None, bytes, list[Operand] | None]]
-survey = reader.connect(_readers, _choose_reader, _read_in_python, _read_lender)
+quick_read: Callable[..., tuple[bytes | None, bytes, list[Operand] | None]]
+quick_read = reader.connect(_readers, _choose_reader, _read_in_python, _read_lender)
 
 
 def places_of(operands: Iterable[Operand], devices: Iterable[int | None] = ()) -> Any:

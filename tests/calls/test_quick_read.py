@@ -14,11 +14,11 @@ from support import View
 
 import cublas_safe as cs
 from cublas_safe._arrays import libraries
-from cublas_safe._arrays import survey as surveying
+from cublas_safe._arrays import quick_read as surveying
 from cublas_safe._arrays.dlpack import _Tensor
 from cublas_safe._arrays.operand import layout_of
+from cublas_safe._arrays.quick_read import quick_read
 from cublas_safe._arrays.read import read
-from cublas_safe._arrays.survey import survey
 from cublas_safe._native import ffi, reader
 
 NAME, DEVICE, OFFSET = b"dlpack_exchange_api", 3, 16
@@ -62,7 +62,7 @@ def capsule(major=1, describe=describe, name=NAME):
 
 
 def places(*operands):
-    found = survey(*operands)[1]
+    found = quick_read(*operands)[1]
     return [(x.address, x.stream) for x in ffi.from_buffer("cs_place[]", found)]
 
 
@@ -74,10 +74,10 @@ def views():
 
 def assert_told_apart(operands):
     """Any two of them differ in more than their addresses."""
-    keys = [survey(x)[0] for x in operands]
+    keys = [quick_read(x)[0] for x in operands]
     assert None not in keys
     assert len(set(keys)) == len(keys)
-    assert keys == [survey(x)[0] for x in operands]
+    assert keys == [quick_read(x)[0] for x in operands]
 
 
 def assert_placed_as_python_does(operands):
@@ -110,8 +110,10 @@ def test_the_key_changes_with_each_tensors_layout_but_not_with_its_address(tenso
     tensor = tensor_type(table)
     layouts = list(map(tensor, views()))
     calls = [(a, b, out) for a in layouts for b in layouts for out in (None, *layouts)]
-    assert len({survey(*call)[0] for call in calls}) == len(calls)
-    assert survey(*[layouts[0]] * 3)[0] == survey(*map(tensor, np.zeros((3, 4, 4), "f4")))[0]
+    assert len({quick_read(*call)[0] for call in calls}) == len(calls)
+    assert (
+        quick_read(*[layouts[0]] * 3)[0] == quick_read(*map(tensor, np.zeros((3, 4, 4), "f4")))[0]
+    )
     z = np.zeros(2, "c8")
     assert_told_apart([tensor(z), tensor(z, conjugated=True), tensor(z, negated=True)])
 
@@ -128,7 +130,7 @@ def test_a_subclass_of_tensor_is_read_as_python_reads_it(tensor_type, monkeypatc
 def test_what_a_producer_cannot_describe_is_left_to_python(tensor_type):
     # Like a failing producer, this sets an exception and returns -1.
     x = tensor_type(capsule(describe=ctypes.pythonapi.PyObject_Size))(np.ones(2))
-    assert survey(x) == (None, None, None)
+    assert quick_read(x) == (None, None, None)
     assert cs.classify(x).address == x.data_ptr()
 
 
@@ -147,8 +149,8 @@ def test_torchs_own_tensors(torch):
     assert_told_apart(tensors)
     assert_placed_as_python_does(tensors)
     with torch.no_grad():
-        assert survey(tracked)[0] == survey(x)[0]
-    assert survey(x.to("meta"))[0] is survey(x.to_sparse())[0] is None
+        assert quick_read(tracked)[0] == quick_read(x)[0]
+    assert quick_read(x.to("meta"))[0] is quick_read(x.to_sparse())[0] is None
 
 
 @pytest.mark.gpu
@@ -183,8 +185,8 @@ def test_each_entry_of_an_interface_is_in_the_key():
     given += [View(at, (4,)), View(at, (2, np.int64(3))), View(at, [2, 5], stream=0)]
     assert_told_apart(given)
     assert_placed_as_python_does(given)
-    assert survey(View(at, (2, 2)))[0] == survey(View(at + 16, (2, 2)))[0]
-    assert survey(View(at, (2, 2), mask=given[0]))[0] is None
+    assert quick_read(View(at, (2, 2)))[0] == quick_read(View(at + 16, (2, 2)))[0]
+    assert quick_read(View(at, (2, 2), mask=given[0]))[0] is None
 
 
 def test_every_other_spelling():
@@ -193,13 +195,19 @@ def test_every_other_spelling():
     given += [bytearray(2), ctypes.byref(c_int()), ctypes.byref(c_int64()), np.ma.ones(2), None]
     assert_told_apart(given)
     assert_placed_as_python_does(given)
-    assert survey(-1)[0] is survey(1 << 64)[0] is survey("text")[0] is survey(*[0] * 99)[0] is None
+    assert (
+        quick_read(-1)[0]
+        is quick_read(1 << 64)[0]
+        is quick_read("text")[0]
+        is quick_read(*[0] * 99)[0]
+        is None
+    )
 
 
 def test_more_dtypes_than_are_remembered_never_share_a_key():
     arrays = [np.ndarray(0, f"S{size}", strides=(1,)) for size in range(1, 2500)]
     assert len({layout_of(read(x, "x")) for x in arrays}) == len(arrays)
-    assert len({survey(x)[0] for x in arrays}) == len(arrays)
+    assert len({quick_read(x)[0] for x in arrays}) == len(arrays)
 
 
 def test_what_python_has_read_is_kept_and_nothing_else_is():
@@ -209,10 +217,10 @@ def test_what_python_has_read_is_kept_and_nothing_else_is():
             return array.__dlpack__()
 
     producer, plain, view = Producer(), np.zeros(2, "i2"), View(8, (2,))
-    survey(plain, producer, view)
+    quick_read(plain, producer, view)
     watched = (plain, view, view.__cuda_array_interface__, plain.dtype)
     counts = list(map(sys.getrefcount, watched))
-    kept = survey(plain, producer, view)[2]
+    kept = quick_read(plain, producer, view)[2]
     assert [x.label for x in kept] == ["Producer"]
     assert producer.temporary() is not None
     del kept
@@ -228,7 +236,7 @@ def test_an_interrupt_is_not_taken_for_a_failure_to_read():
             raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
-        survey(Interrupted())
+        quick_read(Interrupted())
 
 
 @pytest.mark.gpu
@@ -247,8 +255,8 @@ def test_cupys_arrays_are_read_from_their_structures(cupy, monkeypatch):
         assert_told_apart(arrays)
         assert_placed_as_python_does(arrays)
         assert surveying._readers[cupy.ndarray][1] is libraries.Way.AS_CUPY
-        assert survey(arrays[0])[0] == survey(array(views()[0], 8192))[0]
-        assert survey(cupy.ndarray.__new__(cupy.ndarray, _no_init=True))[0] is None
+        assert quick_read(arrays[0])[0] == quick_read(array(views()[0], 8192))[0]
+        assert quick_read(cupy.ndarray.__new__(cupy.ndarray, _no_init=True))[0] is None
     finally:
         surveying._readers.clear()
 
@@ -268,5 +276,5 @@ def test_a_cupy_with_other_structures_is_read_by_its_attributes(monkeypatch):
 
 def test_the_types_that_are_remembered_are_bounded():
     for number in range(600):
-        survey(type(f"View{number}", (View,), {})(8, (2,)))
+        quick_read(type(f"View{number}", (View,), {})(8, (2,)))
     assert len(surveying._readers) <= surveying._MOST_TYPES

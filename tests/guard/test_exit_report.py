@@ -74,7 +74,7 @@ def test_a_finding_that_was_raised_is_not_told_again():
     assert run_code(code, status=STATUS["abort"]).stderr == ""
 
 
-def test_last_words_outlast_a_handler_that_was_removed_since_the_first_finding():
+def test_the_exit_report_outlasts_a_handler_that_was_removed_since_the_first_finding():
     code = f"""{PRELUDE}
         faulthandler.enable()
         with support.refused("host-pointer"):
