@@ -6,7 +6,7 @@ import random
 import shutil
 import struct
 import subprocess
-from ctypes import c_double, c_float, c_int8, c_int32, c_int64, c_void_p
+from ctypes import c_double, c_float, c_int8, c_int32, c_uint32, c_uint64, c_void_p
 from pathlib import Path
 
 import natives
@@ -16,18 +16,19 @@ from elftools.elf.elffile import ELFFile
 from support import run, run_code
 
 import cublas_safe as cs
+from cublas_safe._contracts.abi import slot_of
 from cublas_safe._signatures import debug_info, debug_parser, debug_sections
 from cublas_safe._signatures.debug_info import compiled_prototype
 
 P = c_void_p
 EXPECTED = {
     "run": ({"a": P, "n": c_int32}, {0: "float32"}),
-    "aliased": ({"a": P, "n": c_int64, "how": c_int32, "fast": c_int8}, {0: "float32"}),
+    "aliased": ({"a": P, "n": c_uint64, "how": c_uint32, "fast": c_int8}, {0: "float32"}),
     "anything": (dict.fromkeys("vcusb", P), {}),
     "vectors": ({"lanes": P, "halves": P, "pairs": P}, {0: "float32", 1: "float16", 2: "float32"}),
     "indices": ({"i": P, "rows": P, "table": P}, {0: "int32", 1: "float32", 2: "pointers"}),
     "scalars": ({"alpha": c_double, "n": c_int32, "beta": c_float}, {}),
-    "by_value": ({"s": object, "n": c_int32, "d": P}, {2: "float64"}),
+    "by_value": ({"s": "span", "n": c_int32, "d": P}, {2: "float64"}),
     "sum": ({"a": P, "count": c_int32}, {0: "float32"}),
     "twin_of_floats": ({"f": P}, {0: "float32"}),
     "twin_of_doubles": ({"d": P}, {0: "float64"}),
@@ -49,13 +50,21 @@ def forget(monkeypatch):
     monkeypatch.setattr(debug_info, "_libraries", {})
 
 
+def summary(prototype):
+    """As in EXPECTED: every pointer is a P, and a structure is its name."""
+    listed = prototype.parameters
+    types = [{"pointer": P, "struct": x.spelling}.get(slot_of(x.type).kind, x.type) for x in listed]
+    elements = {at: x.elements for at, x in enumerate(listed) if x.elements}
+    return list(zip(prototype.names, types, strict=True)), elements
+
+
 def assert_reads(path, expected):
     library = ctypes.CDLL(path)
     read = {name: compiled_prototype(library[name]) for name in expected}
     assert debug_info.debug_info_gaps() == []
-    found = {name: x and (list(x.types.items()), x.elements) for name, x in read.items()}
+    found = {name: x and summary(x) for name, x in read.items()}
     assert found == {name: (list(x.items()), held) for name, (x, held) in expected.items()}
-    assert [name for name, x in read.items() if x.is_variadic] == ["sum"]
+    assert [name for name, x in read.items() if x.variadic] == ["sum"]
 
 
 @pytest.mark.parametrize("flags", BUILDS)
@@ -96,7 +105,7 @@ def test_the_file_that_was_loaded_is_read_wherever_the_program_has_gone(tmp_path
     monkeypatch.chdir(tmp_path)
     library = ctypes.CDLL("./librelative.so")
     monkeypatch.chdir("/")
-    assert list(compiled_prototype(library.run).types) == ["a", "n"]
+    assert compiled_prototype(library.run).names == ["a", "n"]
 
 
 def test_a_newer_build_is_not_taken_for_the_one_that_was_loaded(tmp_path):
@@ -177,7 +186,6 @@ def test_random_damage_gives_a_prototype_or_a_gap(flags, tmp_path):
         debug_info._gaps.clear()
         for name in EXPECTED:
             if prototype := compiled_prototype(library[name]):
-                assert all(type(parameter) is str for parameter in prototype.types)
-                assert prototype.elements.keys() <= set(range(len(prototype.types)))
+                assert all(type(parameter) is str for parameter in prototype.names)
         gaps += bool(debug_info.debug_info_gaps())
     assert 0 < gaps < rounds

@@ -4,17 +4,14 @@ from __future__ import annotations
 
 import ctypes
 import os
-from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 from .debug_sections import Unreadable, read_sections
 
 if TYPE_CHECKING:
     from .debug_entries import Entries
-    from .debug_types import Prototype
-
-_Result = TypeVar("_Result")
+    from .description import Prototype
 
 _HEADER_BYTES = 1024
 """The start of a loaded library, which holds its layout and its build id."""
@@ -54,24 +51,17 @@ def debug_info_gaps() -> list[str]:
 def compiled_prototype(function: Any) -> Prototype | None:
     """For a ctypes function that was fetched by its name."""
     name, address = vars(function).get("__name__"), ctypes.c_void_p.from_buffer(function).value
-    if not (isinstance(name, str) and address and (library := _library_at(address))):
+    return prototype_at(name, address) if isinstance(name, str) and address else None
+
+
+def prototype_at(name: str, address: int) -> Prototype | None:
+    """For the function with this symbol and address."""
+    if not (library := _library_at(address)):
         return None
     wanted = name, address - library.base
     if wanted not in library.prototypes:
-        library.prototypes[wanted] = _search(library, *wanted, _prototype_of)
+        library.prototypes[wanted] = _search(library, *wanted)
     return library.prototypes[wanted]
-
-
-def read_entry(name: str, address: int, read: Callable[[Any], _Result]) -> _Result | None:
-    """What `read` makes of the DWARF entry of the function at this address."""
-    library = _library_at(address)
-    return _search(library, name, address - library.base, read) if library else None
-
-
-def _prototype_of(entry: Any) -> Prototype | None:
-    from .debug_types import prototype_of
-
-    return prototype_of(entry)
 
 
 def names_at(address: int) -> tuple[str, str | None]:
@@ -102,19 +92,18 @@ def _sections_at(base: int) -> dict[str, bytes]:
         return {}
 
 
-def _search(
-    library: _Library, name: str, address: int, read: Callable[[Any], _Result]
-) -> _Result | None:
+def _search(library: _Library, name: str, address: int) -> Prototype | None:
     try:
         if library.sections is None:
             library.sections = _sections_at(library.base)
         if not (sections := library.sections):
             return None
         from .debug_entries import Entries
+        from .debug_types import prototype_of
 
         entries = library.idle.pop() if library.idle else Entries(sections)
         entry = entries.find(os.fsencode(name), address)
-        prototype = read(entry) if entry else None
+        prototype = prototype_of(entry) if entry else None
         library.idle.append(entries)
         return prototype
     except Exception as error:  # pyelftools meets damage with whatever exception it leads to

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 from ..._arrays.operand import Operand
 from ..._contracts.abi import BYREF, LARGEST_IN_REGISTERS, POINTER, Slot, slot_of
 from ..._report.finding import Finding
+from ..._signatures.signature import Signature
 from .arrays import read_all
 from .candidates import arrays_of_call
 from .frames import makes_passing_view
@@ -18,7 +19,7 @@ from .pointees import address_in, holds, unfit_array, unfit_scalar
 from .unwrapped import UnwrappedChecks
 
 if TYPE_CHECKING:
-    from ..._signatures.debug_types import Prototype
+    from ..._signatures.description import Prototype
 
 _ADDRESSES = (BYREF, str, bytes, ctypes.Array, ctypes._Pointer)
 
@@ -35,8 +36,13 @@ def _by_register(slots: Iterable[Slot]) -> list[int]:
 class CompiledChecks(UnwrappedChecks):
     def __init__(self, function: Any, kinds: Sequence[type], prototype: "Prototype") -> None:
         self._prototype = prototype
+        types = {x.name: x.type for x in prototype.parameters}
+        self._signature = Signature(
+            {name: object if slot_of(x).kind == "struct" else x for name, x in types.items()}
+        )
         # A binding may pass the hidden pointer to the result itself.
-        self._is_shifted = prototype.returns_structure and len(kinds) > len(prototype.types)
+        may_return_structure = slot_of(prototype.result.type).kind in ("struct", "unknown")
+        self._is_shifted = may_return_structure and len(kinds) > len(types)
         self.elements: dict[int, str] = {}
         """What the pointers at these positions point at."""
         super().__init__(function, kinds)
@@ -44,7 +50,7 @@ class CompiledChecks(UnwrappedChecks):
     def _type_faults(self, kinds: Sequence[type]) -> Iterator[Finding]:
         if self._is_shifted:
             return
-        prototype, count = self._prototype, len(kinds)
+        prototype, count = self._signature, len(kinds)
         slots = [slot_of(x) for x in prototype.types.values()][:count]
         # A structure may be passed as its members, or they as one. What follows cannot be matched.
         pairs = ((self._sent(at).kind, x.kind) for at, x in enumerate(slots))
@@ -58,7 +64,7 @@ class CompiledChecks(UnwrappedChecks):
             self.left_alone = set(range(count))  # any of them may be out of place
             yield from prototype.count_faults(self.name, count)
             return
-        elif not prototype.is_variadic:  # C never looks at the extra ones
+        elif not self._prototype.variadic:  # C never looks at the extra ones
             yield from map(_warning, prototype.count_faults(self.name, count))
         types = list(prototype.types.values())[:matched]
         if faults := [x for at, real in enumerate(types) for x in self._misplaced(at, real)]:
@@ -68,7 +74,8 @@ class CompiledChecks(UnwrappedChecks):
             self.left_alone = set(range(count))
             yield from map(_warning, faults) if arrives else faults
             return
-        self.elements = {at: x for at, x in prototype.elements.items() if at < matched}
+        compared = enumerate(self._prototype.parameters[:matched])
+        self.elements = {at: x.elements for at, x in compared if x.elements}
         yield from self._half_set_on_stack()
 
     def _misplaced(self, index: int, real: Any) -> Iterator[Finding]:
@@ -85,7 +92,7 @@ class CompiledChecks(UnwrappedChecks):
 
     def _structure_for_pointer(self, index: int, due: Slot) -> Iterator[Finding]:
         if due == POINTER and self._sent(index).size > LARGEST_IN_REGISTERS:
-            self.names[index] = list(self._prototype.types)[index]
+            self.names[index] = self._prototype.names[index]
             predicate = "is a structure by value, but C takes a pointer"
             yield _warning(self.finding("wrong-prototype", index, predicate, "use ctypes.byref()"))
 
@@ -102,7 +109,7 @@ class CompiledChecks(UnwrappedChecks):
         return 0, 0
 
     def finding(self, rule: str, index: int, predicate: str, hint: str, *details: str) -> Finding:
-        details += (self._prototype.order(self.name),)
+        details += (self._signature.order(self.name),)
         return super().finding(rule, index, predicate, hint, *details)
 
     def truncation(self, index: int, value: int) -> Iterator[Finding]:

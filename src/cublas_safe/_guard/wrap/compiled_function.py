@@ -13,7 +13,7 @@ from ..._signatures.debug_info import compiled_prototype
 from .function import WrappedFunction
 
 if TYPE_CHECKING:
-    from ..._signatures.debug_types import Prototype
+    from ..._signatures.description import Prototype
     from ..boundary.compiled import CompiledChecks
     from .convert import Conversion
 

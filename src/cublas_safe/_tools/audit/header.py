@@ -8,9 +8,8 @@ from typing import Any
 from ..._contracts.table import PROTOTYPES
 from ..._report.errors import UsageError
 from ..._report.text import listing
-from ..._signatures.debug_info import debug_info_gaps, read_entry
+from ..._signatures.debug_info import debug_info_gaps, prototype_at
 from ..._signatures.description import Prototype, from_table
-from ..._signatures.dwarf_types import prototype_of
 from .preprocess import Preprocessed, preprocess
 from .reading import Parser, Reading, same
 from .runtime_structures import from_version
@@ -117,7 +116,7 @@ class Prototypes:
         if isinstance(own, Prototype) and not own.unknown:
             return own
         other = from_version(name, files) or from_table(name)
-        other = other or read_entry(name, address, prototype_of)
+        other = other or prototype_at(name, address)
         return other if other and not (other.unknown and isinstance(own, Prototype)) else own
 
     def _from_headers(self, name: str) -> Prototype | str:
