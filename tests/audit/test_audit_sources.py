@@ -40,6 +40,7 @@ int cuMemAlloc_v2(size_t *address, size_t size) { return 0; }
 """
 SMALL = 'class Info(Structure): _fields_ = [("kind", c_int), ("base", c_void_p)]\n'
 WHOLE = SMALL.replace("]", ', ("spare", c_char * 72)]')
+NO_RESULT = "lib.letter.restype = None\n"
 
 
 class Binding:
@@ -134,6 +135,9 @@ def binding(request, tmp_path, monkeypatch):
         ("p = 0\ndef g(x): global p; p = x\ndef f(): lib.describe(int(p))", 4, "is cut"),
         ("def f(): lib.describe(int(0x80000000))", 2, "is cut"),
         ("def setup(x): x.restype = None\ndef f(x): lib.describe(int(x))", 3, "is cut"),
+        (NO_RESULT + "def f(): assert lib.letter(1) == 0", 2, "restype is None"),
+        (NO_RESULT + "def f(check):\n status = lib.letter(1)\n check(status)", 2, "is None"),
+        (NO_RESULT + "def f():\n if status := lib.letter(1): return status", 2, "is None"),
     ],
 )
 def test_a_mistake_is_one_error_at_its_line(binding, text, line, words):
@@ -147,6 +151,10 @@ def test_a_mistake_is_one_error_at_its_line(binding, text, line, words):
     [
         "lib.scale.argtypes = [c_void_p, c_float]\ndef f(x): lib.scale(int(x), 1.5)",
         "lib.scale.argtypes = [c_void_p, c_float]\ndef f(x): lib.scale(*x)",
+        NO_RESULT + "def f(): lib.letter(1); _ = lib.letter(2); return lib.letter(3)",
+        NO_RESULT + "def f(): x = lib.letter(1)\ndef g(x): print(x)",
+        NO_RESULT + "lib.letter.errcheck = lambda *_: 0\ndef f(): assert lib.letter(1) == 0",
+        "lib.rest.restype = None\ndef f(): assert lib.rest() is None",
         "def f(x): lib.say(b'%d %d', 1, int(x))",
         "def f(x): lib.scale(None, c_float(x)); lib.make(); lib.letter(int(x))",
         "def f(lib): lib.scale(1)\ndef g(): lib.letter(1)",

@@ -30,6 +30,8 @@ class Slot(NamedTuple):
 
 
 POINTER = Slot("pointer", 8)
+WORDS = ("integer", "pointer")
+"""The kinds that travel in integer registers."""
 
 
 def _as_structure(cls: Any, value: Any, wanted: str = "") -> Any:
@@ -117,7 +119,7 @@ def slot_of(declared: Any) -> Slot:
     if declared is None:
         return Slot("void")
     if not isinstance(declared, type):  # DevicePtr says so; other converters could do anything
-        return getattr(declared, "slot", Slot("unknown"))
+        return POINTER if getattr(type(declared), "slot", None) is POINTER else Slot("unknown")
     if issubclass(declared, ctypes._SimpleCData):
         code = declared._type_  # type: ignore[attr-defined]
         if code in _POINTER_CODES:
@@ -187,12 +189,16 @@ def _integer_words(kind: Any, offset: int) -> Iterator[int]:
         yield offset // 8
 
 
-def narrow_target(declared: Any, real: Any) -> bool:
-    """POINTER(c_int) for the address of a handle or a size: C would write past the int."""
-    if not all(isinstance(x, type) and issubclass(x, ctypes._Pointer) for x in (declared, real)):
-        return False
-    mine = slot_of(getattr(declared, "_type_", None))
-    return mine.kind == "integer" and 1 < mine.size < slot_of(real._type_).size
+def target_of(pointer: Any) -> Any:
+    """What a ctypes pointer type points at. None for any other type."""
+    is_typed = isinstance(pointer, type) and issubclass(pointer, ctypes._Pointer)
+    return getattr(pointer, "_type_", None) if is_typed else None
+
+
+def is_too_narrow(target: Any, real: Any) -> bool:
+    """Whether C would write past an integer of this type, as past a c_int for a handle."""
+    held = slot_of(target)
+    return held.kind == "integer" and 1 < held.size < slot_of(target_of(real)).size
 
 
 def element_of(kind: Any) -> Any:

@@ -93,7 +93,8 @@ def _from_spelling(name: str, spelling: str) -> Parameter:
     if spelling.endswith("*") and ctypes_type(spelling) is ctypes.c_void_p:
         target = target_type(spelling)
         is_structure = target is None and "void" not in spelling
-        return Parameter(name, pointer_to(UNKNOWN if is_structure else target), spelling)
+        elements = {ctypes.c_float: "float32", ctypes.c_double: "float64"}.get(target)
+        return Parameter(name, pointer_to(UNKNOWN if is_structure else target), spelling, elements)
     return Parameter(name, ctypes_type(spelling), spelling)
 
 

@@ -5,24 +5,24 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
-from ..._contracts.abi import slot_of
+from ..._contracts.abi import slot_of, target_of
 from ..._guard.policy import Policy
 from ..._report.evidence import Evidence, identity
 from ..._report.finding import Finding
+from ..._report.messages import prototypes as words
+from ..._report.messages.prototypes import Fault
 from ..._report.text import counted, listing, user_location
+from ..._signatures.compare import Mismatch, compare_result
 from ..._signatures.description import UNKNOWN, Prototype, from_table
 from . import calls
-from .compare import Mismatch, argument_faults, is_wide, meant_for, missing_argtypes, result_faults
 from .discover import Bound
 from .header import Prototypes
 from .mending import Mender
 from .old_symbols import SUCCESSORS
 from .sources import Place, Sources
-from .structures import difference, structure_behind, target_of
+from .structures import difference, structure_behind
 
 _NAMED_AT_MOST = 8
-_RENAMED = "use {}: {} renames it for C, but a binding sees the exported name"
-_COMPARE_ORDER = "compare the call's arguments with that order"
 Mend = Callable[[Mender], str]
 """Adds a finding's fix to the correction, and returns its hint."""
 
@@ -93,12 +93,13 @@ class Auditor:
         message = f"this is the driver's old {bound.name}, whose addresses and sizes have 32 bits"
         fault = Mismatch(None, message, "warning" if spare else "error")
         self.evidence.checked[bound.name] += 1
-        self._add(bound, None, fault, _RENAMED.format(successor, "cuda.h"))
+        self._add(bound, None, fault, words.renamed(successor, "cuda.h"))
 
     def _check(self, bound: Bound, prototype: Prototype) -> None:
         argtypes, modern = bound.declared.argtypes, from_table(f"{bound.name}_v2")
-        if modern and bound.name.startswith("cublas") and meant_for(argtypes, modern, prototype):
-            self._legacy_symbol(bound, prototype, modern)
+        faults = [] if argtypes is None else calls.argtypes_faults(argtypes, prototype)
+        if modern and faults and faults[0].fault is Fault.LEGACY_SYMBOL:
+            self._legacy_symbol(bound, prototype, modern, faults[0])
             return
         if bound.is_cffi and bound.declared.is_variadic and not prototype.variadic:
             self._skip(bound, "the cdef leaves its arguments open with ...")
@@ -106,7 +107,7 @@ class Auditor:
         if doubt := _undecided(argtypes, prototype):
             self._skip(bound, doubt)
         if argtypes is not None:
-            self._add_all(bound, prototype, list(argument_faults(argtypes, prototype)))
+            self._add_all(bound, prototype, faults)
             self._check_structures(bound, prototype, argtypes, None)
         elif (id(bound.function), "argtypes") in self._sources.declarations:
             self._skip(bound, "its argtypes are set by code that has not run")
@@ -118,12 +119,16 @@ class Auditor:
 
     def _check_result(self, bound: Bound, prototype: Prototype) -> None:
         is_untouched = self._sources.exports.is_untouched(bound.function)
-        for fault in result_faults(bound.declared.restype, prototype):
-            if is_untouched and (id(bound.function), "restype") in self._sources.declarations:
-                self._skip(bound, "its restype is set by code that has not run")
-            elif not is_untouched or any(x.uses_result for x in self._sources.calls_of(bound)):
-                fault = self._unless_later(bound, fault)
-                self._add(bound, prototype, fault, lambda x: x.restype(bound, prototype))
+        seen = self._sources.calls_of(bound)
+        has_errcheck = not bound.is_cffi and bound.function.errcheck
+        is_read = not has_errcheck and any(x.examines_result for x in seen)
+        if not (fault := compare_result(prototype, bound.declared.restype, is_read)):
+            return
+        if is_untouched and (id(bound.function), "restype") in self._sources.declarations:
+            self._skip(bound, "its restype is set by code that has not run")
+        elif not is_untouched or any(x.uses_result for x in seen):
+            fault = self._unless_later(bound, fault)
+            self._add(bound, prototype, fault, lambda x: x.restype(bound, prototype))
 
     def _check_calls(self, bound: Bound, prototype: Prototype, modern: Prototype | None) -> None:
         argtypes, seen = bound.declared.argtypes, self._sources.calls_of(bound)
@@ -131,12 +136,15 @@ class Auditor:
             count = len(call.arguments or ())
             fault = calls.count_fault(call, seen, prototype)
             if fault and not calls.is_as_declared(call, argtypes):
-                hint = _COMPARE_ORDER
+                hint = words.COMPARE_ORDER
                 if modern and count == len(modern.parameters):
-                    hint = _RENAMED.format(f"{bound.name}_v2", "NVIDIA's header")
+                    hint = words.renamed(f"{bound.name}_v2", "NVIDIA's header")
                 self._add(bound, prototype, fault, hint, call.place)
-            for fault in calls.narrow_faults(call, argtypes, prototype):
-                self._add(bound, prototype, fault, "make that variable 8 bytes wide", call.place)
+            # An entry of argtypes that points at too narrow a type has been reported itself.
+            told = {x.position for x in calls.argtypes_faults(argtypes or (), prototype)}
+            for fault in calls.call_faults(call, argtypes, prototype):
+                if fault.fault in calls.NARROW and fault.position not in told:
+                    self._add(bound, prototype, fault, words.WIDEN_VARIABLE, call.place)
             kinds = [kind for kind, _ in calls.given(call, prototype)]
             for index, declared in enumerate((argtypes or ())[: len(kinds)]):
                 kinds[index] = UNKNOWN if kinds[index] is declared else kinds[index]
@@ -152,7 +160,7 @@ class Auditor:
                 isinstance(x, Prototype) and calls.count_fault(call, seen, x) for x in others
             ):
                 if not calls.is_as_declared(call, bound.declared.argtypes):
-                    self._add(bound, prototype, fault, _COMPARE_ORDER, call.place)
+                    self._add(bound, prototype, fault, words.COMPARE_ORDER, call.place)
             elif fault or call.arguments is None:
                 doubtful.append(call.place)
         if doubtful:
@@ -176,11 +184,12 @@ class Auditor:
         faults = [
             (self._unless_later(bound, fault), call.place)
             for call in self._sources.calls_of(bound)
-            for fault in calls.undeclared_faults(call, prototype)
+            for fault in calls.call_faults(call, None, prototype)
+            if fault.fault not in calls.NARROW
         ]
         for fault, place in faults:
             self._add_all(bound, prototype, [fault], place)
-        if not faults and any(is_wide(x.type) for x in prototype.parameters):
+        if not faults and any(map(calls.is_wide, prototype.parameters)):
             self._undeclared.append((bound, prototype))
 
     def _unless_later(self, bound: Bound, fault: Mismatch) -> Mismatch:
@@ -204,7 +213,10 @@ class Auditor:
                 if not is_seen or self._sources.indirect_calls_of(bound):
                     unseen.append(bound.name)
             else:
-                self._add_all(bound, prototype, [missing_argtypes(prototype)])
+                message = words.missing_argtypes(
+                    [x.name for x in prototype.parameters if calls.is_wide(x)]
+                )
+                self._add_all(bound, prototype, [Mismatch(None, message, "warning")])
         if names:
             verdict = "which could not be confirmed for" if unseen else "as all that were seen do:"
             named = unseen or names
@@ -221,15 +233,16 @@ class Auditor:
         for fault in faults:
             self._add(bound, prototype, fault, lambda x: x.argtypes(bound, prototype), place)
 
-    def _legacy_symbol(self, bound: Bound, legacy: Prototype, modern: Prototype) -> None:
+    def _legacy_symbol(
+        self, bound: Bound, legacy: Prototype, modern: Prototype, fault: Mismatch
+    ) -> None:
         name = f"{bound.name}_v2"
-        message = f"this is the legacy {bound.name}, which takes no handle, declared as {name}"
 
         def mend(mender: Mender) -> str:
             mender.switch(bound, name, modern)
-            return _RENAMED.format(name, "cublas_v2.h")
+            return words.renamed(name, "cublas_v2.h")
 
-        self._add(bound, legacy, Mismatch("handle", message), mend)
+        self._add(bound, legacy, fault, mend)
 
     def _add(
         self,
@@ -241,12 +254,12 @@ class Auditor:
     ) -> None:
         details: tuple[str, ...] = ()
         if prototype:
-            names = [x.name for x in prototype.parameters] + ["..."] * prototype.variadic
+            names = prototype.names + ["..."] * prototype.variadic
             details = (
                 f"{prototype.source} has {bound.name}({', '.join(names)})",
                 *prototype.doubts,
             )
-        argument, message, severity, also = fault
+        argument, message, severity, also, *_ = fault
         if bound.is_cffi:
             message = _in_cffi_words(message)
         place = place or self._sources.place_of(bound, is_result=argument == "return")

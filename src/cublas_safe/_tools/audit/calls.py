@@ -1,30 +1,57 @@
-"""Judges the calls that a binding's source makes."""
+"""Hands a binding's argtypes, and the calls in its source, to the comparer."""
 
-import ctypes
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
-from ..._contracts.abi import interchangeable, narrow_target, slot_of
-from ..._report.text import counted, listing
+from ..._contracts.abi import slot_of, target_of
+from ..._report.messages import prototypes as words
+from ..._report.messages.prototypes import Fault
+from ..._signatures.compare import Argument, Mismatch, View, compare, compare_count
 from ..._signatures.description import UNKNOWN, Parameter, Prototype
-from .compare import Mismatch, contrast, is_wide
 from .expressions import SmallInteger
 from .sources import Call
 
+NARROW = (Fault.NARROW_FOR_HANDLE, Fault.NARROW_TARGET)
+_CUT = {Fault.PLAIN_INT_FOR_POINTER: "address", Fault.PLAIN_INT_FOR_INT64: "number"}
+
+
+def argtypes_faults(argtypes: Any, prototype: Prototype) -> list[Mismatch]:
+    """Those that differ only in the parameter's name are made one."""
+    arguments = [Argument(x, target=target_of(x)) for x in argtypes]
+    alike: dict[str, list[Mismatch]] = {}
+    for fault in compare(prototype, arguments, View.ARGTYPES):
+        alike.setdefault(fault.message.removeprefix(fault.argument or ""), []).append(fault)
+    return [
+        first._replace(also=tuple(x.argument or "" for x in others))
+        for first, *others in alike.values()
+    ]
+
+
+def call_faults(call: Call, argtypes: Any, prototype: Prototype) -> list[Mismatch]:
+    """The faults of its arguments. With argtypes, all that is left is what they point at."""
+    arguments = []
+    for kind, real in given(call, prototype):
+        if kind is SmallInteger:
+            kind = int if slot_of(real.type).kind == "float" else UNKNOWN
+        arguments.append(Argument(None if argtypes is None else UNKNOWN, kind, target_of(kind)))
+    faults = compare(prototype, arguments, View.SOURCE)
+    whole = [x for x in faults if x.fault not in _CUT]
+    for fault, what in _CUT.items():
+        if cut := [x for x in faults if x.fault is fault]:
+            message = words.cut_to_int(what, [x.argument or "" for x in cut])
+            return [*whole, cut[0]._replace(message=message)]
+    return whole
+
 
 def count_fault(call: Call, others: Sequence[Call], prototype: Prototype) -> Mismatch | None:
-    if call.arguments is None or prototype.unspecified:
+    if call.arguments is None:
         return None
-    given, due = len(call.arguments), len(prototype.parameters)
-    if given == due or (given > due and prototype.variadic):
-        return None
+    fault = compare_count(prototype, len(call.arguments), View.SOURCE)
     # Beside a right call, one under an `if` may be meant for another version of the library.
-    versioned = call.is_conditional and any(
-        x.arguments is not None and len(x.arguments) == due for x in others
+    is_versioned = call.is_conditional and any(
+        x.arguments is not None and len(x.arguments) == len(prototype.parameters) for x in others
     )
-    takes = "at least " * prototype.variadic + counted(due, "argument")
-    message = f"it takes {takes}, but the call has {given}"
-    return Mismatch(None, message, "error" if given < due and not versioned else "warning")
+    return fault._replace(severity="warning") if fault and is_versioned else fault
 
 
 def is_as_declared(call: Call, argtypes: Any) -> bool:
@@ -34,9 +61,9 @@ def is_as_declared(call: Call, argtypes: Any) -> bool:
 
 def given(call: Call, prototype: Prototype) -> list[tuple[Any, Parameter]]:
     """Each parameter with the type that it gets, which is unknown if the count is wrong."""
-    kinds, due = call.arguments or (), len(prototype.parameters)
-    if len(kinds) < due or (len(kinds) > due and not prototype.variadic):
-        kinds = (UNKNOWN,) * due
+    kinds = call.arguments or ()
+    if compare_count(prototype, len(kinds), View.SOURCE):
+        kinds = (UNKNOWN,) * len(prototype.parameters)
     return list(zip(kinds, prototype.parameters, strict=False))
 
 
@@ -44,43 +71,11 @@ def is_wrapped(kind: Any) -> bool:
     return slot_of(kind).kind != "unknown"
 
 
-def undeclared_faults(call: Call, prototype: Prototype) -> Iterator[Mismatch]:
-    """With no argtypes, ctypes passes a Python integer as a C int, and refuses a float."""
-    cut, shortened = [], []
-    for kind, real in given(call, prototype):
-        due = slot_of(real.type)
-        if kind is int and due.kind == "pointer":
-            cut.append(real.name)
-        elif kind is int and due == ("integer", 8):
-            shortened.append(real.name)
-        elif kind is float or (kind in (int, SmallInteger) and due.kind == "float"):
-            wrong = "refuses a Python float" if kind is float else "passes an int for a float"
-            yield Mismatch(real.name, f"it has no argtypes, so ctypes {wrong} as {real.name}")
-        elif is_wrapped(kind) and not _arrives(kind, real.type):
-            yield Mismatch(real.name, f"{real.name} is given {contrast(kind, real.type, 'takes')}")
-    if cut:
-        message = f"it has no argtypes, so the address given as {listing(cut)} is cut to 32 bits"
-        yield Mismatch(cut[0], message)
-    elif shortened:
-        message = (
-            f"it has no argtypes, so the number given as {listing(shortened)} is cut to 32 bits"
-        )
-        yield Mismatch(shortened[0], message, "warning")
-
-
-def _arrives(kind: Any, real: Any) -> bool:
-    """An integer of another width is widened or cut in its register, and small values survive."""
-    return interchangeable(kind, real) or slot_of(kind).kind == slot_of(real).kind == "integer"
-
-
-def narrow_faults(call: Call, argtypes: Any, prototype: Prototype) -> Iterator[Mismatch]:
-    """byref(c_int()) where C uses 8 bytes, unless the argtypes are reported for the same."""
-    for index, (kind, real) in enumerate(given(call, prototype)):
-        declared = argtypes[index] if index < len(argtypes or ()) else ctypes.c_void_p
-        if narrow_target(kind, real.type) and not narrow_target(declared, real.type):
-            yield Mismatch(real.name, f"{real.name} is given {contrast(kind, real.type, 'takes')}")
+def is_wide(real: Parameter) -> bool:
+    """Whether the C int that ctypes makes of a Python number will not do."""
+    return slot_of(real.type).kind == "float" or slot_of(real.type).size > 4
 
 
 def wide_arguments(calls: Sequence[Call], prototype: Prototype) -> list[Any]:
     """The types that are given where a C int will not do."""
-    return [kind for x in calls for kind, real in given(x, prototype) if is_wide(real.type)]
+    return [kind for x in calls for kind, real in given(x, prototype) if is_wide(real)]

@@ -7,9 +7,9 @@ from itertools import takewhile
 from types import NoneType
 from typing import Any
 
-from ..._contracts.abi import interchangeable, narrow_target, slot_of
+from ..._contracts.abi import interchangeable, is_too_narrow, slot_of, target_of
+from ..._signatures.compare import View, compare_count, fits
 from ..._signatures.description import UNKNOWN, Parameter, Prototype
-from .compare import count_fits, fits
 
 _RESERVED = ("ctypes", "cublas_safe", "lib")
 _LENIENT = '''def {name}(kind):
@@ -57,20 +57,20 @@ class Correction:
         """What is right in `declared` stays, so that the callers need no change. `passed` has the
         types that each parameter may be given."""
         parameters = prototype.parameters
-        if declared is None or not count_fits(declared, prototype):
+        if declared is None or compare_count(prototype, len(declared), View.ARGTYPES):
             pairs = zip(declared or (), parameters, strict=False)
-            declared = [mine for mine, _ in takewhile(lambda x: fits(x[0], x[1].type), pairs)]
+            declared = [mine for mine, _ in takewhile(lambda x: fits(*x), pairs)]
         if any(x.type is UNKNOWN for x in parameters[len(declared) :]):
             return None
         entries = []
         for index in range(max(len(declared), len(parameters))):
             mine = declared[index] if index < len(declared) else None
             real = parameters[index] if index < len(parameters) else None
-            if real is None or (mine and fits(mine, real.type)):
+            if real is None or (mine and fits(mine, real)):
                 entry = (real and _alias(mine, real.spelling)) or self._kept(mine)
                 entries.append(entry or f"{path}.argtypes[{index}]")
             else:
-                typed = narrow_target(mine, real.type) and self._kept(real.type)
+                typed = is_too_narrow(target_of(mine), real.type) and self._kept(real.type)
                 entries.append(typed or self._new(real, mine, passed[index]))
         return f"[{', '.join(entries)}]"
 

@@ -4,15 +4,14 @@ import ctypes
 from types import NoneType
 from typing import Any
 
-from ..._contracts.abi import interchangeable, narrow_target, slot_of
+from ..._contracts.abi import interchangeable, is_too_narrow, slot_of, target_of
 from ..._report.text import printable
+from ..._signatures.compare import is_converter
 from ..._signatures.description import UNKNOWN, Prototype
 from .calls import given
-from .compare import is_converter
 from .correction import Correction, c_declaration
 from .discover import Bound
 from .sources import Sources
-from .structures import target_of
 
 
 class Mender:
@@ -76,7 +75,7 @@ class Mender:
     def _breaks(self, bound: Bound, prototype: Prototype) -> bool:
         """Whether the right argtypes would refuse a call, which may have worked by luck."""
         pairs = zip(bound.declared.argtypes or (), prototype.parameters, strict=False)
-        narrow = {target_of(mine) for mine, real in pairs if narrow_target(mine, real.type)}
+        narrow = {target_of(x) for x, real in pairs if is_too_narrow(target_of(x), real.type)}
         calls = self._sources.all_calls_of(bound)
         lists = [x.arguments for x in calls if x.arguments is not None]
         too_few = any(len(x) < len(prototype.parameters) for x in lists)

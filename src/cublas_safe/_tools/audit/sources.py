@@ -34,6 +34,8 @@ class Call(NamedTuple):
     """Their types: a ctypes type, int, float, SmallInteger or UNKNOWN. None after a `*`."""
     is_conditional: bool
     uses_result: bool
+    examines_result: bool
+    """It compares or tests the result, or gives it to a function, at once or from a variable."""
     nulls: frozenset[int] = frozenset()
     """The positions at which it may pass None."""
     targets: tuple[Any, ...] = ()
@@ -130,6 +132,7 @@ class Sources:
 
     def _read(self, file: str, lines: list[str], nodes: list[tuple[ast.AST, Scope, bool]]) -> None:
         statements = {x.value for x, _, _ in nodes if isinstance(x, ast.Expr)}
+        examined = _examined(nodes)
         for node, scope, is_conditional in nodes:
             here = Place(file, getattr(node, "lineno", 1))
             match node:
@@ -142,7 +145,9 @@ class Sources:
                 ):
                     self._declaration(self._names.object(owner, scope), name, scope, here)
                 case ast.Call():
-                    call = Call(here, None, is_conditional, node not in statements)
+                    call = Call(
+                        here, None, is_conditional, node not in statements, node in examined
+                    )
                     self._call(node, scope, call)
                 case ast.Constant(value=str(text)) if ");" in text:
                     self._texts.append((here, "".join(lines[here.line - 1 : node.end_lineno])))
@@ -190,3 +195,21 @@ class Sources:
             self._indirect_calls[id(target)].append(
                 call._replace(arguments=arguments, targets=targets)
             )
+
+
+def _examined(nodes: list[tuple[ast.AST, Scope, bool]]) -> set[ast.AST]:
+    """The expressions whose values are compared, tested or given to a function."""
+    found: dict[ast.AST, Scope] = {}
+    for node, scope, _ in nodes:
+        if isinstance(node, ast.Compare | ast.Call | ast.UnaryOp | ast.BoolOp | ast.Match):
+            found |= dict.fromkeys(ast.iter_child_nodes(node), scope)
+        elif isinstance(node, ast.If | ast.IfExp | ast.While | ast.Assert):
+            found[node.test] = scope
+    variables = {(x.id, scope) for x, scope in found.items() if isinstance(x, ast.Name)}
+    for node, scope, _ in nodes:
+        match node:
+            case ast.Assign(targets=[ast.Name(id=name)]) if (name, scope) in variables:
+                found[node.value] = scope
+            case ast.NamedExpr() if node in found:
+                found[node.value] = scope
+    return set(found)

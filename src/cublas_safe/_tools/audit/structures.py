@@ -5,12 +5,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from ..._contracts.abi import element_of, interchangeable, slot_of
-
-
-def target_of(pointer: Any) -> Any:
-    is_typed = isinstance(pointer, type) and issubclass(pointer, ctypes._Pointer)
-    return getattr(pointer, "_type_", None) if is_typed else None
+from ..._contracts.abi import element_of, interchangeable, slot_of, target_of
 
 
 def structure_behind(pointer: Any) -> Any:
