@@ -1,13 +1,20 @@
 /* Our own products, copies and allocations. They call NVIDIA's functions without the thunks, but go
- * through the same passes. A refusal is CS_REFUSED; Python then asks for the reason, and words it. */
+ * through the same passes. After CS_REFUSED, cs_last_faults() gives the reasons for Python to word. */
 #ifndef CS_CALLS_H
 #define CS_CALLS_H
 #include "passes/passes.h"
 
 enum {
-    CS_UNORDERED = -2,    /* refused, and reported to the guard */
-    CS_AFTER_REFUSAL = -3 /* a download of what a refused call may have left unwritten */
+    CS_UNORDERED = -2,     /* refused, and reported to the guard */
+    CS_AFTER_REFUSAL = -3, /* a download of what a refused call may have left unwritten */
+    CS_NEEDS_NO_GPU = -4
 };
+
+/* The arguments of these faults are the operands' positions, or -1 for the stream. */
+typedef struct {
+    int count;
+    cs_fault each[CS_MAX_FAULTS];
+} cs_own_faults;
 
 /* Where an operand lies, and the stream in which its owner orders its work. Arrays of these come as
  * `const void *`, for which cffi takes the reader's bytes as they are. */
@@ -24,18 +31,26 @@ typedef struct {
 } cs_demand;
 
 /* operands.c. The stream is the one given, or else the first operand's that is not the default
- * one; it is 0 if any of them is no stream. */
-int cs_is_stream(uint64_t stream);
+ * one. If any of them is no stream, the call is refused and the result is 0. */
 uint64_t cs_choose_stream(const void *operands, int count, uint64_t given);
+cs_own_faults cs_last_faults(void); /* of this thread's last refused call */
 cs_pointer cs_locate(const void *operand);
 int cs_meets_demands(const void *operands, const cs_demand *demands, int count);
 
-/* memory.c. cs_copy() packs `rows` runs of `width` bytes, whose ends Python has checked. */
+/* What a copy asks of dst and src. An end `is_bounded` if Python has held it to its array's size. */
+typedef struct {
+    int64_t bytes;
+    int side[2], is_bounded[2];
+} cs_copy_plan;
+
+/* memory.c. cs_copy() packs `rows` runs of `width` bytes, whose ends Python has checked, and waits.
+ * cs_memcpy_device() only checks: it gives the copy's device, CS_NEEDS_NO_GPU or CS_REFUSED. */
 int cs_allocate(int device, uint64_t bytes, uint64_t *address);
 int cs_free(int device, uint64_t address);
 int cs_copy(int device, uint64_t stream, const cs_place *dst_and_src, uint64_t width, uint64_t rows,
-            uint64_t src_pitch, int wait, int counted);
-int cs_checked_copy(const void *dst_and_src, int64_t bytes, uint64_t stream);
+            uint64_t src_pitch);
+int cs_memcpy_device(const cs_copy_plan *plan, const void *dst_and_src, uint64_t stream);
+int cs_memcpy(const cs_copy_plan *plan, const void *dst_and_src, uint64_t stream);
 
 /* streams.c */
 int cs_stream_mark(int device, uint64_t stream, uint64_t *event);
@@ -47,13 +62,13 @@ int cs_event_retire(uint64_t event);
 typedef struct {
     int type, itemsize, op[2];
     int64_t m, n, k, batch, ld[3], stride[3];
+    int64_t matrices[3]; /* 1 for an operand that the whole batch shares */
 } cs_product;
 typedef struct cs_plan cs_plan;
 
 /* Operands are a, b and out. In a `swapped` plan, b is cuBLAS's A. A stream of 0 is chosen. */
 cs_plan *cs_plan_new(const cs_product *product, int swapped);
 void cs_plan_free(cs_plan *plan);
-void cs_plan_region(const cs_plan *plan, int operand, uint64_t address, cs_region *region);
 /* Only checks so many of the operands. Gives the device on which they would run, or CS_REFUSED. */
 int cs_gemm_device(const cs_plan *plan, const void *operands, int count, uint64_t stream);
 int cs_gemm(cs_plan *plan, const void *operands, double alpha, double beta, uint64_t stream);
@@ -73,6 +88,8 @@ typedef struct {
 int cs_follow_owners(int device, uint64_t stream, const cs_place *operands, int count, cs_followed *followed);
 int cs_lead_owners(int device, uint64_t stream, const cs_followed *followed);
 int cs_device_of_stream(uint64_t stream); /* -1 for a default stream */
+CS_RARE void cs_refuse_overlap(cs_call *call, cs_access *written);
+CS_RARE int cs_return_faults(const cs_call *call); /* gives CS_REFUSED */
 
 /* An own call counts as the routine that does its work. It has too few accesses to need dropping. */
 static inline void cs_start_own_call(cs_call *call, int routine, const int64_t *values, uint64_t stream) {

@@ -29,21 +29,33 @@ void cs_plan_free(cs_plan *plan) {
 /* From an operand's place among a, b and out to that among A, B and C, or back. */
 static int index_of(const cs_plan *plan, int operand) { return operand < 2 ? operand ^ plan->swapped : 2; }
 
-void cs_plan_region(const cs_plan *plan, int operand, uint64_t address, cs_region *region) {
-    const cs_product *p = &plan->product;
-    int index = index_of(plan, operand);
+static cs_region region_of(const cs_product *p, int index, uint64_t address) {
     int64_t rows, cols;
     cs_stored_shape(p, index, &rows, &cols);
-    *region = (cs_region){address,
-                          rows * p->itemsize,
-                          {cols, p->batch},
-                          {p->ld[index] * p->itemsize, p->stride[index] * p->itemsize}};
+    return (cs_region){address,
+                       rows * p->itemsize,
+                       {cols, p->matrices[index]},
+                       {p->ld[index] * p->itemsize, p->stride[index] * p->itemsize}};
 }
 
-static bool out_overlaps(const cs_access *x) {
-    return cs_check_overlap(&x[2].region, &x[0].region) == CS_OVERLAP ||
-           cs_check_overlap(&x[2].region, &x[1].region) == CS_OVERLAP ||
-           cs_check_self_overlap(&x[2].region) == CS_OVERLAP;
+/* The GPU that the operands and the stream are on. It adds a fault for each that is on another. */
+static int common_device(cs_call *call) {
+    const cs_access *first = NULL;
+    int of_stream = cs_device_of_stream(call->stream), managed_on = 0;
+    for (cs_access *x = call->accesses; x < call->accesses + call->access_count; x++) {
+        if (x->pointer.kind == CS_MANAGED && x->pointer.device >= 0) managed_on = x->pointer.device;
+        if (x->pointer.kind != CS_DEVICE) continue;
+        if (!first) first = x;
+        if (x->pointer.device == first->pointer.device) continue;
+        cs_fault *fault = cs_refuse(call, x, CS_WRONG_DEVICE);
+        fault->device = first->pointer.device, fault->other_argument = first->argument;
+    }
+    if (first && of_stream >= 0 && of_stream != first->pointer.device) {
+        cs_fault *fault = cs_add_fault(call, CS_WRONG_DEVICE, -1);
+        fault->access = *first, fault->device = of_stream, fault->other_argument = first->argument;
+    }
+    int device = first ? first->pointer.device : of_stream >= 0 ? of_stream : cs_current_device();
+    return device < 0 ? managed_on : device;
 }
 
 /* Starts the call. Returns the operands' device, or CS_REFUSED. */
@@ -53,27 +65,17 @@ static int check(cs_call *call, const cs_plan *plan, const cs_place *operands, i
     if (!stream) return CS_REFUSED;
     cs_start_own_call(call, CS_NUMBER_OF_cublasLtMatmul, no_values, stream);
     for (int i = 0; i < count; i++) {
-        cs_region region;
-        cs_plan_region(plan, i, operands[i].address, &region);
+        cs_region region = region_of(&plan->product, index_of(plan, i), operands[i].address);
         cs_access *access = cs_add_access(call, index_of(plan, i), &region);
         access->side = CS_ON_DEVICE;
         access->itemsize = access->alignment = plan->product.itemsize;
         access->writes = i == 2;
     }
     cs_validate(call);
-    if (call->fault_count) return CS_REFUSED;
-    /* The passes skip memory that the driver does not know yet, but overlap needs only addresses. */
-    if (call->undecided && count == 3 && out_overlaps(call->accesses)) return CS_REFUSED;
-    int device = cs_device_of_stream(stream), managed_on = 0;
-    for (int i = 0; i < count; i++) {
-        const cs_pointer *found = &call->accesses[i].pointer;
-        if (found->kind == CS_MANAGED && found->device >= 0) managed_on = found->device;
-        if (found->kind != CS_DEVICE) continue;
-        if (device >= 0 && device != found->device) return CS_REFUSED;
-        device = found->device;
-    }
-    if (device < 0) device = cs_current_device();
-    return device < 0 ? managed_on : device;
+    if (call->fault_count) return cs_return_faults(call);
+    if (call->undecided && count == 3) cs_refuse_overlap(call, &call->accesses[2]);
+    int device = common_device(call);
+    return call->fault_count ? cs_return_faults(call) : device;
 }
 
 int cs_gemm_device(const cs_plan *plan, const void *operands, int count, uint64_t stream) {

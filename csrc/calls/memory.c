@@ -1,4 +1,6 @@
 /* Our own allocations and copies. */
+#include <string.h>
+
 #include "calls.h"
 
 int cs_allocate(int device, uint64_t bytes, uint64_t *address) {
@@ -62,34 +64,54 @@ static int run_copy(cs_call *call, int device, const cs_place *ends, bool wait, 
 }
 
 int cs_copy(int device, uint64_t stream, const cs_place *ends, uint64_t width, uint64_t rows,
-            uint64_t src_pitch, int wait, int counted) {
+            uint64_t src_pitch) {
     cs_call call;
     start_copy(&call, stream, &(cs_region){ends[0].address, (int64_t)(width * rows), {1, 1}, {0, 0}},
                &(cs_region){ends[1].address, (int64_t)width, {(int64_t)rows, 1}, {(int64_t)src_pitch, 0}});
-    return run_copy(&call, device, ends, wait, counted);
+    return run_copy(&call, device, ends, true, false);
 }
 
-/* A copy to, from or within one device, on a stream of that device. Anything else is left to Python. */
-int cs_checked_copy(const void *dst_and_src, int64_t bytes, uint64_t given) {
-    const cs_place *ends = dst_and_src;
-    uint64_t dst = ends[0].address, src = ends[1].address, stream = cs_choose_stream(ends, 2, given);
+static int check(cs_call *call, const cs_copy_plan *plan, const cs_place *ends, uint64_t given) {
+    uint64_t stream = cs_choose_stream(ends, 2, given);
     if (!stream) return CS_REFUSED;
+    start_copy(call, stream, &(cs_region){ends[0].address, plan->bytes, {1, 1}, {0, 0}},
+               &(cs_region){ends[1].address, plan->bytes, {1, 1}, {0, 0}});
+    cs_access *x = call->accesses;
+    for (int i = 0; i < 2; i++)
+        x[i].side = plan->side[i], x[i].labelled = true, x[i].exact = plan->is_bounded[i];
+    cs_validate(call);
+    /* CUDA lets pinned memory pass for device memory, but a stated direction is there to be verified. */
+    for (int i = 0; i < 2; i++)
+        if (x[i].verdict == CS_PINNED_POINTER && !x[i].refused) cs_refuse(call, &x[i], CS_COPY_DIRECTION);
+    if (!call->fault_count && (call->undecided || ends[0].address == ends[1].address))
+        cs_refuse_overlap(call, x);
+    if (call->fault_count) return cs_return_faults(call);
+    if (!plan->bytes || (x[0].pointer.kind == CS_HOST && x[1].pointer.kind == CS_HOST && !given))
+        return CS_NEEDS_NO_GPU;
+    int device = cs_device_of_stream(stream);
+    for (int i = 0; i < 2 && device < 0; i++) device = x[i].pointer.device;
+    if (device < 0) device = cs_current_device();
+    return device < 0 ? 0 : device;
+}
+
+int cs_memcpy_device(const cs_copy_plan *plan, const void *dst_and_src, uint64_t given) {
     cs_call call;
-    start_copy(&call, stream, &(cs_region){dst, bytes, {1, 1}, {0, 0}},
-               &(cs_region){src, bytes, {1, 1}, {0, 0}});
-    cs_validate(&call);
-    const cs_pointer *to = &call.accesses[0].pointer, *from = &call.accesses[1].pointer;
-    bool within = to->kind == CS_DEVICE && from->kind == CS_DEVICE;
-    if (call.fault_count || call.undecided || dst == src ||
-        (within ? to->device != from->device : to->kind != CS_DEVICE && from->kind != CS_DEVICE))
-        return CS_REFUSED;
-    int device = to->kind == CS_DEVICE ? to->device : from->device;
-    /* Managed memory may belong to another device. */
+    return check(&call, plan, dst_and_src, given);
+}
+
+int cs_memcpy(const cs_copy_plan *plan, const void *dst_and_src, uint64_t given) {
+    cs_call call;
+    cs_place ends[2];
+    memcpy(ends, dst_and_src, sizeof ends);
+    int device = check(&call, plan, ends, given);
+    if (device == CS_NEEDS_NO_GPU && plan->bytes)
+        memcpy((void *)(uintptr_t)ends[0].address, (void *)(uintptr_t)ends[1].address, (size_t)plan->bytes);
+    if (device < 0) return device == CS_REFUSED ? CS_REFUSED : 0;
+    bool wait = false;
     for (int i = 0; i < 2; i++) {
-        int on = call.accesses[i].pointer.device;
-        if (on >= 0 && on != device) return CS_REFUSED;
+        const cs_pointer *found = &call.accesses[i].pointer;
+        if (found->device >= 0) ends[i].device = found->device; /* an owner's stream is of its memory's GPU */
+        wait |= found->kind != CS_DEVICE && !given;
     }
-    int of_stream = cs_device_of_stream(stream);
-    if (of_stream >= 0 && of_stream != device) return CS_REFUSED;
-    return run_copy(&call, device, ends, !within && !given, true);
+    return run_copy(&call, device, ends, wait, true);
 }

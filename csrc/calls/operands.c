@@ -1,19 +1,58 @@
-/* What our own calls do with their operands, apart from the work: the choice of a stream, its order
- * with the owners' streams, and the checks of memory that is only required to be somewhere. */
+/* What our own calls do with their operands, apart from the work: they return their faults, choose a
+ * stream and order it with the owners' streams, and check memory that only has to be somewhere. */
 #include "calls.h"
 
-int cs_is_stream(uint64_t stream) { return stream <= CS_PER_THREAD_HANDLE || cs_readable(stream); }
+static _Thread_local cs_own_faults last_faults;
+
+cs_own_faults cs_last_faults(void) { return last_faults; }
+
+/* A fault's argument is the routine's, whose operands may stand in another order than Python's. */
+static int operand_of(const cs_call *call, int argument) {
+    for (int i = 0; i < call->access_count; i++)
+        if (call->accesses[i].argument == argument) return i;
+    return -1;
+}
+
+int cs_return_faults(const cs_call *call) {
+    last_faults.count = call->fault_count;
+    for (int i = 0; i < call->fault_count; i++) {
+        cs_fault *fault = &last_faults.each[i];
+        *fault = call->faults[i];
+        fault->argument = operand_of(call, fault->argument);
+        fault->other_argument = operand_of(call, fault->other_argument);
+    }
+    return CS_REFUSED;
+}
+
+/* For what the passes leave out: memory that the driver does not know yet, and a copy onto itself. */
+void cs_refuse_overlap(cs_call *call, cs_access *written) {
+    for (const cs_access *x = call->accesses; x < call->accesses + call->access_count; x++) {
+        const cs_region *region = &written->region;
+        if ((x == written ? cs_check_self_overlap(region) : cs_check_overlap(region, &x->region)) ==
+            CS_OVERLAP)
+            cs_refuse(call, written, CS_OVERLAP)->other_argument = x == written ? -1 : x->argument;
+    }
+}
+
+static bool is_stream(uint64_t stream) { return stream <= CS_PER_THREAD_HANDLE || cs_readable(stream); }
+
+CS_RARE static uint64_t refuse_stream(uint64_t stream) {
+    last_faults.count = 1;
+    last_faults.each[0] = (cs_fault){.rule = CS_INVALID_HANDLE, .argument = -1, .value = (int64_t)stream};
+    return 0;
+}
 
 uint64_t cs_choose_stream(const void *operands, int count, uint64_t given) {
     const cs_place *all = operands;
     uint64_t chosen = given;
     bool is_known = false;
     for (const cs_place *x = all; x < all + count; x++) {
-        if (!x->is_current && !cs_is_stream(x->stream)) return 0;
+        if (!x->is_current && !is_stream(x->stream)) return refuse_stream(x->stream);
         if (!chosen && x->stream > CS_LEGACY_HANDLE) chosen = x->stream;
         is_known |= x->stream == given;
     }
-    return !is_known && !cs_is_stream(given) ? 0 : chosen ? chosen : CS_LEGACY_HANDLE;
+    if (!is_known && !is_stream(given)) return refuse_stream(given);
+    return chosen ? chosen : CS_LEGACY_HANDLE;
 }
 
 /* Even a library's current stream may be of another GPU, if it is an external one. */

@@ -54,7 +54,6 @@ void cs_query(uint64_t address, uint64_t stream, cs_pointer *found);
 int cs_check_span(const cs_region *region, int side, int alignment, uint64_t stream, cs_pointer *found);
 int cs_write_protected(const cs_region *written, const cs_pointer *found);
 int cs_check_overlap(const cs_region *written, const cs_region *other);
-int cs_check_self_overlap(const cs_region *written);
 int cs_readable(uint64_t address);
 int cs_mapped(uint64_t address);
 
@@ -230,8 +229,9 @@ int cs_record_new_event(int device, uint64_t stream, uint64_t *event);
 int cs_copy_rows(uint64_t stream, uint64_t dst, uint64_t src, uint64_t width, uint64_t rows,
                  uint64_t src_pitch, bool wait);
 
-/* pointer.c. The first is cs_check_span(), for a region whose allocation is known already. */
+/* pointer.c, overlap.c. The first is cs_check_span(), for a region whose allocation is known already. */
 int cs_judge_span(const cs_region *region, int side, int alignment, cs_pointer *found);
+int cs_check_self_overlap(const cs_region *written);
 bool cs_on_own_stack(uint64_t address);
 bool cs_is_stream_ordered(uint64_t address); /* it comes from one of CUDA's own pools */
 

@@ -15,7 +15,7 @@ from cublas_safe._calls import copy, gemm
 
 pytestmark = pytest.mark.simulator
 ROOM = 256
-CACHES = gemm._decided, inspect.getclosurevars(cs.gemm).nonlocals["accepted"], copy._sizes
+CACHES = gemm._decided, inspect.getclosurevars(cs.gemm).nonlocals["accepted"], copy._plans
 SETTINGS = [{}, {"strict": True}, {"ignore": ["overlap", "misaligned"]}]
 PRODUCTS = [
     ((2, 2), (2, 2), (2, 2)),

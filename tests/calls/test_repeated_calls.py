@@ -121,6 +121,26 @@ def test_overlap_is_refused_in_memory_that_a_capture_has_allocated(cuda):
             cs.sgemm(a, b, out)
 
 
+def test_a_refused_repeat_is_worded_from_the_shims_faults_alone(cuda, monkeypatch):
+    a, out = matrix(), matrix()
+    cs.sgemm(a, a, out)
+    cs.memcpy(out, a, direction="d2d")
+    monkeypatch.setattr(gemm, "_multiply", None)
+    monkeypatch.setattr(copy, "_copy_slowly", None)
+    with refused("host-pointer", "b", "pageable host memory: View float32 (4, 4)"):
+        cs.sgemm(a, View(B, (4, 4)), out)
+    with refused("out-of-bounds", "a", "needs 64 bytes (16 elements)", "only 60 bytes"):
+        cs.sgemm(View(cs.empty(15, "f4"), (4, 4)), a, out)
+    with refused("overlap", "out", "shares memory with b"):
+        cs.sgemm(a, out, out)
+    with refused("copy-direction", "src", "labelled d2d", "make it h2d"):
+        cs.memcpy(out, View(cuda.pinned(64), (4, 4)), direction="d2d")
+    with refused("overlap", "dst", "shares memory with src"):
+        cs.memcpy(a, a, direction="d2d")
+    with refused("invalid-pointer", "dst", "freed"):
+        cs.memcpy(View(cuda.freed(), (4, 4)), a, direction="d2d")
+
+
 def test_the_matrix_beside_an_empty_stack_is_checked_each_time():
     stack = cs.empty((0, 4, 4), "f4")
     assert cs.sgemm(matrix(), stack).shape == (0, 4, 4)
@@ -146,7 +166,7 @@ def test_a_repeated_copy_brings_the_new_values(monkeypatch):
     for values in (A, B):
         cs.memcpy(host, cs.to_device(values))
         assert np.array_equal(host, values)
-        monkeypatch.setattr(copy, "_check_and_copy", None)
+        monkeypatch.setattr(copy, "_copy_slowly", None)
     with pytest.raises(TypeError, match="integer"):
         cs.memcpy(host, cs.to_device(A), 64.0)
 

@@ -59,8 +59,6 @@ quick_read: Callable[..., tuple[bytes | None, bytes, list[Operand] | None]]
 quick_read = reader.connect(_readers, _choose_reader, _read_in_python, _read_lender)
 
 
-def places_of(operands: Iterable[Operand], devices: Iterable[int | None] = ()) -> Any:
-    """The same for operands that Python has read. `devices` are those of their streams."""
-    pairs = itertools.zip_longest(operands, devices)
-    fields = [(x.address, x.stream or 0, -1 if on is None else on) for x, on in pairs]
-    return ffi.new("cs_place[]", fields)
+def places_of(operands: Iterable[Operand]) -> Any:
+    """The same for operands that Python has read."""
+    return ffi.new("cs_place[]", [(x.address, x.stream or 0, -1) for x in operands])

@@ -3,12 +3,12 @@
 from typing import Any, NamedTuple
 
 from .._native import ffi, lib
-from .._native.devices import gpu_reaches_pageable
 from .._native.pointers import pointer_info
 from .._report.finding import Finding
 from .._report.messages import context, spans
 from .._report.messages.spans import Span
 from .._report.pointer import Kind
+from .._report.rules import VERDICTS
 from .classify import locate
 from .operand import DEFAULT_STREAM, Operand
 
@@ -21,7 +21,7 @@ class Checked(NamedTuple):
     finding: Finding | None
 
 
-def block(address: int, nbytes: int) -> Any:
+def _block(address: int, nbytes: int) -> Any:
     """The shim's region for consecutive bytes."""
     return ffi.new("cs_region *", (address % (1 << 64), min(nbytes, _LARGEST), (1, 1)))
 
@@ -32,7 +32,7 @@ def _reach(operand: Operand, nbytes: int | None) -> tuple[int, int]:
 
 def _region(address: int, low: int, high: int) -> Any:
     # A reversed view starts below its address: one more "column", stepping backwards, covers it.
-    region = block(address, high)
+    region = _block(address, high)
     if low < 0:
         region.count[0], region.step[0] = 2, max(low, -_LARGEST)
     return region
@@ -73,7 +73,7 @@ def check_span(
         verdict = lib.CS_UNDECIDED
     span = Span(name, pointer, low, high, operand.itemsize, writes, str(operand))
     if verdict > lib.CS_UNDECIDED:
-        return Checked(span, _word(routine, verdict, span, alignment))
+        return Checked(span, spans.of_rule(VERDICTS[verdict], routine, span, alignment))
     if verdict == lib.CS_UNDECIDED and lib.cs_forked():
         return Checked(span, context.forked(routine))
     if not limits and high > 0 and (room := lib.cs_room_in_array(found)) >= 0:
@@ -83,16 +83,3 @@ def check_span(
     if writes and (operand.readonly or lib.cs_write_protected(region, found)):
         return Checked(span, spans.read_only(routine, span))
     return Checked(span, None)
-
-
-def _word(routine: str, verdict: int, span: Span, alignment: int) -> Finding:
-    if verdict in (lib.CS_HOST_POINTER, lib.CS_PINNED_POINTER):
-        hint = "copy it to the GPU first: cublas_safe.to_device(x), cupy.asarray(x) or x.cuda()"
-        return spans.on_host(routine, span, gpu_reaches_pageable(), hint)
-    if verdict == lib.CS_DEVICE_POINTER:
-        return spans.on_device(routine, span)
-    if verdict == lib.CS_MISALIGNED:
-        return spans.misaligned(routine, span, alignment)
-    if verdict == lib.CS_OUT_OF_BOUNDS:
-        return spans.out_of_bounds(routine, span)
-    return spans.invalid(routine, span)

@@ -15,8 +15,7 @@ from .._native.devices import current_device
 from .._native.loader import start_driver
 from .._native.status import FREE_SOME_MEMORY, OUT_OF_MEMORY, check_status
 from .._report.errors import CudaError, refusal
-from .._report.finding import Finding
-from .._report.messages import elements
+from .._report.messages import elements, own_calls
 
 
 class _Allocation:
@@ -187,8 +186,7 @@ def empty(
     sizes = tuple(map(operator.index, shape if isinstance(shape, Iterable) else (shape,)))
     element = as_dtype(dtype)
     if min(sizes, default=0) < 0:
-        message = f"shape {sizes} has a negative size"
-        raise refusal(Finding("bad-dimension", "empty", "shape", message, "sizes start at 0"))
+        raise refusal(own_calls.negative_shape(sizes))
     if element.holds_objects:
         raise refusal(elements.python_objects("empty", "dtype"))
     return DeviceArray(sizes, element, chosen_device("empty", device))
@@ -200,6 +198,5 @@ def chosen_device(routine: str, device: int | None) -> int:
         raise TypeError(f"device must be the number of a GPU, not {device!r}")
     device = current_device() if device is None else operator.index(device)
     if not 0 <= device < devices:
-        message, hint = f"there is no GPU {device}", f"the devices are 0 to {devices - 1}"
-        raise refusal(Finding("wrong-device", routine, "device", message, hint))
+        raise refusal(own_calls.no_device(routine, device, devices))
     return device

@@ -1,6 +1,5 @@
 """The checked byte copy."""
 
-import ctypes
 import operator
 from collections.abc import Hashable, Iterator
 from typing import Any
@@ -9,23 +8,19 @@ from .._arrays.libraries import note_written
 from .._arrays.operand import Operand
 from .._arrays.quick_read import places_of, quick_read
 from .._arrays.read import read
-from .._arrays.span import ANYWHERE, block, check_span
 from .._cache import remember
-from .._native import lib
-from .._native.devices import current_device
+from .._native import ffi, lib
 from .._native.loader import start_driver
 from .._native.status import check_status
 from .._report.errors import refusal, refuse_if_any
 from .._report.finding import Finding
-from .._report.messages import elements, spans
-from .._report.messages.spans import Span
-from .._report.pointer import Kind
-from .streams import borrowing, choose_stream, given_stream, lenders_among, stream_device
+from .._report.messages import elements, own_calls
+from .refusals import beyond_limits, last_refusal, span_of
+from .streams import borrowing, choose_stream, given_stream, lenders_among
 
-_DIRECTIONS = ("h2d", "d2h", "d2d", "h2h")
-_SIDES = {Kind.DEVICE: "d", Kind.HOST: "h", Kind.PINNED: "h"}
-_sizes: dict[Hashable, int] = {}
-"""Of the copies that passed every check. Of one like them, only the memory is checked again."""
+_SIDES = {"d": lib.CS_ON_DEVICE, "h": lib.CS_ON_HOST}
+_plans: dict[Hashable, Any] = {}
+"""The cs_copy_plan of each copy that has passed. The shim still checks the memory of a repeat."""
 
 
 def memcpy(
@@ -41,48 +36,56 @@ def memcpy(
     The direction comes from the pointers; a stated one ("h2d", "d2h", "d2d", "h2h") is verified.
     A copy that involves host memory is complete on return, unless `stream` is given.
     """
-    if direction is not None and direction not in _DIRECTIONS:
-        message = f"direction is {direction!r}"
-        hint = f"use one of {', '.join(_DIRECTIONS)}, or omit it"
-        raise refusal(Finding("copy-direction", "memcpy", "direction", message, hint))
+    if direction is not None and direction not in own_calls.DIRECTIONS:
+        raise refusal(own_calls.bad_direction(direction))
     layouts, ends, kept = quick_read(dst, src)
     nbytes = None if nbytes is None else operator.index(nbytes)
-    size = _sizes.get((layouts, nbytes))
-    if size is not None and not direction and not (kept and lenders_among(kept)):
-        queue = 0 if stream is None else given_stream("memcpy", stream)
-        if (status := lib.cs_checked_copy(ends, size, queue)) != lib.CS_REFUSED:
-            check_status(status, "memcpy")
-            note_written(dst)
-            return
-    target, source = read(dst, "dst"), read(src, "src")
-    if size is None:
-        size = _size(target, source, nbytes)
-        refuse_if_any(_scrambling(target, source))
-    _check_and_copy(target, source, size, nbytes is None, direction, stream)
+    # The first copy in a stream has to start the driver, even if both of its ends are host memory.
+    key = (layouts, nbytes, direction, stream is None)
+    plan = _plans.get(key)
+    if plan and not (kept and lenders_among(kept)):
+        status = lib.cs_memcpy(plan, ends, 0 if stream is None else given_stream("memcpy", stream))
+    else:
+        target, source = read(dst, "dst"), read(src, "src")
+        plan = plan or _plan(target, source, nbytes, direction)
+        status = _copy_slowly(plan, (target, source), stream)
+        if layouts and not status:
+            remember(_plans, key, plan)
+    if status == lib.CS_REFUSED:
+        raise last_refusal("memcpy", {"dst": dst, "src": src}, direction or "")
+    if status:
+        check_status(status, "memcpy")
     note_written(dst)
-    if layouts:
-        remember(_sizes, (layouts, nbytes), size)
 
 
-def _check_and_copy(
-    target: Operand, source: Operand, size: int, whole: bool, direction: str | None, stream: object
-) -> None:
-    queue = choose_stream("memcpy", stream, (target, source))
-    to, dst_fault = check_span(
-        "memcpy", "dst", target, ANYWHERE, nbytes=size, writes=True, stream=queue
-    )
-    fro, src_fault = check_span("memcpy", "src", source, ANYWHERE, nbytes=size, stream=queue)
-    refuse_if_any((dst_fault, src_fault))
-    if whole and target.nbytes not in (None, size):
-        message = f"has {target.nbytes:,} bytes, but src has {size:,}"
-        hint = "pass nbytes to fill only the start of dst"
-        raise refusal(to.finding("bad-dimension", "memcpy", message, hint, fro))
-    if direction:
-        refuse_if_any(_mislabelled(direction, to, fro))
-    if lib.cs_check_overlap(block(target.address, size), block(source.address, size)):
-        raise refusal(spans.overlapping("memcpy", to, fro))
-    if size:
-        _copy((target, to), (source, fro), size, queue, stream_given=stream is not None)
+def _plan(target: Operand, source: Operand, nbytes: int | None, direction: str | None) -> Any:
+    size = _size(target, source, nbytes)
+    refuse_if_any(_scrambling(target, source))
+    ends = (("dst", target, size, True), ("src", source, size, False))
+    refuse_if_any(beyond_limits("memcpy", *end) for end in ends)
+    if nbytes is None and target.nbytes not in (None, size):
+        to, fro = (span_of(*end) for end in ends)
+        raise refusal(own_calls.larger_destination(to, target.nbytes, fro))
+    sides = (_SIDES[direction[2]], _SIDES[direction[0]]) if direction else (lib.CS_ANYWHERE,) * 2
+    return ffi.new("cs_copy_plan *", (size, sides, (bool(target.bounds), bool(source.bounds))))
+
+
+def _copy_slowly(plan: Any, operands: tuple[Operand, Operand], stream: object) -> int:
+    """It starts the driver if need be, and asks DLPack's producers to order their work."""
+    queue, ends = choose_stream("memcpy", stream, operands), places_of(operands)
+    given = 0 if stream is None else queue
+    if given:
+        start_driver("memcpy")
+    device = lib.cs_memcpy_device(plan, ends, given)
+    if device == lib.CS_REFUSED:
+        return int(device)
+    if device == lib.CS_NEEDS_NO_GPU:
+        return int(lib.cs_memcpy(plan, ends, given))
+    start_driver("memcpy")
+    with borrowing("memcpy", device, queue, lenders_among(operands)):
+        if (status := lib.cs_memcpy(plan, ends, given)) != lib.CS_REFUSED:
+            check_status(status, "memcpy")
+    return int(status)
 
 
 def _size(target: Operand, source: Operand, nbytes: int | None) -> int:
@@ -91,8 +94,7 @@ def _size(target: Operand, source: Operand, nbytes: int | None) -> int:
     if size is None:
         raise ValueError("memcpy needs nbytes when both ends are bare pointers")
     if size < 0:
-        hint = "a size that wrapped around a 32-bit integer looks like this"
-        raise refusal(Finding("bad-dimension", "memcpy", "nbytes", f"nbytes is {size}", hint))
+        raise refusal(own_calls.negative_nbytes(size))
     return size
 
 
@@ -103,33 +105,22 @@ def _is_storage(x: Operand) -> bool:
 
 def _scrambling(target: Operand, source: Operand) -> Iterator[Finding]:
     """Why a copy of the bytes would not be a copy of the elements."""
-    facts = tuple(
-        f"{name} is {x}" + (f" with byte strides {x.strides}" if x.dtype else "")
-        for name, x in (("dst", target), ("src", source))
-    )
-
-    def fault(rule: str, name: str, message: str, hint: str) -> Finding:
-        return Finding(rule, "memcpy", name, message, hint, details=facts)
-
+    facts = own_calls.with_strides("dst", target), own_calls.with_strides("src", source)
     for name, x in (("dst", target), ("src", source)):
         if not x.dense:
-            hint = "make a contiguous copy first; to_device and to_host take any strides"
-            yield fault("wrong-layout", name, f"{name} is not one contiguous block", hint)
+            yield own_calls.not_contiguous(name, *facts)
         if x.conjugated or x.negated:
             yield elements.lazy_view("memcpy", name, *facts)
         if x.dtype and x.dtype.holds_objects:
             yield elements.python_objects("memcpy", name, *facts)
     if target.tracks_gradient:
-        yield elements.needs_gradient("memcpy", "dst", "x.copy_()", *facts)
+        yield elements.needs_gradient("memcpy", "dst", *facts)
     if _is_storage(target) or _is_storage(source):
         return
     if target.dtype != source.dtype:
-        message = f"dst is {target.dtype}, but src is {source.dtype}"
-        hint = "convert first, or pass a flat uint8 view to copy raw bytes"
-        yield fault("wrong-dtype", "dst", message, hint)
+        yield own_calls.unequal_dtypes(target.dtype, source.dtype, *facts)
     elif target.dense and source.dense and not _same_order(target, source):
-        message = "dst orders its elements differently from src, so a byte copy would scramble them"
-        yield fault("wrong-layout", "dst", message, "give both the same shape and memory order")
+        yield own_calls.unequal_orders(*facts)
 
 
 def _same_order(target: Operand, source: Operand) -> bool:
@@ -142,28 +133,3 @@ def _same_order(target: Operand, source: Operand) -> bool:
         rows = [x.shape[1:] for x in (target, source)]
         return min(len(ours), len(theirs)) <= 1 or ours == theirs or rows[0] == rows[1]
     return ours == theirs
-
-
-def _mislabelled(direction: str, to: Span, fro: Span) -> Iterator[Finding]:
-    ends = ((fro, direction[0]), (to, direction[2]))
-    actual = "2".join(_SIDES.get(span.pointer.kind, stated) for span, stated in ends)
-    for span, stated in reversed(ends):
-        if _SIDES.get(span.pointer.kind, stated) != stated:
-            yield spans.wrong_direction("memcpy", span, direction, actual)
-
-
-def _copy(
-    dst: tuple[Operand, Span], src: tuple[Operand, Span], size: int, queue: int, stream_given: bool
-) -> None:
-    operands, on = (dst[0], src[0]), [span.pointer.device for _, span in (dst, src)]
-    kinds = {span.pointer.kind for _, span in (dst, src)}
-    if kinds == {Kind.HOST} and not stream_given:
-        ctypes.memmove(dst[0].address, src[0].address, size)
-        return
-    start_driver("memcpy")
-    devices = (stream_device(queue), *on, current_device())
-    device = next(device for device in devices if device is not None)
-    wait = not stream_given and kinds != {Kind.DEVICE}
-    with borrowing("memcpy", device, queue, lenders_among(operands)):
-        status = lib.cs_copy(device, queue, places_of(operands, on), size, 1, 0, wait, True)
-        check_status(status, "memcpy")

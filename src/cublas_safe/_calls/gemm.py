@@ -1,18 +1,25 @@
 """Checked matrix products, with the meaning of `a @ b`."""
 
-from collections.abc import Hashable
+import numbers
+from collections.abc import Hashable, Iterator
 from typing import Any, Protocol
 
 from .._arrays.libraries import Library, library_of
 from .._arrays.operand import Operand, layout_of
 from .._arrays.quick_read import PLACE_SIZE, places_of, quick_read
+from .._arrays.read import read, try_read
+from .._arrays.span import ON_DEVICE, check_span
 from .._cache import remember
 from .._native import lib
 from .._native.loader import load_cublas, start_driver
 from .._native.status import check_status
-from . import gemm_checks as checks
+from .._report.errors import CheckError, refusal, refuse_if_any
+from .._report.finding import Finding
+from .._report.messages import elements, own_calls
+from .._report.text import a_type
 from .array import OWN, DeviceArray
-from .plan import Plan, operation_of, plan_fresh, plan_into, product_of
+from .plan import CUDA_TYPES, Plan, operation_of, plan_fresh, plan_into, product_of
+from .refusals import beyond_limits, last_refusal
 from .streams import borrowing, choose_stream, given_stream, lenders_among
 
 _decided: dict[Hashable, tuple[Plan, tuple[int, ...], bool]] = {}
@@ -45,24 +52,24 @@ def _multiply(
     trans: tuple[object, object],
     stream: object,
 ) -> tuple[Any, _Accepted | None]:
-    """For a first call, and for any in doubt: it describes each operand, and words any refusal."""
-    arrays = {name: checks.read_matrix(x, name) for name, x in given.items()}
+    """The slow way, for a first call and for one with unusual scalars or operands."""
+    arrays = _read_matrices(given)
     queue = choose_stream(routine, stream, list(arrays.values()))
     plan, shape, column_major = _decide(routine, dtype, arrays, trans, queue)
-    alpha = checks.host_scalar(routine, "alpha", scalars[0], arrays["a"])
-    beta = checks.host_scalar(routine, "beta", scalars[1], arrays["a"])
+    alpha = _host_scalar(routine, "alpha", scalars[0], arrays["a"])
+    beta = _host_scalar(routine, "beta", scalars[1], arrays["a"])
     a, out = given["a"], given.get("out")
     if beta and out is None:
         raise ValueError(f"{routine}: beta scales what is in out, so it needs out")
     device = _checked_device(routine, plan, arrays, queue)
     start_driver(routine)
     load_cublas()
-    library, is_repeatable = library_of(out), not _has_empty_stack(arrays)
+    library, is_repeatable = library_of(out), True
     if out is None:
         library = library_of(a) if arrays["a"].stream else None
         out = _allocate(library, a, arrays["a"], device, shape, column_major)
-        arrays["out"] = checks.read_matrix(out, "out")
-        is_repeatable &= library is not None and not column_major
+        arrays["out"] = read(out, "out")
+        is_repeatable = library is not None and not column_major
         if 0 in arrays["a"].shape:  # it has no address, so only out shows which device it is on
             device = _checked_device(routine, plan, arrays, queue)
     with borrowing(routine, device, queue, lenders_among(arrays.values())):
@@ -70,22 +77,41 @@ def _multiply(
             plan, places_of(arrays.values()), alpha.real, alpha.imag, beta.real, beta.imag, queue
         )
         if status == lib.CS_REFUSED:
-            checks.explain_refusal(routine, plan, arrays, queue)
+            raise last_refusal(routine, arrays)
         check_status(status, routine)
     if "out" in given and library and library.wrote:
         library.wrote(out)
     return out, (plan, shape, library) if is_repeatable else None
 
 
-def _has_empty_stack(arrays: dict[str, Operand]) -> bool:
-    """Then the shim looks at no memory, not even that of a matrix beside the stack."""
-    return any(x.shape[:-2] == (0,) for x in arrays.values())
+def _read_matrices(given: dict[str, Any]) -> dict[str, Operand]:
+    arrays = {name: read(x, name) for name, x in given.items()}
+    for name, x in arrays.items():
+        if x.dtype is None:
+            raise TypeError(
+                f"{name} is a bare pointer ({x}), but a product needs an array with a shape"
+            )
+    return arrays
+
+
+def _host_scalar(routine: str, name: str, value: Any, a: Operand) -> complex:
+    if isinstance(value, int | float):
+        return value
+    # ml_dtypes does not register its scalars as numbers.
+    if not isinstance(value, numbers.Number) and type(value).__name__ != "bfloat16":
+        if value is None or try_read(value) is None:
+            raise TypeError(f"{name} must be a number, not {a_type(value)}")
+        raise refusal(own_calls.scalar_is_array(routine, name))
+    number = complex(value)
+    if number.imag and not str(a.dtype).startswith("complex"):
+        raise refusal(own_calls.scalar_is_complex(routine, name, a.dtype))
+    return number
 
 
 def _checked_device(routine: str, plan: Plan, arrays: dict[str, Operand], stream: int) -> int:
     device = lib.cs_gemm_device(plan, places_of(arrays.values()), len(arrays), stream)
     if device == lib.CS_REFUSED:
-        checks.explain_refusal(routine, plan, arrays, stream)
+        raise last_refusal(routine, arrays)
     return int(device)
 
 
@@ -99,15 +125,35 @@ def _decide(
     key = (dtype, *map(operation_of, trans), *map(layout_of, arrays.values()))
     if known := _decided.get(key):
         return known
-    # First, because a host array is the mistake to report even when its dtype is wrong too.
-    checks.check_pointers(routine, arrays, stream)
-    checks.check_elements(routine, dtype, arrays)
-    product = product_of(routine, arrays["a"], arrays["b"], *trans)
-    out = arrays.get("out")
-    plan, column_major = (plan_into(product, out), False) if out else plan_fresh(product)
-    if not _has_empty_stack(arrays):
-        remember(_decided, key, (plan, product.shape, column_major))
+    try:
+        refuse_if_any(_unfit_arrays(routine, dtype, arrays))
+        product = product_of(routine, arrays["a"], arrays["b"], *trans)
+        out = arrays.get("out")
+        plan, column_major = (plan_into(product, out), False) if out else plan_fresh(product)
+    except CheckError:
+        # With no plan the shim sees nothing, yet a host array is the first mistake to report.
+        checked = (
+            check_span(routine, name, x, ON_DEVICE, writes=name == "out", stream=stream)
+            for name, x in arrays.items()
+        )
+        if misplaced := [finding for _, finding in checked if finding]:
+            raise refusal(*misplaced) from None
+        raise
+    remember(_decided, key, (plan, product.shape, column_major))
     return plan, product.shape, column_major
+
+
+def _unfit_arrays(
+    routine: str, dtype: str | None, arrays: dict[str, Operand]
+) -> Iterator[Finding | None]:
+    for name, x in arrays.items():
+        yield beyond_limits(routine, name, x, (x.bounds or (0, 0))[1], name == "out")
+        if str(x.dtype) != (dtype or str(arrays["a"].dtype)) or str(x.dtype) not in CUDA_TYPES:
+            yield own_calls.wrong_dtype(routine, name, arrays, dtype, CUDA_TYPES)
+        if x.tracks_gradient:
+            yield elements.needs_gradient(routine, name, f"{name} is {x}")
+        if x.negated or (x.conjugated and name == "out"):
+            yield elements.lazy_view(routine, name, f"{name} is {x}")
 
 
 def _allocate(
@@ -173,6 +219,8 @@ def _define(routine: str, dtype: str | None) -> Gemm:
                 return result
             if status != lib.CS_REFUSED:
                 check_status(status, routine)
+            if result is out or quick_read(result)[1]:  # else only Python can read the new array
+                raise last_refusal(routine, {"a": a, "b": b, "out": result})
         given = {"a": a, "b": b} if out is None else {"a": a, "b": b, "out": out}
         result, known = _multiply(routine, dtype, given, (alpha, beta), (trans_a, trans_b), stream)
         if layouts and known:

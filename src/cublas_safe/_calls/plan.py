@@ -8,7 +8,7 @@ from .._cache import MOST_ENTRIES
 from .._contracts.vocabulary import ELEMENTS
 from .._native import ffi, lib
 from .._report.errors import refusal
-from .._report.finding import Finding
+from .._report.messages import own_calls
 
 CUDA_TYPES = {
     ELEMENTS[name].dtype: ELEMENTS[name].code
@@ -16,7 +16,6 @@ CUDA_TYPES = {
 }
 _N, _T, _C = range(3)
 _OPERATIONS: dict[object, str] = {False: "N", True: "T", **{c: c.upper() for c in "NTCntc"}}
-_MAKE_CONTIGUOUS = "make a contiguous copy: cupy.ascontiguousarray(x) or x.contiguous()"
 
 
 class Matrix(NamedTuple):
@@ -70,12 +69,6 @@ class Product(NamedTuple):
     """Which of batch, rows and columns the result keeps; a vector operand drops one."""
 
 
-def _refuse(
-    rule: str, routine: str, name: str, message: str, hint: str, *details: str
-) -> Exception:
-    return refusal(Finding(rule, routine, name, message, hint, details=details))
-
-
 def _matrix(routine: str, name: str, x: Operand, has_axis: tuple[bool, bool, bool]) -> Matrix:
     axes = iter(zip(x.shape, x.strides, strict=True))
     sizes, steps = [], []
@@ -83,24 +76,16 @@ def _matrix(routine: str, name: str, x: Operand, has_axis: tuple[bool, bool, boo
         size, stride = next(axes) if present else (1, 0)
         stride = stride if size > 1 and 0 not in x.shape else 0
         if stride % x.itemsize:
-            message = f"{name} has strides {x.strides}, which are not whole elements"
-            raise _refuse("misaligned", routine, name, message, _MAKE_CONTIGUOUS)
+            raise refusal(own_calls.partial_strides(routine, name, x.strides))
         sizes.append(size)
         steps.append(stride // x.itemsize)
     matrix = Matrix(name, sizes[0], sizes[1], sizes[2], steps[0], steps[1], steps[2], x.conjugated)
-    if (
-        name == "out"
-        and any(n > 1 and not s for n, s in zip(sizes, steps, strict=True))
-        and x.nbytes
-    ):
-        message = "out is written, but has elements that share memory: it is a broadcast view"
-        raise _refuse("overlap", routine, name, message, "give the result memory of its own")
+    repeats = any(n > 1 and not step for n, step in zip(sizes, steps, strict=True))
+    if name == "out" and repeats and x.nbytes:
+        raise refusal(own_calls.broadcast_out(routine))
     expressible = matrix.leading_dimension() or matrix.transposed().leading_dimension()
     if min(steps) < 0 or not expressible:
-        message = f"{name} has a layout that cuBLAS cannot express"
-        need = "cuBLAS needs adjacent elements along one axis, and no reversed or repeated rows"
-        facts = f"{name} is {x} with byte strides {x.strides}"
-        raise _refuse("wrong-layout", routine, name, message, _MAKE_CONTIGUOUS, facts, need)
+        raise refusal(own_calls.not_for_cublas(routine, name, x))
     return matrix
 
 
@@ -115,13 +100,10 @@ def operation_of(trans: object) -> str | None:
 def _input(routine: str, name: str, x: Operand, trans: object) -> Matrix:
     operation = operation_of(trans)
     if not operation:
-        message, hint = f"trans_{name} is {trans!r}", 'use False or "N", True or "T", or "C"'
-        raise _refuse("bad-dimension", routine, f"trans_{name}", message, hint)
+        raise refusal(own_calls.bad_trans(routine, f"trans_{name}", trans))
     ndim = len(x.shape)
     if not 1 <= ndim <= 3:
-        message = f"{name} has {ndim} dimensions, but a product takes 1, 2 or 3"
-        hint = "reshape it to a vector, a matrix or one stack of matrices"
-        raise _refuse("bad-dimension", routine, name, message, hint)
+        raise refusal(own_calls.bad_ndim(routine, name, ndim))
     matrix = _matrix(
         routine, name, x, (ndim == 3, ndim > 1 or name == "b", ndim > 1 or name == "a")
     )
@@ -132,15 +114,9 @@ def _input(routine: str, name: str, x: Operand, trans: object) -> Matrix:
 
 def product_of(routine: str, a: Operand, b: Operand, trans_a: object, trans_b: object) -> Product:
     left, right = _input(routine, "a", a, trans_a), _input(routine, "b", b, trans_b)
-    shapes = f"a is {a}, b is {b}, trans_a={trans_a!r}, trans_b={trans_b!r}"
-    if left.cols != right.rows:
-        message = f"a has {left.cols} columns, but b has {right.rows} rows"
-        hint = "the inner sizes must be equal; trans_a and trans_b transpose without a copy"
-        raise _refuse("bad-dimension", routine, "b", message, hint, shapes)
-    if left.batch != right.batch and 1 not in (left.batch, right.batch):
-        message = f"a is a stack of {left.batch}, but b is a stack of {right.batch}"
-        hint = "stacks must be equally long, unless one holds a single matrix"
-        raise _refuse("bad-dimension", routine, "b", message, hint, shapes)
+    stacks_fit = left.batch == right.batch or 1 in (left.batch, right.batch)
+    if left.cols != right.rows or not stacks_fit:
+        raise refusal(own_calls.unequal_sizes(routine, left, right, (a, b, trans_a, trans_b)))
     batch = right.batch if left.batch == 1 else left.batch
     has_axis = (3 in (len(a.shape), len(b.shape)), len(a.shape) > 1, len(b.shape) > 1)
     sizes = zip((batch, left.rows, right.cols), has_axis, strict=True)
@@ -150,9 +126,7 @@ def product_of(routine: str, a: Operand, b: Operand, trans_a: object, trans_b: o
 
 def plan_into(product: Product, out: Operand) -> Plan:
     if out.shape != product.shape:
-        message = f"out has shape {out.shape}, but the product has shape {product.shape}"
-        hint = "give out that shape, or omit it"
-        raise _refuse("bad-dimension", product.routine, "out", message, hint)
+        raise refusal(own_calls.wrong_out_shape(product.routine, out.shape, product.shape))
     plan = _plan(product, _matrix(product.routine, "out", out, product.has_axis))
     if plan is None:
         raise _cannot_conjugate(product)
@@ -173,14 +147,7 @@ def plan_fresh(product: Product) -> tuple[Plan, bool]:
 
 def _cannot_conjugate(product: Product) -> Exception:
     name = "a" if product.a.conjugated else "b"
-    return _refuse(
-        "wrong-layout",
-        product.routine,
-        name,
-        f"{name} cannot be conjugated in this layout: cuBLAS conjugates only while it transposes",
-        'pass a conjugated copy (x.conj(); in torch, x.conj().resolve_conj()) with "T" for "C", '
-        "or give the conjugated operands and out the same memory order",
-    )
+    return refusal(own_calls.cannot_conjugate(product.routine, name))
 
 
 @functools.lru_cache(maxsize=MOST_ENTRIES)
@@ -201,6 +168,7 @@ def _plan(product: Product, out: Matrix) -> Plan | None:
                 "batch": product.batch,
                 "ld": (first[1], second[1], ldc),
                 "stride": (left.batch_step, right.batch_step, result.batch_step),
+                "matrices": (left.batch, right.batch, result.batch),
             }
             native = lib.cs_plan_new(ffi.new("cs_product *", description), swapped)
             if not native:

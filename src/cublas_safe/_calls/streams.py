@@ -18,9 +18,10 @@ from .._native import ffi, lib
 from .._native.devices import current_device
 from .._native.status import check_status
 from .._report.errors import refusal
-from .._report.finding import Finding
+from .._report.messages import own_calls
 from .._report.pointer import Kind
 from .._report.text import a_type
+from .refusals import last_refusal
 
 _PER_THREAD_STREAM = 2
 _CAPTURE_FORBIDS_IT = 906
@@ -49,27 +50,22 @@ def _handle_of(stream: Any) -> int:
     raise TypeError(f"stream is {a_type(stream)}, not a CUDA stream or its address")
 
 
-def _no_stream(routine: str, handle: int) -> Exception:
-    message = f"stream {handle:#x} is not the address of a CUDA stream"
-    hint = "pass the stream object itself; a ctypes binding may have truncated its address"
-    return refusal(Finding("invalid-handle", routine, "stream", message, hint))
-
-
 def given_stream(routine: str, stream: object) -> int:
     """The handle of a `stream` argument that is not None."""
     handle = _handle_of(stream) or DEFAULT_STREAM
     if not 0 < handle < 1 << 64:
-        raise _no_stream(routine, handle)
+        raise refusal(own_calls.no_stream(routine, handle))
     return handle
 
 
 def choose_stream(routine: str, stream: object, operands: Sequence[Operand]) -> int:
-    """The shim's choice, with the reason if it can make none."""
     given = 0 if stream is None else given_stream(routine, stream)
-    for handle in filter(None, (given, *(x.stream for x in operands))):
-        if not (0 < handle < 1 << 64 and lib.cs_is_stream(handle)):
-            raise _no_stream(routine, handle)
-    return int(lib.cs_choose_stream(places_of(operands), len(operands), given))
+    for x in operands:
+        if x.stream and not 0 < x.stream < 1 << 64:
+            raise refusal(own_calls.no_stream(routine, x.stream))
+    if not (chosen := lib.cs_choose_stream(places_of(operands), len(operands), given)):
+        raise last_refusal(routine, {})
+    return int(chosen)
 
 
 def stream_device(stream: int) -> int | None:

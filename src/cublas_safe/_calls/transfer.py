@@ -52,7 +52,7 @@ def to_device(host_array: Any, *, device: int | None = None) -> DeviceArray:
     packed = np.asarray(values, order="C")
     if result.nbytes:
         ends = [(result.ptr,), (packed.ctypes.data,)]
-        status = lib.cs_copy(result.device, 0, ends, result.nbytes, 1, 0, True, False)
+        status = lib.cs_copy(result.device, 0, ends, result.nbytes, 1, 0)
         check_status(status, "to_device")
     return result
 
@@ -126,5 +126,5 @@ class _Gather:
             self._blocks(dst + index * part, src + index * stride, width, inner or [(1, 0)], part)
 
     def _rows(self, dst: int, src: int, width: int, rows: Axis) -> None:
-        status = lib.cs_copy(self._device, self._queue, [(dst,), (src,)], width, *rows, True, False)
+        status = lib.cs_copy(self._device, self._queue, [(dst,), (src,)], width, *rows)
         check_status(status, self._routine)

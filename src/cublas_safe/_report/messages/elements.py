@@ -11,8 +11,9 @@ def lazy_view(routine: str, name: str, *details: str) -> Finding:
     return Finding("wrong-layout", routine, name, message, hint, details=details)
 
 
-def needs_gradient(routine: str, name: str, instead: str, *details: str) -> Finding:
+def needs_gradient(routine: str, name: str, *details: str) -> Finding:
     message = f"{name} requires grad, but {routine} records no gradient"
+    instead = "x.copy_()" if routine == "memcpy" else "torch.matmul"
     hint = f"pass x.detach(), call under torch.no_grad(), or use {instead}"
     return Finding("wrong-dtype", routine, name, message, hint, details=details)
 

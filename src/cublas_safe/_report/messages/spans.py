@@ -2,8 +2,10 @@
 
 from dataclasses import dataclass
 
+from ..._native.devices import gpu_reaches_pageable
 from ..finding import Finding, Severity
 from ..pointer import Kind, PointerInfo
+from ..rules import RULES
 from ..text import counted
 
 SMALLEST_ADDRESS = 1 << 16
@@ -51,11 +53,11 @@ class Span:
         return Finding(rule, routine, self.name, f"{self.name} {predicate}", hint, severity, lines)
 
 
-def on_host(routine: str, span: Span, gpu_reaches_pageable: bool, hint: str) -> Finding:
+def on_host(routine: str, span: Span, reaches_pageable: bool, hint: str) -> Finding:
     pinned = span.pointer.kind is Kind.PINNED
     note = (
         "this GPU can reach pageable memory, but many cannot; the setting allow_pageable accepts it"
-        if gpu_reaches_pageable and not pinned
+        if reaches_pageable and not pinned
         else None
     )
     predicate = f"is {'pinned ' if pinned else ''}host memory, but the GPU {span.verb} it"
@@ -97,6 +99,23 @@ def misaligned(routine: str, span: Span, alignment: int) -> Finding:
     predicate = f"is not aligned to {alignment} bytes"
     hint = "an offset may be in bytes where elements were meant; a fresh copy is always aligned"
     return span.finding("misaligned", routine, predicate, hint)
+
+
+def of_rule(
+    rule: str, routine: str, span: Span, alignment: int, limits: tuple[int, int] | None = None
+) -> Finding:
+    """For a fault in an argument that Python has, where no call of a library suggests a cause."""
+    if rule in ("host-pointer", "pinned-pointer"):
+        hint = "copy it to the GPU first: cublas_safe.to_device(x), cupy.asarray(x) or x.cuda()"
+        return on_host(routine, span, gpu_reaches_pageable(), hint)
+    if rule == "misaligned":
+        return misaligned(routine, span, alignment)
+    if rule == "out-of-bounds":
+        return out_of_bounds(routine, span, limits)
+    plain = {"device-pointer": on_device, "invalid-pointer": invalid, "read-only": read_only}
+    if rule in plain:
+        return plain[rule](routine, span)
+    return span.finding(rule, routine, f"is refused: {RULES[rule].meaning}", RULES[rule].repair)
 
 
 def out_of_bounds(
