@@ -32,7 +32,7 @@ for number in range({FUNCTIONS}):
     assert bool(prototype) == (sys.argv[2] == "True")
 print(json.dumps(times))
 """
-IMPORTED = "import cublas_safe._signatures.debug_types\n"
+IMPORTED = "import cublas_safe._signatures.debug_types, elftools.elf.elffile\n"
 
 
 def build(path: Path, command: list[str], head: str, body: str) -> None:

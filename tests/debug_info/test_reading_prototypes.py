@@ -17,7 +17,7 @@ from support import run, run_code
 
 import cublas_safe as cs
 from cublas_safe._contracts.abi import slot_of
-from cublas_safe._signatures import debug_info, debug_parser, debug_sections
+from cublas_safe._signatures import debug_entries, debug_info, debug_sections
 from cublas_safe._signatures.debug_info import compiled_prototype
 
 P = c_void_p
@@ -132,11 +132,11 @@ def test_pyelftools_is_imported_only_for_debug_information(flag, is_imported):
     [
         (debug_sections, "MOST_BYTES", "-g", "is larger than"),
         (debug_sections, "MOST_BYTES", "-gz", "is larger than"),
-        (debug_parser, "MOST_STEPS", "-g", "takes too long to search"),
+        (debug_entries, "MOST_ENTRIES", "-g", "takes too long to search"),
     ],
 )
 def test_past_a_limit_there_is_a_gap(module, limit, flag, words, monkeypatch):
-    monkeypatch.setattr(module, limit, 3000 if limit == "MOST_BYTES" else 100)
+    monkeypatch.setattr(module, limit, 3000 if limit == "MOST_BYTES" else 10)
     library = cs.wrap(build(flag))
     assert library.run(None, 4, 5) == 4
     assert [gap for gap in cs.report_of(library).gaps if words in gap and "libprototypes" in gap]
@@ -163,6 +163,19 @@ def test_damage_is_a_gap_in_the_report_and_the_call_goes_on(tmp_path):
     assert [gap for gap in report.gaps if "libdamaged.so is damaged" in gap]
     (script := tmp_path / "calls.py").write_text(f"import ctypes; ctypes.CDLL('{path}').run(0, 4)")
     assert "libdamaged.so is damaged" in run("-m", "cublas_safe", "run", script).stderr
+
+
+def test_entries_that_lead_in_a_circle_are_a_gap(tmp_path):
+    source = tmp_path / "blocks.c"
+    source.write_text("int run(int n) { { int a = n; n += a; } { int b = n; n += b; } return n; }")
+    path = Path(shutil.copy(natives.build(source, "-g", "-O0"), tmp_path / "libcircle.so"))
+    with open(path, "r+b") as file:
+        (unit,) = ELFFile(file).get_dwarf_info().iter_CUs()
+        block = next(x for x in unit.iter_DIEs() if x.tag == "DW_TAG_lexical_block")
+        file.seek(places_to_damage(path)[0][0] + block.attributes["DW_AT_sibling"].offset)
+        file.write(struct.pack("I", block.offset))
+    assert compiled_prototype(ctypes.CDLL(path).run) is None
+    assert "libcircle.so is damaged" in debug_info.debug_info_gaps()[0]
 
 
 @pytest.mark.parametrize("flags", ["-gdwarf-4", OPTIMISED, "-gz"])

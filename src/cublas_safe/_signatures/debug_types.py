@@ -7,7 +7,7 @@ from itertools import islice
 from typing import Any
 
 from .._report.errors import UsageError
-from .debug_entries import chain, value_of
+from .debug_entries import chain, children, value_of
 from .description import UNKNOWN, Parameter, Prototype, pointer_to, structure
 
 _ALIASES = {f"DW_TAG_{x}_type" for x in ("const", "volatile", "restrict", "atomic")}
@@ -38,8 +38,7 @@ _LANES = {
 def prototype_of(function: Any) -> Prototype | None:
     """None where the entry does not say how the function is called."""
     *_, origin = chain(function, "abstract_origin")  # an optimised copy may have lost parameters
-    children = list(origin.iter_children())
-    listed = [x for x in children if x.tag == "DW_TAG_formal_parameter"]
+    listed = [x for x in children(origin) if x.tag == "DW_TAG_formal_parameter"]
     typed = next((x for x in chain(origin, "specification") if "DW_AT_type" in x.attributes), None)
     is_c = value_of(origin.cu.get_top_DIE(), "language") in _C_LANGUAGES
     # -g1 lists no types, and a definition in the old style takes its floats as doubles.
@@ -54,7 +53,7 @@ def prototype_of(function: Any) -> Prototype | None:
         tuple(parameters.values()),
         types.parameter("return", typed) if typed else Parameter("return", None, "void"),
         "the debug information",
-        variadic=any(x.tag == "DW_TAG_unspecified_parameters" for x in children),
+        variadic=any(x.tag == "DW_TAG_unspecified_parameters" for x in children(origin)),
     )
 
 
@@ -81,13 +80,13 @@ class _Types:
                 self._structures[kind.offset] = self._structure(kind, _spelling(entry))
             return self._structures[kind.offset]
         if kind.tag == "DW_TAG_array_type":
-            element, count = self._of(kind), math.prod(map(_length, kind.iter_children()))
+            element, count = self._of(kind), math.prod(map(_length, children(kind)))
             return element * count if count and element is not UNKNOWN else UNKNOWN
         sign = "u" if value_of(kind, "encoding") in _UNSIGNED else ""
         return _NUMBERS.get(f"{sign}{_dtype(kind)}", UNKNOWN)
 
     def _structure(self, kind: Any, name: str) -> Any:
-        members = [x for x in kind.iter_children() if x.tag not in _INNER_TYPES]
+        members = [x for x in children(kind) if x.tag not in _INNER_TYPES]
         # A class with a base or with functions may travel by a hidden pointer.
         if any(x.tag != "DW_TAG_member" or value_of(x, "bit_size") for x in members):
             return UNKNOWN
