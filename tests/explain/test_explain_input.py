@@ -61,10 +61,6 @@ FORMS = {
     "utf-32": lambda text: text.encode("utf-32"),
     "utf-32-be with a mark": lambda text: f"\ufeff{text}".encode("utf-32-be"),
     "utf-16-be with a mark": lambda text: f"\ufeff{text}".encode("utf-16-be"),
-    "utf-16 after a line of utf-8": lambda text: b"started\n" + text.encode("utf-16"),
-    "utf-16-le after a line of Chinese": lambda text: f"训练\n{text}".encode("utf-16-le"),
-    "emptied while open": lambda text: bytes(4097) + text.encode(),
-    "emptied when long": lambda text: bytes(decoding.CHUNK + 2) + text.encode(),
     "latin-1": lambda text: f"caf\xe9\n{text}".encode("latin-1"),
 }
 
@@ -149,6 +145,21 @@ def test_a_later_error_that_is_cut_short_is_no_new_cause(name, end):
     assert kinds(log(name).partition(end)[0]) == kinds(log(name))
 
 
+WITH_NULS = {
+    "utf-16 after a clean run in utf-8": lambda x: log("cpp-clean").encode() + x.encode("utf-16"),
+    "utf-16-le after a line of Chinese": lambda text: f"训练\n{text}".encode("utf-16-le"),
+    "emptied while open": lambda text: bytes(4097) + text.encode(),
+}
+
+
+@pytest.mark.parametrize("form", WITH_NULS)
+def test_nul_bytes_are_named_and_the_remedy_works(form):
+    damaged = WITH_NULS[form](log("cpp-null"))
+    with pytest.raises(ValueError, match=r"NUL bytes.*tr -d '\\0'"):
+        explained(damaged)
+    assert kinds(damaged.replace(b"\0", b"")) == kinds(log("cpp-null"))
+
+
 def test_a_compressed_log_is_named():
     with pytest.raises(ValueError, match="zcat"):
         explained(gzip.compress(b"log"))
@@ -159,8 +170,11 @@ def test_control_characters_are_escaped():
     assert r"kernel a\x1bc\x07\x08\x9b\u202e read" in text
 
 
+JUNK = st.text(st.characters(codec="utf-8", exclude_characters="\0\u0a00"), max_size=9)
+
+
 @settings(deadline=None, max_examples=150, database=None)
-@given(st.sampled_from(NAMES), st.randoms(use_true_random=True), st.text(max_size=9))
+@given(st.sampled_from(NAMES), st.randoms(use_true_random=True), JUNK)
 def test_a_mangled_log_gives_printable_text(name, random, junk):
     lines = log(name).splitlines()[:40]
     for _ in range(8):

@@ -1,23 +1,22 @@
 """Turns a stream of bytes into batches of plain lines, in bounded memory."""
 
+import codecs
 import io
+import json
 import re
 from collections.abc import Iterator
 from typing import Protocol
 
-from ..._report.encoding import decoder_for
 from ..._report.errors import UsageError
 from .containers import is_notebook, notebook_outputs, refuse_xml
 
 CHUNK = 1 << 18
 _HEAD, _TAIL = 3072, 1024
-_HOLE = bytes(4)
 _COMPRESSED = {b"\x1f\x8b": "zcat", b"\xfd7zXZ": "xzcat", b"\x28\xb5\x2f\xfd": "zstdcat"}
 _ESCAPE = re.compile(
     r"\x1b(?:\[[0-9;:?]{0,40}+[@-~]|\][^\x07\x1b\n]{0,300}+(?:\x07|\x1b\\)|\([AB0])"
 )
 _REPLACED = {
-    "\0": "",  # UTF-16 that was appended to a UTF-8 file
     "\ufeff": "",
     "\xa0": " ",
     "^[[": "\x1b[",  # how pagers and web pages show an escape
@@ -34,18 +33,6 @@ def clipped(line: str) -> str:
     return line if len(line) <= _HEAD + _TAIL else line[:_HEAD] + line[-_TAIL:]
 
 
-def first_chunk(stream: Readable) -> bytes:
-    chunk = stream.read(CHUNK)
-    for magic, program in _COMPRESSED.items():
-        if chunk.startswith(magic):
-            raise UsageError(f"the log is compressed; pipe it through {program}")
-    # A log that was emptied while its writer had it open, as by logrotate, starts with a hole.
-    if chunk.startswith(_HOLE):
-        while chunk and not (chunk := chunk.lstrip(b"\0")):
-            chunk = stream.read(CHUNK)
-    return chunk
-
-
 def _plain_lines(text: str) -> list[str]:
     for old, new in _REPLACED.items():
         if old[0] in text:
@@ -56,17 +43,29 @@ def _plain_lines(text: str) -> list[str]:
     return list(map(clipped, lines)) if max(map(len, lines), default=0) > _HEAD else lines
 
 
-def _texts(chunk: bytes, stream: Readable) -> Iterator[str]:
-    decoder = io.IncrementalNewlineDecoder(decoder_for(chunk, "replace"), translate=True)
+def _texts(stream: Readable) -> Iterator[str]:
+    chunk = stream.read(CHUNK)
+    for magic, program in _COMPRESSED.items():
+        if chunk.startswith(magic):
+            raise UsageError(f"the log is compressed; pipe it through {program}")
+    codec = codecs.getincrementaldecoder(json.detect_encoding(chunk))
+    decoder = io.IncrementalNewlineDecoder(codec("replace"), translate=True)
     while chunk:
         following = stream.read(CHUNK)
-        yield decoder.decode(chunk, final=not following)
+        text = decoder.decode(chunk, final=not following)
+        # The second is a line feed with its bytes swapped. Reading on could call a bad log clean.
+        if "\0" in text or "\u0a00" in text:
+            raise UsageError(
+                "the log has NUL bytes, as a hole has, or UTF-16 with no byte-order mark at the "
+                "start; pipe it through tr -d '\\0'"
+            )
+        yield text
         chunk = following
 
 
-def batches(chunk: bytes, stream: Readable) -> Iterator[list[str]]:
-    """The lines that are not empty, without colour codes or line ends. `chunk` is the first."""
-    texts = _texts(chunk, stream)
+def batches(stream: Readable) -> Iterator[list[str]]:
+    """The lines that are not empty, without colour codes or line ends."""
+    texts = _texts(stream)
     text = next(texts, "")
     refuse_xml(text)
     if is_notebook(text):

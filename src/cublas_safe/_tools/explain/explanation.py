@@ -1,13 +1,12 @@
 """Reads a whole log, and gives the result as JSON fields or as text."""
 
-import codecs
 from collections.abc import Iterable
 from typing import Any
 
 from ..._report.errors import UsageError
 from ..._report.text import counted, listing, printable
 from .containers import UNESCAPE, is_json
-from .decoding import Readable, batches, first_chunk
+from .decoding import Readable, batches
 from .diagnosis import diagnose
 from .events import Event
 from .grouping import MOST_CAUSES, MOST_NAMES, Cause, Grouping
@@ -35,19 +34,6 @@ def _read(log: Iterable[list[str]]) -> tuple[SanitizerReader, Grouping, int]:
                 grouping.add(event)
     sanitizer.flush()
     return sanitizer, grouping, in_json
-
-
-def _nothing_recognisable(start: bytes) -> UsageError:
-    message = (
-        "nothing recognisable: no output of compute-sanitizer or cuda-memcheck, "
-        "and no error of CUDA or its libraries"
-    )
-    if b"\0" in start and not start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        message += (
-            "; the input has NUL bytes, so if it is UTF-16 with no byte-order mark, "
-            "convert it first, as with iconv -f UTF-16LE -t UTF-8"
-        )
-    return UsageError(message)
 
 
 def _fields(cause: Cause) -> dict[str, Any]:
@@ -106,8 +92,7 @@ def _notes(sanitizer: SanitizerReader, grouping: Grouping, causes: list[Cause]) 
 
 
 def explain(stream: Readable) -> dict[str, Any]:
-    start = first_chunk(stream)
-    sanitizer, grouping, in_json = _read(batches(start, stream))
+    sanitizer, grouping, in_json = _read(batches(stream))
     causes = grouping.finish()
     is_sanitizers = sanitizer.tool or sanitizer.has_loose_piece or sanitizer.reported is not None
     if not is_sanitizers and not grouping.printed:  # programs draw rules of equals signs too
@@ -115,7 +100,10 @@ def explain(stream: Readable) -> dict[str, Any]:
     if in_json and all(cause.harmless or cause.example.warning for cause in causes):
         raise UsageError(f"the log is JSON, or a string with escapes; {UNESCAPE}")
     if not (causes or is_sanitizers):
-        raise _nothing_recognisable(start)
+        raise UsageError(
+            "nothing recognisable: no output of compute-sanitizer or cuda-memcheck, "
+            "and no error of CUDA or its libraries"
+        )
     if all(cause.harmless or cause.example.warning for cause in causes):
         missing = max((sanitizer.reported or 0) - grouping.printed, 0) + grouping.ungrouped[True]
         if missing or (sanitizer.has_loose_piece and not causes):
