@@ -88,6 +88,10 @@ int cs_may_order_anything(const char *name); /* of an export that is counted */
 int cs_uses_cuda(uint64_t library_handle);
 int cs_library_range(uint64_t inside, uint64_t *range);
 
+/* mangled.c. The caller frees the text. It is null if the symbol is damaged or too long. */
+char *cs_demangle(const char *symbol);
+void free(void *memory);
+
 /* Only C reads the rest. */
 #include <stdatomic.h>
 

@@ -1,4 +1,4 @@
-/* Reads the parameter list from what the C++ runtime's demangler prints. */
+/* Calls the C++ runtime's demangler safely, and reads a parameter list from what it prints. */
 #include "mangled.h"
 
 #include <dlfcn.h>
@@ -30,9 +30,9 @@ static size_t make_plain(const char *at, char *plain) {
     return digits + 2;
 }
 
-/* Each reference can double the text, and the demangler cannot be stopped. No count of them tells
- * a damaged name from an ordinary template's, so they are let in one at a time, for as long as the
- * text stays short. */
+/* Each back-reference can double the text, and the demangler cannot be interrupted. Ordinary
+ * templates have many of them too, so we restore them one at a time and give up when the text
+ * grows too long. */
 static bool stays_short(const char *symbol) {
     enum { HARMLESS_REFERENCES = 4, LONGEST_TEXT = 1 << 15 };
     char trial[CS_LONGEST_SYMBOL];
@@ -49,6 +49,8 @@ static bool stays_short(const char *symbol) {
     }
     return true;
 }
+
+char *cs_demangle(const char *symbol) { return stays_short(symbol) ? demangle(symbol) : NULL; }
 
 static int nesting(char c) { return strchr("(<[{", c) ? 1 : strchr(")>]}", c) ? -1 : 0; }
 
@@ -117,7 +119,7 @@ static int split(char *text, cs_declared *parameters) {
 
 int cs_read_mangled_name(const char *symbol, cs_declared parameters[CS_MAX_PARAMETERS]) {
     if (is_a_librarys(symbol)) return CS_LIBRARY_KERNEL;
-    char *text = stays_short(symbol) ? demangle(symbol) : NULL;
+    char *text = cs_demangle(symbol);
     int count = text ? split(text, parameters) : CS_UNREADABLE_NAME;
     free(text);
     return count;

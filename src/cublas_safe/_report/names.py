@@ -1,33 +1,16 @@
 """Makes C++ and Numba symbol names readable."""
 
-import ctypes
-import functools
 import re
-from collections.abc import Callable
 
-_LONGEST_SYMBOL, _LONGEST_NAME = 4096, 100
+_LONGEST_NAME = 100
 _PART = re.compile(r"\d+")
 
 
-@functools.cache
-def _demangler() -> Callable[..., int | None] | None:
-    try:
-        function = ctypes.CDLL("libstdc++.so.6")["__cxa_demangle"]
-    except (OSError, AttributeError):
-        return None
-    function.restype = ctypes.c_void_p
-    return function
-
-
 def _demangle(symbol: str) -> str | None:
-    demangler = _demangler() if len(symbol) <= _LONGEST_SYMBOL else None
-    text = demangler and demangler(symbol.encode(errors="replace"), None, None, None)
-    if not text:
-        return None
-    try:
-        return ctypes.string_at(text).decode(errors="replace")
-    finally:
-        ctypes.CDLL(None).free(ctypes.c_void_p(text))
+    from .._native import ffi, lib  # explain uses this module without the shim
+
+    text = ffi.gc(lib.cs_demangle(symbol.encode(errors="replace")), lib.free)
+    return ffi.string(text).decode(errors="replace") if text else None
 
 
 def _leading_names(symbol: str) -> str:
@@ -51,14 +34,11 @@ def _without_brackets(name: str) -> str:
     return "".join(kept).strip()
 
 
-def short_name(symbol: str, *, trusted: bool = True) -> str:
-    """A function's qualified name, without its return type, template arguments or parameters.
-
-    Only a trusted symbol goes to the C++ demangler, whose output can grow exponentially.
-    """
+def short_name(symbol: str, *, demangle: bool = True) -> str:
+    """A function's qualified name, without its return type, template arguments or parameters."""
     name = symbol
     if symbol.startswith("_Z"):
-        name = (trusted and _demangle(symbol)) or _leading_names(symbol)
+        name = (demangle and _demangle(symbol)) or _leading_names(symbol)
     name = _without_brackets(name).removesuffix(" const").rpartition(" ")[2] or name
     # Numba spells Python's <locals> in escapes, and once put every kernel below cudapy.
     name = name.removeprefix("cudapy::").replace("_3clocals_3e::", "").removeprefix("__main__::")

@@ -70,10 +70,8 @@ def device_frame(text: str) -> tuple[str, str | None]:
         text = text.partition(" in ")[2]
     function, source = _split_source(text.strip())
     function = function.partition("+0x")[0].partition(" [")[0]
-    source = source and _base(source)
-    return short_name(function, trusted=False), (
-        None if source and _TOOLKIT_HEADER.match(source) else source
-    )
+    source = _base(source) if source and not _TOOLKIT_HEADER.match(_base(source)) else None
+    return short_name(function, demangle=False), source
 
 
 def python_frame(path: str, line: str, function: str | None) -> str | None:
@@ -104,7 +102,7 @@ def host_frame(text: str) -> HostFrame:
             return HostFrame("framework" if _FRAMEWORK_FILE.match(source) else "python", words)
         path = source or ""
         source = None
-    library, function = _base(path), short_name(function, trusted=False)
+    library, function = _base(path), short_name(function, demangle=False)
     if _CUBLAS_LIBRARY.match(library):
         return HostFrame("cublas", function if function.startswith("cublas") else "")
     if library.startswith("libcusolver") and function.startswith("cusolverDn"):
