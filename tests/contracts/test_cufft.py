@@ -12,7 +12,7 @@ from support import SIMULATED, View, mirror, refused, run_code
 import cublas_safe as cs
 from cublas_safe._contracts.table import PROTOTYPES
 from cublas_safe._native import lib
-from cublas_safe._report.evidence import SILENCE
+from cublas_safe._report.messages.gaps import SILENCE
 
 N = 16
 COMPLEX, BYTES = Transform("C2C", (N,)), N * 8

@@ -7,7 +7,7 @@ import pytest
 from support import refused, run
 
 import cublas_safe as cs
-from cublas_safe._guard.ignores import misspellings
+from cublas_safe._report.requirements import misspellings
 
 pytestmark = pytest.mark.filterwarnings("error::cublas_safe.CheckWarning")
 GAP = "the ignore entry {} matches no routine, and no library that was loaded"

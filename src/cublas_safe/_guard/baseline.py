@@ -3,31 +3,31 @@
 import functools
 import os
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from .._report import baseline_file
 from .._report.baseline_entries import ANYWHERE, Entry, entries_of, portable, project_of
 from .._report.errors import UsageError
-from .._report.evidence import finding_to_json, tells_of_lost_findings
+from .._report.evidence import finding_to_json
+from .._report.failed_calls import START_ROUTINE
 from .._report.finding import Finding
+from .._report.messages import baselines, gaps
 from .._report.report import Report, evidence_of
 from .._report.rules import DEAD_CONTEXT_RULES
-from .._report.text import counted, file_and_line, printable
-from . import starts
+from .._report.text import file_and_line, printable
 from .known_faults import ShimTable
 
 _FATAL_RULES = (*DEAD_CONTEXT_RULES, "kernel-timeout", "native-crash")
 """Nothing is checked after such an error, so accepting it would hide all the others."""
-_MOST_LISTED = 20
 
 
 @dataclass
 class Outcome:
     accepted: set[Finding] = field(default_factory=set)
     surplus: list[Finding] = field(default_factory=list)
-    """Covered findings that count after all, and that the user has yet to see."""
+    """Findings that were held back as known, but that the baseline does not accept after all."""
     notes: list[str] = field(default_factory=list)
     failures: list[str] = field(default_factory=list)
     fields: dict[str, Any] = field(default_factory=dict)
@@ -36,9 +36,8 @@ class Outcome:
 
 def chosen(settings: Mapping[str, Any]) -> tuple[str, bool]:
     """The baseline's path, which is empty if there is none, and whether it is to be written."""
-    return settings.get(
-        "write_baseline", settings.get("baseline", "")
-    ), "write_baseline" in settings
+    path = settings.get("write_baseline", settings.get("baseline", ""))
+    return path, "write_baseline" in settings
 
 
 class Baseline:
@@ -50,9 +49,8 @@ class Baseline:
         self._known: Counter[Entry] = Counter()
         if self._path:
             self._project = project_of(self._path)
-            if "json" in settings and os.path.realpath(settings["json"]) == os.path.realpath(
-                self._path
-            ):
+            report = settings.get("json")
+            if report and os.path.realpath(report) == os.path.realpath(self._path):
                 raise UsageError(f"json would overwrite the baseline {self._path}")
             self._known = baseline_file.read(self._path, may_be_new=self.is_written)[section]
 
@@ -64,27 +62,27 @@ class Baseline:
         return ShimTable(self._known)
 
     def describe_in(self, policy: Any) -> None:
-        """It points into this object, which must outlast its scope."""
+        """The policy then points into this object, which must therefore outlive the scope."""
         policy.has_baseline, policy.accepts_all = True, self.is_written
         policy.known, policy.known_count = self._for_shim.table, len(self._for_shim.table)
 
     def routines(self, outside: Iterable[str] = ()) -> set[str]:
-        """Those of its entries, apart from the entries of these files."""
+        """The routines that it lists, leaving out the entries of the files `outside`."""
         if not self._known:
             return set()
         files = {portable(os.path.abspath(file), self._project) for file in outside}
         return {entry.routine for entry in self._known if entry.file not in files}
 
     def covers(self, finding: Finding) -> bool:
-        """Whether it need not be told now. Only `conclude` can see that there are too many."""
+        """Whether to hold it back for now. `conclude` may still find it at too many places."""
         if not self._path or _is_fatal(finding):
             return False
-        # A call that was not made has left the program with other results than it has alone.
+        # A refused call has changed the program's results, so it cannot be passed over in silence.
         is_known = not finding.refused and all(x in self._known for x in self._entries(finding))
         return self.is_written or is_known
 
     def _entries(self, finding: Finding) -> list[Entry]:
-        """Those under which the file lists it, or would."""
+        """The entries under which the file lists this finding, or would list it."""
         entries = entries_of(finding, self._project)
         if self.is_written:
             return entries
@@ -109,10 +107,10 @@ class Baseline:
         outcome, found = Outcome(), self._places(covered)
         if not (incomplete or covered or report.checked or report.unchecked):
             incomplete = "no call was checked"
-        if any(map(tells_of_lost_findings, report.gaps)):
+        if any(map(gaps.is_about_lost_findings, report.gaps)):
             incomplete = "some findings were lost"
             if covered:
-                outcome.failures.append("some findings were lost, so a new one may be among them")
+                outcome.failures.append(baselines.MAY_HIDE_NEW)
         if any(map(_is_fatal, report)):
             incomplete = "a kernel or a process died"
         stale = self._known - self._places([*covered, *report])
@@ -120,7 +118,7 @@ class Baseline:
             self._write(outcome, covered, found, incomplete)
         else:
             self._compare(outcome, covered, found)
-            outcome.notes += _stale_notes(stale, incomplete)
+            outcome.notes += baselines.of_stale(stale, incomplete)
         outcome.fields["baseline"] = {
             "accepted": [finding_to_json(f) for f in covered if f in outcome.accepted],
             "stale": baseline_file.rows_of(stale),
@@ -130,7 +128,7 @@ class Baseline:
         return outcome
 
     def _places(self, findings: Iterable[Finding]) -> Counter[Entry]:
-        """However often and in whichever process, the same lines are one place."""
+        """Findings with the same lines count as one place, in however many calls or processes."""
         places = {
             (entry, _lines(finding, entry))
             for finding in findings
@@ -145,18 +143,10 @@ class Baseline:
                 outcome.surplus.append(finding)
             else:
                 outcome.accepted.add(finding)
-        accepted = counted(self._places(outcome.accepted).total(), "known fault")
-        outcome.notes.append(f"the baseline {self._path} accepted {accepted}")
-        outcome.notes += [
-            f"the baseline accepts this at {counted(self._known[entry], 'place')}, but it is now "
-            f"at {found[entry]}, so all are reported: {entry}"
-            for entry in sorted(excess)
-        ]
+        accepted = self._places(outcome.accepted).total()
+        outcome.notes += baselines.compared(self._path, accepted, self._known, found)
         if self._section == "runtime" and any(x.via == ANYWHERE and x.file for x in found):
-            outcome.notes.append(
-                "some entries have no `via`, and so accept their fault from any caller; "
-                "write the baseline again"
-            )
+            outcome.notes.append(baselines.LACKS_VIA)
 
     def _write(
         self,
@@ -177,15 +167,7 @@ class Baseline:
             outcome.surplus += covered
             return
         outcome.accepted.update(covered)
-        outcome.notes.append(
-            f"wrote the baseline {self._path}, with {counted(after.total(), 'known fault')}: "
-            f"{(after - before).total():,} added, {(before - after).total():,} removed"
-        )
-        outcome.notes += _listed("removed from the baseline", before - after)
-        if incomplete:
-            outcome.notes.append(
-                f"the baseline may lack some faults, and none was removed, because {incomplete}"
-            )
+        outcome.notes += baselines.written(self._path, before, after, incomplete)
 
 
 def _lines(finding: Finding, entry: Entry) -> tuple[str, ...]:
@@ -194,21 +176,5 @@ def _lines(finding: Finding, entry: Entry) -> tuple[str, ...]:
 
 
 def _is_fatal(finding: Finding) -> bool:
-    never_started = (finding.rule, finding.routine) == ("call-failed", starts.ROUTINE)
+    never_started = (finding.rule, finding.routine) == ("call-failed", START_ROUTINE)
     return (finding.rule in _FATAL_RULES or never_started) and finding.severity == "error"
-
-
-def _stale_notes(stale: Counter[Entry], incomplete: str | None) -> Iterator[str]:
-    if stale and incomplete:
-        missed = counted(stale.total(), "known fault")
-        yield f"this run did not report {missed}, perhaps only because {incomplete}"
-    elif stale:
-        yield from _listed("stale in the baseline", stale)
-        yield "what is stale did not occur or was ignored; write the baseline again to remove it"
-
-
-def _listed(heading: str, entries: Counter[Entry]) -> Iterator[str]:
-    for entry, places in sorted(entries.items())[:_MOST_LISTED]:
-        yield f"{heading}: {entry} ({counted(places, 'place')})"
-    if len(entries) > _MOST_LISTED:
-        yield f"{heading}: {len(entries) - _MOST_LISTED:,} more"

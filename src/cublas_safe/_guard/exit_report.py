@@ -1,6 +1,6 @@
-"""Tells the findings of a process that ends before it has raised them.
+"""Prints the findings of a process that ends before it has raised them.
 
-Such a process can run no more Python. So the shim starts a new one on `tell`, and waits for it.
+Such a process can run no more Python. So the shim starts a new one on `main`, and waits for it.
 """
 
 import contextlib
@@ -15,31 +15,31 @@ from pathlib import Path
 from .._native import ffi, lib
 from .._report.evidence import Evidence, finding_from_json
 from .._report.finding import Finding
+from .._report.messages import gaps
 from .._report.records import findings_of
-from .._report.report import Report, write_json
+from .._report.report import Report, try_write_json
 from .._report.text import PACKAGE, printable
 
-_CUT_SHORT = "the process ended while it was guarded, so calls and findings are missing"
 _MOST_SECONDS = 15
 _reports: dict[str, bool] = {}
 """The JSON files that are yet to be written, and whether each holds a draft."""
 
 
-def arrange() -> None:
+def install() -> None:
     lib.cs_exit_report_to(2)
     # In a frozen or embedding program, the executable is no interpreter.
     if os.path.basename(sys.executable or "").startswith("python"):
         folder = str(Path(PACKAGE).parent)
-        code = f"import sys; sys.path.insert(0, {folder!a}); from {__name__} import tell; tell()"
+        code = f"import sys; sys.path.insert(0, {folder!a}); from {__name__} import main; main()"
         lib.cs_exit_report_by(os.fsencode(sys.executable), code.encode())
 
 
-def owe_report(path: str, has_draft: bool = False) -> None:
+def expect_json(path: str, has_draft: bool = False) -> None:
     _reports[path] = has_draft
     lib.cs_exit_report_note(json.dumps([*_reports.items()]).encode())
 
 
-def settle_report(path: str) -> None:
+def forget_json(path: str) -> None:
     _reports.pop(path, None)
     lib.cs_exit_report_note(json.dumps([*_reports.items()]).encode())
 
@@ -49,13 +49,6 @@ def name_test(name: str) -> None:
     room = lib.cs_current_ledger().test
     text = name.encode(errors="backslashreplace")[: len(room) - 1] + b"\0"
     room[0 : len(text)] = text
-
-
-def ended_in(test: str) -> str:
-    return (
-        f"the process ended inside {test}, so the later tests did not run; "
-        "add --cublas-safe-isolate to run them"
-    )
 
 
 def hold(scope: int, finding: Finding) -> None:
@@ -72,27 +65,24 @@ def _findings(descriptor: int, held: list[str]) -> Iterator[Finding]:
             yield from findings_of(ffi.from_buffer("cs_record *", record))
 
 
-def _write(path: str, has_draft: bool, evidence: Evidence) -> None:
+def _write(path: str, has_draft: bool, evidence: Evidence) -> list[str]:
     total, draft = Evidence(), {}
     with contextlib.suppress(OSError, ValueError):
         if has_draft:
             total.absorb(draft := json.loads(Path(path).read_bytes()))
     total.absorb(Report(evidence).to_json())
-    write_json(path, {**draft, **Report(total).to_json()})
+    return try_write_json(path, {**draft, **Report(total).to_json()})
 
 
-def tell() -> None:
+def main() -> None:
     signal.alarm(_MOST_SECONDS)
     records, destination, test, reports, *held = sys.argv[1:]
     evidence = Evidence()
     evidence.add(replace(f, test=test or None) for f in _findings(int(records), held))
-    evidence.note(ending := ended_in(test) if test else _CUT_SHORT)
+    evidence.note(ending := gaps.ENDED_IN_TEST.format(test) if test else gaps.CUT_SHORT)
     lines = [f"{finding.severity}: {finding}" for finding in evidence]
     lines += [printable(ending)] if test or not lines else []
     for path, has_draft in json.loads(reports):
-        try:
-            _write(path, has_draft, evidence)
-        except OSError as error:
-            lines.append(printable(f"the report could not be written to {path}: {error.strerror}"))
+        lines += _write(path, has_draft, evidence)
     with open(int(destination), "w", errors="backslashreplace") as file:
         file.write("\n" * bool(test) + "".join(f"cublas_safe: {line}\n" for line in lines))

@@ -11,15 +11,15 @@ from typing import TYPE_CHECKING, Any, TypeVar, Unpack, cast
 
 from .._native import boundary, lib
 from .._report.errors import CheckError
-from .._report.report import Report, write_json
+from .._report.report import Report, not_written, write_json
+from .._report.requirements import misspellings
 from . import exit_report, nesting
-from .ignores import misspellings, warn_of_misspellings
-from .scope import Scope, innermost, pass_on_warnings
+from .scope import Scope, innermost, pass_on_warnings, warn_of_misspellings
 from .settings import Settings, validate
 
 Function = TypeVar("Function", bound=Callable[..., Any])
-_UNHEARD = (KeyboardInterrupt, GeneratorExit)
-"""A CheckError must not take the place of the first, and in place of the second it is ignored."""
+_INTERRUPTIONS = (KeyboardInterrupt, GeneratorExit)
+"""A CheckError must not hide a Ctrl-C, and Python ignores one that ends a closing generator."""
 
 
 class _Uninterruptible:
@@ -49,7 +49,7 @@ class Guard:
             nesting.begin_block(scope.id, scope.enclosing, frame, self._is_function)
             self._scopes[scope.id] = entry
             if path := self._settings.get("json"):
-                exit_report.owe_report(path)
+                exit_report.expect_json(path)
         except BaseException:
             scope.close()
             self._forget(scope)
@@ -65,13 +65,13 @@ class Guard:
     def _forget(self, scope: Scope) -> None:
         self._scopes.pop(scope.id, None)
         if path := self._settings.get("json"):
-            exit_report.settle_report(path)
+            exit_report.forget_json(path)
 
     def _end(self, scope: Scope, error: BaseException | None) -> Exception | None:
         """Closes it, and returns the exception to raise."""
         report = scope.close()
         self._forget(scope)
-        if not (enclosing := innermost()):  # otherwise that one looks, when more is known
+        if not (enclosing := innermost()):  # otherwise the outer guard looks, as it ends later
             scope.look_for_leaks()
         scope.reconcile(error)
         errors, findings = report.errors, report.findings
@@ -82,9 +82,8 @@ class Guard:
             try:
                 write_json(path, report.to_json())
             except OSError as failure:
-                unwritten = failure
-                excuse = f"the report could not be written to {path}: {failure.strerror}"
-        if errors and enclosing and isinstance(error, _UNHEARD):
+                unwritten, why_unwritten = failure, not_written(path, failure)
+        if errors and enclosing and isinstance(error, _INTERRUPTIONS):
             enclosing.receive(scope.give_errors())
         elif errors and isinstance(error, KeyboardInterrupt):
             error.add_note(str(CheckError(errors)))
@@ -92,14 +91,14 @@ class Guard:
             refusal = CheckError(findings)
             refusal.__cause__ = error
             if unwritten:
-                refusal.add_note(excuse)
+                refusal.add_note(why_unwritten)
             for note in misspellings(scope.evidence.ignores):
                 refusal.add_note(note)
             return refusal
         pass_on_warnings(findings)
         warn_of_misspellings(scope.evidence.ignores)
         if unwritten and isinstance(error, Exception | KeyboardInterrupt):
-            error.add_note(excuse)  # the program's own exception stays the one that it gets
+            error.add_note(why_unwritten)  # the program's own exception stays the one that it gets
             return None
         return unwritten
 
@@ -110,7 +109,7 @@ class Guard:
         __tracebackhide__ = True
         progress += [scope := self._scope_that_ends()]
         failure = self._end(scope, error)
-        progress += [None]  # from here on, its findings have been heard
+        progress += [None]  # from here on, _recover must not pass the findings on again
         if failure:
             raise failure
         if error is None:

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from .._native import ffi, lib
 from .._report.finding import Finding
+from .._report.messages.leftovers import leaked_handles
 from .._report.sites import Site, read_site, routine_name
-from .._report.text import counted
 
 _CACHING_LIBRARIES = re.compile(
     r"/(cupy|cupy_backends|torch|jaxlib|jax_\w+|nvmath|tensorflow|onnxruntime)/"
@@ -46,15 +46,4 @@ def leaks(handles: Iterator[Handle], at_least: int) -> Iterator[tuple[Finding, s
             by_maker.setdefault(handle.maker, []).append(handle)
     for made in by_maker.values():
         if len(made) >= at_least:
-            yield made[0].site.mark(_leak(made[0].created_by, len(made))), made[0].library
-
-
-def _leak(routine: str, count: int) -> Finding:
-    from .._contracts.table import ROUTINES  # large, and a clean run never needs it
-
-    kind = ROUTINES[routine].library.handle
-    assert kind
-    verb = "was" if count == 1 else "were"
-    message = f"{counted(count, kind.noun)} {verb} created here and never destroyed"
-    hint = f"create one {kind.noun} and reuse it, or call {kind.destroy}"
-    return Finding("leak", routine, kind.noun, message, hint, "warning")
+            yield made[0].site.mark(leaked_handles(made[0].created_by, len(made))), made[0].library

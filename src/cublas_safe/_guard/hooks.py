@@ -36,7 +36,7 @@ def install(deliver: calls.Deliver) -> None:
     with setting_up:
         if _gaps is None:
             gaps = [_STARTED_EARLY] if lib.cs_started() else []
-            exit_report.arrange()
+            exit_report.install()
             os.register_at_fork(after_in_child=stacks.offer)
             atexit.register(_stand_down)
             probe = Path(SHIM_PATH).with_name("libloader_probe.so")

@@ -1,18 +1,21 @@
-"""Memory pools hide an array's bounds from the driver. `exact` moves CuPy and torch off theirs."""
+"""Takes array libraries off their memory pools, which hide an array's bounds from CUDA.
+
+`exact` uses stream-ordered allocations, whose bounds and lifetimes the driver knows. `sanitize`
+uses cudaMalloc, which the sanitizer pads, so that an overrun does not land in the next array.
+"""
 
 import os
 import sys
+from collections.abc import Mapping
 from typing import Any
 
-from .._report.text import listing
+from .._native import lib
 from .after_import import AfterImport
 
 _TORCH_VARIABLES = ("PYTORCH_ALLOC_CONF", "PYTORCH_CUDA_ALLOC_CONF")
-_UNSEEN_POOLS = {"jax": "JAX", "tensorflow": "TensorFlow"}
 
 
 def use_exact_allocators() -> None:
-    """The driver knows each stream-ordered allocation's bounds, and when it is freed."""
     # Their other options, such as expandable_segments, belong to the pool that this replaces.
     for name in _TORCH_VARIABLES:
         if name in os.environ or name == _TORCH_VARIABLES[-1]:
@@ -27,17 +30,24 @@ def _switch_cupy(cupy: Any) -> None:
     cupy.cuda.set_allocator(cupy.cuda.malloc_async)
 
 
-def pool_gaps() -> list[str]:
-    """For a report in which some device pointer was bounded by its allocation alone.
+def sanitizer_variables(settings: Mapping[str, Any]) -> dict[str, str]:
+    torch = {} if settings.get("exact") else {"PYTORCH_NO_CUDA_MEMORY_CACHING": "1"}
+    return {**torch, "XLA_PYTHON_CLIENT_ALLOCATOR": "platform"}
 
-    The pools of CuPy and torch feed the map of arrays; allocators.py says so if they do not.
-    """
-    pooled = [name for module, name in _UNSEEN_POOLS.items() if module in sys.modules]
-    if os.environ.get("XLA_PYTHON_CLIENT_ALLOCATOR") == "platform":  # JAX then has no pool
-        pooled = [name for name in pooled if name != "JAX"]
-    if not pooled:
-        return []
-    return [
-        f"{listing(pooled)} may keep many arrays in one allocation, and for some raw addresses "
-        "only the bounds of the whole allocation were known; hand the arrays to a wrapped call"
-    ]
+
+def _without_cupys_pool(cupy: Any) -> None:
+    cupy.cuda.set_allocator(None)
+
+
+def _without_inductors_graphs(module: Any) -> None:
+    """These graphs need torch's pool. Later releases of torch skip them when it is off."""
+    module.cudagraphify = lambda model, *_, **__: model
+
+
+_CHANGES = {"cupy": _without_cupys_pool, "torch._inductor.compile_fx": _without_inductors_graphs}
+
+
+def switch_off_pools() -> None:
+    """Runs in each process under the sanitizer, for the pools that no variable turns off."""
+    lib.cs_keep_memory_for_graphs()
+    sys.meta_path.insert(0, AfterImport(_CHANGES, lambda name, module: _CHANGES[name](module)))

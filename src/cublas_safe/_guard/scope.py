@@ -14,16 +14,15 @@ from .._report.failed_calls import is_failure, possible_causes
 from .._report.finding import Finding, Severity, as_refused, fold_arguments
 from .._report.records import findings_of, records_of
 from .._report.report import Report
+from .._report.requirements import misspellings, unmet
 from .._report.rules import DEAD_CONTEXT_RULES
 from .._report.sites import here, suspect
+from .._report.tally import add_counts, snapshot
 from .._report.text import user_depth
 from . import exit_report, hooks, nesting
+from .failures import escaped_rejection, failed_start
 from .handles import leaks, live_handles
 from .policy import Policy
-from .rejections import escaped_rejection
-from .requirements import unmet
-from .starts import failed_start
-from .tally import add_counts, snapshot
 
 LEAK_AT_LEAST = 3
 """One or two handles that outlive a guard are probably kept on purpose."""
@@ -233,3 +232,9 @@ def pass_on_warnings(findings: Iterable[Finding]) -> None:
         return
     for finding in found:
         warnings.warn(str(finding), CheckWarning, stacklevel=user_depth())
+
+
+def warn_of_misspellings(matches: Mapping[str, bool]) -> None:
+    """For where no summary is printed, which would show the coverage gap."""
+    for message in misspellings(matches):
+        warnings.warn(message, CheckWarning, stacklevel=user_depth())

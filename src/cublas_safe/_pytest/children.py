@@ -3,12 +3,8 @@
 import os
 import resource
 
+from .._report.messages.gaps import TEST_HAD_CHILDREN
 from .._tools.run.process import VARIABLE
-
-_GAP = (
-    "a test had child processes, whose calls are not checked; "
-    "`cublas-safe run -m pytest --cublas-safe` checks those of Python children too"
-)
 
 
 def _page_faults() -> int:
@@ -34,4 +30,4 @@ class Children:
 
     def gaps(self) -> list[str]:
         seen = _page_faults() > self._before or (not self._inherited and _any_left())
-        return [_GAP] if seen and VARIABLE not in os.environ else []
+        return [TEST_HAD_CHILDREN] if seen and VARIABLE not in os.environ else []

@@ -15,6 +15,7 @@ from xdist.scheduler import LoadScheduling, WorkStealingScheduling
 
 from .._report.evidence import Evidence
 from .._report.finding import Finding
+from .._report.messages.gaps import WORKER_CRASHED
 from .._report.report import Report
 from .._report.text import printable
 from . import crashes
@@ -27,13 +28,12 @@ _SCHEDULERS = {"load": LoadScheduling, "worksteal": WorkStealingScheduling}
 _OTHER_SCHEDULER = "Use --dist load or --dist worksteal, under which the run goes on."
 _UNLIMITED = 1 << 30
 _MOST_FRUITLESS_DEATHS = 3
-_CRASH_GAP = "a worker crashed, so the calls and findings of its last test may be missing"
 
 
 def _crash_report(findings: list[Finding], test: str | None) -> dict[str, Any]:
     found = Evidence()
     found.add(replace(finding, test=test) for finding in findings)
-    found.note(_CRASH_GAP)
+    found.note(WORKER_CRASHED)
     return {**Report(found).to_json(), "crashed": True}
 
 

@@ -7,8 +7,8 @@ from typing import Generic, NamedTuple, TypeVar
 from .._guard.scope import LEAK_AT_LEAST
 from .._native import ffi, lib
 from .._report.finding import Finding
+from .._report.messages.leftovers import growing_memory
 from .._report.sites import Site, read_site, routine_name
-from .._report.text import counted
 
 Test = TypeVar("Test")
 _LONG = 256
@@ -34,7 +34,7 @@ class _Place(Generic[Test]):
     counted: int = 0
     """How many were alive when they were last counted."""
     is_growing: bool = True
-    """That was more than the time before, which it is not for a full cache."""
+    """Whether that count was higher than the one before it. A full cache stops growing."""
 
     def add(self, test: Test, blocks: list[_Block]) -> None:
         self.left += [(test, block) for block in blocks]
@@ -69,13 +69,7 @@ class Growth(Generic[Test]):
             left = [(test, block) for test, block in place.left if block.is_alive()]
             tests = len({id(test) for test, _ in left})
             if place.is_growing and tests >= LEAK_AT_LEAST:
-                size = sum(block.size for _, block in left)
-                message = (
-                    f"the device memory that is allocated here grew in {tests:,} tests, to "
-                    f"{size:,} bytes in {counted(len(left), 'block')}"
-                )
-                hint = "free it on every path, with cudaFree or cuMemFree; for a cache, ignore this"
-                finding = Finding("leak", place.routine, None, message, hint, "warning")
+                finding = growing_memory(place.routine, tests, [block.size for _, block in left])
                 yield left[-1][0], place.site.mark(finding), place.site.library
 
     def __bool__(self) -> bool:

@@ -12,6 +12,7 @@ from .._guard.policy import Policy
 from .._guard.scope import LEAK_AT_LEAST, Scope
 from .._native import ffi, lib
 from .._report.finding import Finding
+from .._report.messages.leftovers import changed_mode
 from .._report.sites import read_site
 from .growth import Growth
 
@@ -23,16 +24,7 @@ def _alive(serials: range) -> Iterator[Handle]:
 def _changed_modes() -> Iterator[tuple[Finding, str]]:
     facts = ffi.new("cs_handle_facts *")
     while lib.cs_take_changed_mode(facts):
-        where = str(read_site(facts.changed)) if facts.mode else ""
-        finding = Finding(
-            "pointer-mode",
-            "cublasSetPointerMode_v2",
-            "handle",
-            f"a handle was left in {'device' if facts.mode else 'host'} pointer mode",
-            "restore the mode, or later users of the handle will pass scalars wrongly",
-            "warning",
-            details=(f"the mode was set from {where}",) if where else (),
-        )
+        finding = changed_mode(bool(facts.mode), str(read_site(facts.changed)))
         yield finding, read_site(facts.created).library
 
 

@@ -13,8 +13,6 @@ from _pytest.skipping import evaluate_xfail_marks, xfailed_key
 from .._report.errors import CheckError, CheckWarning
 from .._report.evidence import finding_from_json
 from .._report.finding import Finding
-from .._report.report import write_json
-from .._report.text import printable
 
 
 def warn(findings: Iterable[Finding], node: pytest.Item | pytest.Collector) -> list[Finding]:
@@ -29,15 +27,6 @@ def warn(findings: Iterable[Finding], node: pytest.Item | pytest.Collector) -> l
                 finding = replace(finding, severity="error")
         told.append(finding)
     return told
-
-
-def save(path: str, fields: dict[str, Any]) -> list[str]:
-    """Write a JSON report. Returns the failure, if any: raising it would hide the findings."""
-    try:
-        write_json(path, fields)
-    except OSError as error:
-        return [printable(f"the report could not be written to {path}: {error.strerror}")]
-    return []
 
 
 def raised_with(error: BaseException | None) -> list[Finding]:

@@ -6,8 +6,8 @@ from typing import Any
 
 import pytest
 
-from .._guard import starts
 from .._guard.exit_report import name_test
+from .._guard.failures import failed_start, forget_failed_start
 from .._guard.ledgers import ROOM_FOR_A_BASELINE, move_ledger
 from .._guard.pools import use_exact_allocators
 from .._guard.scope import install
@@ -16,7 +16,7 @@ from .._native import lib, simulator
 from .._report.errors import CheckError, CudaError, UsageError
 from .._report.evidence import finding_to_json
 from .._report.finding import Finding
-from .._report.report import Report, merged
+from .._report.report import Report, merged, try_write_json
 from .._report.text import printable
 from . import recovery, reporting
 from .baseline import SessionBaseline
@@ -131,7 +131,7 @@ class Runner:
     @pytest.hookimpl(tryfirst=True)
     def pytest_collection_finish(self, session: pytest.Session) -> None:
         if scope := self._guard.scope:
-            self._never_started = scope.policy.apply(*starts.failed_start())
+            self._never_started = scope.policy.apply(*failed_start())
         found = self._guard.take_errors(wait=True) + self._guard.close()
         self._guard.keep(self._warn(found, session), None)
         if self._guard.dead:
@@ -162,7 +162,7 @@ class Runner:
         stored = reporting.held_back(item)
         failure = stored[0].value if stored else raised
         if failure is not None or not self._guard.scope:
-            starts.dismiss()  # a test that fails or is skipped for want of a GPU says so itself
+            forget_failed_start()  # a test that fails or skips for want of a GPU says so itself
         elif wait:
             self._guard.scope.look_for_failed_start()
         errors = self._new(self._guard.take_errors(wait, failure), item)
@@ -243,7 +243,7 @@ class Runner:
         if call.when == "teardown":
             told, path, self._told, self._json = self._told, self._json, [], None
             if path:
-                fields["failures"] = reporting.save(path, merged(told).to_json())
+                fields["failures"] = try_write_json(path, merged(told).to_json())
         return report
 
     # The innermost wrapper: before the summary, but while pytest is recording warnings.

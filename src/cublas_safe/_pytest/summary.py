@@ -14,19 +14,18 @@ import pytest
 
 from .._guard import exit_report
 from .._guard.baseline import Outcome
-from .._guard.requirements import unmet
 from .._native import simulator
 from .._report.annotations import annotation_lines
 from .._report.evidence import Evidence, finding_from_json, identity
 from .._report.finding import Finding, with_absolute_paths, with_short_paths
-from .._report.report import Report
+from .._report.messages.gaps import PYTEST_UNFINISHED
+from .._report.report import Report, try_write_json
+from .._report.requirements import unmet
 from .._report.text import counted, printable
 from .._tools.run.process import add_to_run, settings_of_run, tell_run_incomplete
 from .baseline import SessionBaseline, is_narrowed, why_incomplete
 from .options import Choice
-from .reporting import save
 
-_UNFINISHED = "pytest had not finished when this was written, so calls and findings are missing"
 _MOST_DRAFTS = 100
 """Each draft writes the whole report again."""
 _TERMINAL = "terminalreporter"
@@ -123,8 +122,8 @@ class Summary:
         if not os.path.lexists(path) or stat.S_ISREG(os.lstat(path).st_mode):
             self._drafts += 1
             fields = self._json()
-            save(path, {**fields, "gaps": [*fields["gaps"], _UNFINISHED]})
-        exit_report.owe_report(path, has_draft=bool(self._drafts))
+            try_write_json(path, {**fields, "gaps": [*fields["gaps"], PYTEST_UNFINISHED]})
+        exit_report.expect_json(path, has_draft=bool(self._drafts))
 
     def _conclude(self, incomplete: str | None) -> None:
         if self._baseline.belongs_to_run:
@@ -150,8 +149,8 @@ class Summary:
         reasons = ["a worker crashed"] * self._crashed + self._failures
         self._conclude(reasons[0] if reasons else why_incomplete(session, finished_tests))
         if path := self._settings.get("json"):
-            self._failures += save(path, self._json())
-            exit_report.settle_report(path)
+            self._failures += try_write_json(path, self._json())
+            exit_report.forget_json(path)
         if (self._failures or self._unraised) and session.exitstatus == pytest.ExitCode.OK:
             session.exitstatus = pytest.ExitCode.TESTS_FAILED
         if of_run.get("output_format") != "github":  # or the run prints the same ones

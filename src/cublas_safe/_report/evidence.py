@@ -7,17 +7,10 @@ from typing import Any
 
 from .failed_calls import FailedCall
 from .finding import Finding
+from .messages.gaps import SILENCE, TOO_MANY_FINDINGS, UNMATCHED_IGNORE
 
-SILENCE = "no cuBLAS call with a data pointer was seen"
-_UNMATCHED = "the ignore entry {} matches no routine, and no library that was loaded"
 _SEQUENCES = ("details", "also", "stack")
 _MOST_FINDINGS = 16_000
-_TOO_MANY = "there were too many different findings to keep them all"
-NO_ROOM = "did not fit in the report"
-
-
-def tells_of_lost_findings(gap: str) -> bool:
-    return gap.endswith((_TOO_MANY, NO_ROOM))
 
 
 def finding_from_json(fields: Mapping[str, Any]) -> Finding:
@@ -56,7 +49,7 @@ class Evidence:
     refresh: Callable[[], None] | None = None
     """Brings the rest up to date, for as long as more is being gathered."""
     after_expect: Callable[[], None] | None = None
-    """Hears that the program has taken a finding out."""
+    """Is called when the program has taken a finding out with `expect`."""
 
     def current(self) -> "Evidence":
         if refresh := self.refresh:
@@ -74,7 +67,7 @@ class Evidence:
             elif len(self.findings) < _MOST_FINDINGS * (2 if finding.severity == "error" else 1):
                 self.findings[key] = finding
             else:
-                self.note(_TOO_MANY)
+                self.note(TOO_MANY_FINDINGS)
 
     def take(self, wanted: Callable[[Finding], bool]) -> list[Finding]:
         keys = [key for key, finding in list(self.findings.items()) if wanted(finding)]
@@ -84,17 +77,17 @@ class Evidence:
         self.gaps.update(dict.fromkeys(gaps))
 
     def match_ignores(self, matches: Mapping[str, bool]) -> None:
-        """One test or process that has loaded a library speaks for the whole run."""
+        """An entry has matched if it has done so in any test or process of the run."""
         for entry, matched in matches.items():
             self.ignores[entry] = matched or self.ignores.get(entry, False)
 
     def all_gaps(self) -> list[str]:
-        """With those that more evidence may yet close."""
-        unmatched = [_UNMATCHED.format(entry) for entry, found in self.ignores.items() if not found]
-        return [*self.gaps, *unmatched]
+        """It includes the unmatched entries of `ignore`, which a later report may still match."""
+        unmatched = (entry for entry, found in self.ignores.items() if not found)
+        return [*self.gaps, *map(UNMATCHED_IGNORE.format, unmatched)]
 
     def absorb(self, fields: Mapping[str, Any]) -> None:
-        """Add a report, given as JSON. What it lacks, the whole may have."""
+        """Add a report, given as JSON, without the gaps that the other reports may close."""
         self.add(map(finding_from_json, fields["findings"]))
         self.checked.update(fields["checked"])
         self.unchecked.update(fields["unchecked"])
@@ -105,5 +98,5 @@ class Evidence:
         for call in fields.get("failed_calls", ()):
             self.failed_calls[FailedCall._make(map(call.get, FailedCall._fields))] += call["count"]
         self.match_ignores(ignores := fields.get("ignores", {}))
-        provisional = {SILENCE, *map(_UNMATCHED.format, ignores)}
+        provisional = {SILENCE, *map(UNMATCHED_IGNORE.format, ignores)}
         self.note(*(gap for gap in fields["gaps"] if gap not in provisional))

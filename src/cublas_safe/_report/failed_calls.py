@@ -8,6 +8,7 @@ from .finding import Finding
 from .rules import DEAD_CONTEXT_RULES
 from .statuses import status_words
 
+START_ROUTINE = "cuInit"
 _NO_FAILURES = ("StopIteration", "StopAsyncIteration", "SkipTest")
 
 
@@ -27,6 +28,14 @@ def call_failed(routine: str, status: int, *details: str) -> Finding:
     return Finding("call-failed", routine, None, message, hint, "warning", details=details)
 
 
+def not_started(caller: str | None, cannot_simulate: bool) -> Finding:
+    message = f"{caller or 'the program'} could not start CUDA, so its work was not checked"
+    hint = "`cublas-safe doctor` says what is missing; with no GPU, use the simulator"
+    if cannot_simulate:
+        hint = "the simulator cannot serve a static cudart; build with `nvcc -cudart shared`"
+    return Finding("call-failed", START_ROUTINE, None, message, hint, caller=caller)
+
+
 def is_failure(error: BaseException | None) -> bool:
     """Whether an exception says that something went wrong, unlike a skip or an interrupt."""
     if isinstance(error, SystemExit):
@@ -37,15 +46,15 @@ def is_failure(error: BaseException | None) -> bool:
 
 
 def possible_causes(calls: Mapping[FailedCall, int], known: Iterable[Finding]) -> Iterator[Finding]:
-    """For a scope that has failed: a warning of each failed call that nothing has told of yet."""
-    told = {(f.rule, f.routine, f.message, f.caller, f.location) for f in known}
-    if any(rule in DEAD_CONTEXT_RULES for rule, *_ in told):  # which fails every call
+    """For a scope that has failed: a warning for each failed call that has no finding yet."""
+    reported = {(f.rule, f.routine, f.message, f.caller, f.location) for f in known}
+    if any(rule in DEAD_CONTEXT_RULES for rule, *_ in reported):  # which fails every call
         return
     detail = "a failure followed, so this status may have gone unhandled"
     for call, count in list(calls.items()):
         found = call_failed(call.routine, call.status, detail)
         key = (found.rule, found.routine, found.message, call.caller, call.location)
-        if call.unreported and key not in told:
+        if call.unreported and key not in reported:
             stack = (call.location,) if call.location else ()
             yield replace(
                 found, caller=call.caller, location=call.location, stack=stack, count=count

@@ -7,8 +7,9 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from .errors import unknown
-from .evidence import SILENCE, Evidence, finding_to_json
+from .evidence import Evidence, finding_to_json
 from .finding import Finding
+from .messages.gaps import SILENCE
 from .rules import RULES
 from .statuses import status_words
 from .text import counted, printable
@@ -196,3 +197,16 @@ def write_json(path: str | os.PathLike[str], fields: Mapping[str, Any]) -> None:
     with open(path, "w", encoding="ascii") as file:
         # The file may be /dev/stdout, where GitHub Actions would take "##[" for a command.
         file.write(json.dumps(fields, indent=2).replace("##[", r"##\u005b") + "\n")
+
+
+def not_written(path: str | os.PathLike[str], error: OSError) -> str:
+    return printable(f"the report could not be written to {path}: {error.strerror}")
+
+
+def try_write_json(path: str | os.PathLike[str], fields: Mapping[str, Any]) -> list[str]:
+    """Returns the failure, if there is one: raising it would hide the findings."""
+    try:
+        write_json(path, fields)
+    except OSError as error:
+        return [not_written(path, error)]
+    return []

@@ -13,7 +13,7 @@ from ..._report.report import Report
 from ..._report.text import a_type
 from ..._signatures.debug_info import compiled_prototype
 from ..._signatures.signature import declare, from_table, impose
-from ..ignores import warn_of_misspellings
+from ..scope import warn_of_misspellings
 from ..settings import Settings, validate
 from .compiled_function import CompiledFunction
 from .function import WrappedFunction

@@ -14,16 +14,16 @@ from ..._report.evidence import Evidence
 from ..._report.finding import Finding, as_refused, fold_arguments
 from ..._report.records import findings_of, records_of
 from ..._report.report import Report, write_json
+from ..._report.requirements import unmet
 from ..._report.sites import here
+from ..._report.tally import add_counts, snapshot
 from .. import hooks
 from ..boundary.calls import describer
+from ..failures import escaped_rejection
 from ..handles import leaks, live_handles
 from ..policy import Policy
-from ..rejections import escaped_rejection
-from ..requirements import unmet
 from ..scope import innermost, install, pass_on_warnings
 from ..settings import REQUIREMENTS
-from ..tally import add_counts, snapshot
 
 _LEAK_CHECKS = (16, 256)
 """A library may rightly hold a few handles, so it is looked at after this many were made."""

@@ -7,16 +7,16 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from ..._guard.exit_report import ended_in
 from ..._guard.hooks import hook_gaps
 from ..._guard.ledgers import records_in
-from ..._guard.tally import add_counts
 from ..._native import ffi, lib
 from ..._report.evidence import Evidence, finding_from_json, identity
 from ..._report.failed_calls import possible_causes
 from ..._report.finding import Finding, with_short_paths
+from ..._report.messages import gaps
 from ..._report.records import findings_of
 from ..._report.report import Report
+from ..._report.tally import add_counts
 from ..._report.text import printable
 from .memory import Slot, map_table
 
@@ -107,7 +107,7 @@ class Process:
         ledger = self._ledger
         test = ffi.string(ledger.test).decode(errors="replace")
         if test:
-            self._evidence.note(ended_in(test))
+            self._evidence.note(gaps.ENDED_IN_TEST.format(test))
         for record in records_in(ledger):
             findings = findings_of(record) if record.scope else []
             if test and record.scope != self._scope:
@@ -119,7 +119,7 @@ class Process:
         add_counts(self._evidence, ffi.new("cs_tally *"), ledger.tally, ledger)
         self._evidence.note(*hook_gaps(ledger))
         if self.alive and self.used_cuda:
-            self._evidence.note(f"{self} outlived the program, so its later calls are not counted")
+            self._evidence.note(gaps.OUTLIVED_PROGRAM.format(self))
 
     def warn_of_failed_calls(self) -> None:
         found = list(possible_causes(self._evidence.failed_calls, self._evidence))
@@ -142,7 +142,7 @@ class Collector:
     @property
     def gaps(self) -> list[str]:
         reason = os.fsdecode(self._table.why_lost)
-        return [f"a process could not pass on its findings and counts: {reason}"] if reason else []
+        return [gaps.NOT_PASSED_ON.format(reason)] if reason else []
 
     @property
     def lost_errors(self) -> bool:

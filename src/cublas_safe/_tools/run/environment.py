@@ -4,6 +4,8 @@ import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
 
+from ..._report.messages import gaps
+
 VARIABLE = "CUBLAS_SAFE_RUN"
 _STARTUP = os.path.join("cublas_safe", "_tools", "run", "startup")
 _PYTHON = re.compile(r"(python|pypy)[\d.]*[dmt]*")
@@ -30,8 +32,8 @@ def python_gaps(words: Sequence[str], environment: Mapping[str, str], cwd: str) 
     if set(letters) & set("Vh?"):  # it only prints its version or its help
         return
     option = next((letter for letter in letters if letter in "IES"), None)
-    if reason := f"it was started with -{option}" if option else _obstacle(environment, cwd):
-        yield f"a Python child ({program}) ran unguarded: {reason}"
+    if reason := gaps.CHILD_OPTION.format(option) if option else _obstacle(environment, cwd):
+        yield gaps.UNGUARDED_CHILD.format(program, reason)
 
 
 def _read_options(words: Iterator[str]) -> tuple[str, str]:
@@ -56,11 +58,11 @@ def _read_options(words: Iterator[str]) -> tuple[str, str]:
 
 def _obstacle(environment: Mapping[str, str], cwd: str) -> str | None:
     if not environment.get(VARIABLE):
-        return f"its environment lacks {VARIABLE}; start from a copy of os.environ"
+        return gaps.CHILD_LACKS_VARIABLE.format(VARIABLE)
     for folder in environment.get("PYTHONPATH", "").split(os.pathsep):
         if os.path.normpath(folder).endswith(_STARTUP):
             return None
         module = os.path.join(cwd, folder, "sitecustomize")
         if folder and any(os.path.isfile(module + end) for end in (".py", "/__init__.py")):
-            return f"the sitecustomize in {folder} comes before the guard's on its PYTHONPATH"
-    return "its PYTHONPATH was replaced; add to the inherited one instead"
+            return gaps.CHILD_HAS_SITECUSTOMIZE.format(folder)
+    return gaps.CHILD_LACKS_PATH

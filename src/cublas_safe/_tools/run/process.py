@@ -16,17 +16,18 @@ from dataclasses import asdict
 from typing import Any
 
 from ... import __version__
-from ..._guard import allocators, hooks, starts
-from ..._guard.pools import pool_gaps, use_exact_allocators
+from ..._guard import allocators, hooks
+from ..._guard.failures import forget_failed_start
+from ..._guard.pools import switch_off_pools, use_exact_allocators
 from ..._guard.scope import KnownFaults, Scope, install
 from ..._native import ffi, lib, simulator
 from ..._report.evidence import identity
 from ..._report.finding import Finding, with_absolute_paths
+from ..._report.messages.gaps import KERNEL_STILL_RUNNING, of_pools
 from . import memory
 from .children import watch_children
 from .environment import VARIABLE as VARIABLE
 from .observe import observe
-from .sanitizer_pools import switch_off_pools
 from .uncaught import findings_that_ended_the_program, watch_for_uncaught
 
 BUILD = f"{__version__}, with a ledger of {ffi.sizeof('cs_ledger')} bytes"
@@ -70,7 +71,7 @@ class ProcessScope(Scope):
         self._skipped = 0
         self.evidence.findings.clear()
         self.first_handle = lib.cs_last_handle_serial()
-        starts.dismiss()
+        forget_failed_start()
         if memory.has_gone(self._run_file):
             return
         try:
@@ -136,14 +137,14 @@ class ProcessScope(Scope):
         self.adopt_from_paused()
         # The record of a fault stays for the supervisor to read.
         if not lib.cs_await_last_kernels(self.id, _LAST_KERNELS_SECONDS):
-            self.note(["a kernel was still running when the program ended, so it may yet fault"])
+            self.note([KERNEL_STILL_RUNNING])
         self.look_for_leaks()
         self._log(simulated=simulator.active())  # the program may have chosen it by itself
         self._log(ignores=self.policy.ignore_matches())
         self.note(hooks.process_gaps())
         tally = lib.cs_current_ledger().tally
         self.note(
-            [*(pool_gaps() if tally.unowned else ()), *(allocators.gaps() if tally.inexact else ())]
+            [*(of_pools() if tally.unowned else ()), *(allocators.gaps() if tally.inexact else ())]
         )
         self.receive_shown(findings_that_ended_the_program())
         self.hand_over()

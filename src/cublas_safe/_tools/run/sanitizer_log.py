@@ -10,23 +10,14 @@ from ..._report.errors import UsageError
 from ..._report.evidence import Evidence
 from ..._report.finding import Finding
 from ..._report.messages.context import sticky_words
+from ..._report.messages.sanitizer import RULE_OF_KIND, of_cause
 from ..._report.rules import DEAD_CONTEXT_RULES
-from ..._report.text import counted, listing, place
+from ..._report.text import counted
 
 TOOL = "compute-sanitizer"
-_RULES = {
-    "out-of-bounds": "out-of-bounds",
-    "misaligned": "misaligned",
-    "use-after-free": "use-after-free",
-    "host-pointer": "host-pointer",
-    "null-pointer": "invalid-pointer",
-    "truncated-pointer": "invalid-pointer",
-}
-"""By the kind of cause. Whatever else goes wrong in a kernel is a kernel-fault."""
 _NOT_THE_SANITIZERS = ("api-error", "program-failed")
-"""The guard judges calls, and the exit status tells of the program."""
+"""The guard already reports failed calls, and the exit status shows that the program failed."""
 _FAILED_ASSERTION = sticky_words(710)
-_FRAME = re.compile(r"(.*):(\d+)")
 _LIBRARY = re.compile(r"(?:.*\(\) in )?(\S*)")
 
 
@@ -34,52 +25,23 @@ _LIBRARY = re.compile(r"(?:.*\(\) in )?(\S*)")
 class Verdict:
     evidence: Evidence = field(default_factory=Evidence)
     failures: list[str] = field(default_factory=list)
-    """Why the sanitizer's silence would prove nothing."""
+    """Reasons why a log with no errors would not prove the program right."""
     saw_a_fault: bool = False
-    """Even if the settings ignore it."""
+    """It is true even if the settings ignore that fault."""
 
     def accounts_for(self, finding: Finding) -> bool:
-        """Whether this finding of the guard's only tells of a fault that the log has too."""
+        """Whether this finding of the guard's is only the result of a fault that is in the log."""
         if finding.rule not in DEAD_CONTEXT_RULES:
             return False
-        # The sanitizer does not report assertions, so one is a mistake of its own.
+        # The sanitizer does not report assertions, so a failed one is a separate mistake.
         return self.saw_a_fault and _FAILED_ASSERTION not in str(finding)
-
-
-def _finding(cause: Mapping[str, Any]) -> Finding:
-    kernel, details, steps = cause["kernel"], cause["details"], cause["next"]
-    routine = cause["routine"] or kernel or "a kernel"
-    message = cause["message"].replace(f"kernel {kernel}", "the kernel")
-    if cause["kind"] == "other":
-        message, *details = details
-    if cause["sources"]:
-        details = [f"at {listing(cause['sources'])}", *details]
-    if kernel and kernel != routine:
-        details = [f"in kernel {kernel}", *details]
-    # The advice for cuBLAS's kernels begins with the command that the user has just run.
-    steps = [step for step in steps if "`cublas-safe run`" not in step]
-    frame = _FRAME.match(next(iter(cause["python"]), ""))
-    stack = (place(frame[1], int(frame[2])),) if frame else ()
-    return Finding(
-        _RULES.get(cause["kind"], "kernel-fault"),
-        routine,
-        kernel,
-        message,
-        "; ".join(steps) or "check the call's pointers and sizes",
-        cause["severity"],
-        tuple(details),
-        caller=next(iter(cause["callers"]), None),
-        location=next(iter(stack), None),
-        count=cause["count"],
-        stack=stack,
-    )
 
 
 def _is_known(finding: Finding, known: Collection[Finding]) -> bool:
     """A bad pointer that the guard named, and let through into cuBLAS, then faults there."""
     return any(
         (other.routine, other.severity) == (finding.routine, finding.severity)
-        and other.rule in _RULES.values()
+        and other.rule in RULE_OF_KIND.values()
         for other in known
     )
 
@@ -107,8 +69,8 @@ def read_log(log: BinaryIO, settings: Mapping[str, Any], known: Collection[Findi
         kind, words = cause["kind"], "; ".join(cause["details"]) or cause["message"]
         if kind in _NOT_THE_SANITIZERS:
             continue
-        if cause["kernel"] or kind in _RULES:
-            _add(verdict.evidence, _finding(cause), settings)
+        if cause["kernel"] or kind in RULE_OF_KIND:
+            _add(verdict.evidence, of_cause(cause), settings)
             verdict.saw_a_fault |= cause["severity"] == "error" and kind != "use-after-free"
         elif cause["severity"] == "warning" or (kind == "unrecognised" and reported == 0):
             verdict.evidence.note(f"{TOOL} says: {words}")

@@ -7,12 +7,12 @@ from pathlib import Path
 from typing import Any
 
 from ..._guard.baseline import Baseline
-from ..._guard.requirements import unmet
 from ..._native import simulator
 from ..._report.annotations import annotation_lines
 from ..._report.evidence import finding_to_json, identity
 from ..._report.finding import Finding
-from ..._report.report import Report, coverage_lines, merged, write_json
+from ..._report.report import Report, coverage_lines, merged, try_write_json
+from ..._report.requirements import unmet
 from ..._report.text import counted, printable
 from .collector import Collector, Process
 from .process import say
@@ -83,10 +83,7 @@ def sum_up(
             for process, findings in kept.items()
         }
         for path, fields in _reports(Path(settings["json"]), whole, reports, main):
-            try:
-                write_json(path, fields)
-            except OSError as error:
-                failures.append(f"the report could not be written to {path}: {error.strerror}")
+            failures += try_write_json(path, fields)
     for failure in failures:
         say(f"error: {printable(failure)}")
     for line in annotation_lines(settings, total, failures):

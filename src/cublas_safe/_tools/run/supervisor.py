@@ -10,6 +10,7 @@ from typing import Any, BinaryIO
 
 from ..._guard.baseline import Baseline
 from ..._guard.ledgers import ROOM_FOR_A_BASELINE
+from ..._guard.pools import sanitizer_variables
 from ..._native import lib, simulator
 from ..._report.finding import Finding
 from ..._report.rules import DEAD_CONTEXT_RULES
@@ -19,7 +20,6 @@ from .descendants import Descendants
 from .environment import guarding_environment
 from .process import BUILD, say
 from .sanitizer import SanitizedProgram, find_sanitizer
-from .sanitizer_pools import pool_variables
 from .standby import standby
 from .summary import sum_up
 
@@ -65,7 +65,7 @@ def _environment(run_file: BinaryIO, settings: Mapping[str, Any]) -> dict[str, s
     if "simulate" in settings:
         environment[simulator.VARIABLE] = str(int(settings["simulate"]))
     if settings.get("sanitize"):
-        environment.update(pool_variables(settings))
+        environment.update(sanitizer_variables(settings))
     return environment
 
 

@@ -1,14 +1,31 @@
-"""Tells whether a rejected launch was handled, or is the cause of an exception."""
+"""Finds failures that a program may have passed over: CUDA's start, and a rejected launch."""
 
+import os
 import re
 from collections.abc import Sequence
 
-from .._native import lib
+from .._native import ffi, lib, simulator
+from .._report.failed_calls import not_started
 from .._report.finding import Finding
 
 _CUDA_REJECTION = re.compile(
     r"(?is)cuda.{0,200}(invalid.?(value|argument|configuration)|resources|cluster|too.?(large|many))"
 )
+
+
+def forget_failed_start() -> None:
+    lib.cs_take_need(ffi.NULL)
+
+
+def failed_start() -> tuple[list[Finding], str]:
+    """The error and its library, if CUDA was needed since the last call and could not start."""
+    if not lib.cs_take_need(need := ffi.new("cs_need *")):
+        return [], ""
+    cannot_simulate = need.is_static and simulator.active()
+    if not cannot_simulate and (lib.cs_started() or lib.cs_forked()):
+        return [], ""
+    library = os.fsdecode(ffi.string(need.library))
+    return [not_started(os.path.basename(library) or None, cannot_simulate)], library
 
 
 def escaped_rejection(findings: Sequence[Finding], error: BaseException | None) -> Finding | None:

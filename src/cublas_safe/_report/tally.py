@@ -1,34 +1,17 @@
-"""Reads the shim's call counts."""
+"""Turns the shim's counts into a report's counts and gaps."""
 
 from collections.abc import Iterator
 from typing import Any
 
 from .._native import ffi, lib
-from .._report.evidence import NO_ROOM, Evidence
-from .._report.failed_calls import FailedCall
-from .._report.sites import read_site, routine_name
-from .._report.text import counted
-from .pools import pool_gaps
+from .evidence import Evidence
+from .failed_calls import FailedCall
+from .messages import gaps
+from .sites import read_site, routine_name
 
 _LAUNCHES = {"total": "launches", "foreign": "foreign_launches", "typed": "typed_launches"}
 _ONLY_COUNTED = ("cusparse", "cudnn")
 """They are not meant to have contracts, so their calls show no hole in the table."""
-_GAPS = {
-    "damaged_launches": "a kernel's name could not be demangled, so its parameters went unchecked",
-    "unseen_orders": (
-        "races were not looked for across a host function, a wait for a value or semaphore, "
-        "an event from elsewhere, a call with no contract, or a graph that was built or changed "
-        "by hand"
-    ),
-    "forgotten_work": (
-        "too many streams or arrays were busy at once, so races with the oldest were not looked for"
-    ),
-}
-"""Each holds if its count has risen."""
-_UNKNOWN_ORDER = (
-    "{} has no contract, so it was not checked, and races were not looked for until the device "
-    "was next synchronised"
-)
 _BLOCK = 256
 """Bytes compared at a time; nearly all counts stand still, and pytest reads them for each test."""
 
@@ -70,24 +53,25 @@ def add_counts(evidence: Evidence, before: Any, after: Any, ledger: Any) -> None
             if unknown >= 0 and not name.startswith(_ONLY_COUNTED):
                 evidence.no_contract.add(name)
             if unknown >= 0 and lib.cs_may_order_anything(name.encode()):
-                evidence.note(_UNKNOWN_ORDER.format(name))
+                evidence.note(gaps.UNKNOWN_ORDER.format(name))
     for caller, calls in _increases(before.by_caller, after.by_caller):
         evidence.checked_by_library[_text(ledger.callers[caller])] += calls
     for number, calls in _increases(before.failed, after.failed):
         if number < lib.CS_MAX_FAILURES:
             evidence.failed_calls[_failed_call(ledger.failures[number])] += calls
         else:
-            evidence.note("calls failed in too many different ways to count them all")
+            evidence.note(gaps.TOO_MANY_FAILURES)
     for number, _ in _increases(before.unsimulated, after.unsimulated):
-        evidence.note(f"the simulator does not support {_text(ledger.unsimulated[number])}")
+        evidence.note(gaps.NOT_SIMULATED.format(_text(ledger.unsimulated[number])))
     evidence.operands.update(
         exact=after.exact - before.exact, inexact=after.inexact - before.inexact
     )
     launches = {name: getattr(after, x) - getattr(before, x) for name, x in _LAUNCHES.items()}
     evidence.launches.update(launches)
-    evidence.note(*(gap for x, gap in _GAPS.items() if getattr(after, x) > getattr(before, x)))
+    for count, gap in gaps.OF_COUNTS.items():
+        if getattr(after, count) > getattr(before, count):
+            evidence.note(gap)
     if after.unowned > before.unowned:
-        evidence.note(*pool_gaps())
+        evidence.note(*gaps.of_pools())
     if after.dropped > before.dropped:
-        lost = counted(after.dropped - before.dropped, "further finding")
-        evidence.note(f"{lost} {NO_ROOM}")
+        evidence.note(gaps.dropped(after.dropped - before.dropped))
