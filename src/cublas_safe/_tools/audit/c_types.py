@@ -1,24 +1,31 @@
-"""Turns pycparser's types into ctypes types, following a header's typedefs."""
+"""Turns cxxheaderparser's types into ctypes types, following a header's typedefs."""
 
 import ctypes
 import re
 from collections import defaultdict
+from itertools import dropwhile
 from typing import Any
 
-from pycparser import c_ast
+from cxxheaderparser import types as cxx
+from cxxheaderparser.simple import ClassScope, NamespaceScope
 
 from ..._contracts import abi
 from ..._report.errors import UsageError
 from ..._signatures.description import UNKNOWN, UnknownStructure, pointer_to, structure
-from .plain_c import TYPE_PREFIX
-from .split import SCOPE, TEXT, UNREADABLE
+from .split import TEXT, unmarked
 from .structures import alike
 
 DEEPEST_TYPE = 60
 
+_Path = tuple[str, ...]
+"""The structures that lie around a name, and perhaps the name itself. Namespaces are left out."""
+_Definition = tuple[Any, _Path]
+"""A node, or None if it could not be read, and the structures around it."""
+
+_MACRO_NAME = re.compile(r"[A-Z\d_]+|_.*")
+
 _BY_KEYWORDS = {
     "void": None,
-    "_Bool": ctypes.c_bool,
     "char": ctypes.c_char,
     "char signed": ctypes.c_byte,
     "char unsigned": ctypes.c_ubyte,
@@ -48,7 +55,7 @@ _BY_NAME = {
     TEXT: ctypes.c_char_p,
     "__builtin_va_list": ctypes.c_void_p,
     "dim3": type("dim3", (ctypes.Structure,), {"_fields_": [(x, ctypes.c_uint) for x in "xyz"]}),
-    "bool": ctypes.c_bool,
+    **dict.fromkeys(("bool", "_Bool"), ctypes.c_bool),
     "wchar_t": ctypes.c_wchar,
 }
 _CUDA_POINTERS = re.compile(
@@ -88,126 +95,152 @@ def _well_known(name: str) -> Any:
 class Types:
     """The type names of one header. Each is resolved late, as a tag may be defined after use."""
 
-    def __init__(self) -> None:
-        self._typedefs: dict[str, list[Any]] = defaultdict(list)
-        self._tags: dict[str, list[Any]] = defaultdict(list)
-        self._resolved: dict[Any, Any] = {}
-        self._open: set[Any] = set()
+    def __init__(self, namespaces: set[str]) -> None:
+        self._namespaces = {"", "std", "cuda", *namespaces}
+        self._typedefs: dict[_Path, list[_Definition]] = defaultdict(list)
+        self._tags: dict[_Path, list[_Definition]] = defaultdict(list)
+        self._bodies: dict[int, _Definition] = {}
+        """By the id of the name that a body shares with the declarators that follow it."""
+        self._resolved: dict[tuple[int, bool], Any] = {}
+        self._open: dict[int, Any] = {}
 
     def __contains__(self, name: object) -> bool:
-        return name in self._typedefs or _well_known(str(name)) is not UNKNOWN
+        path = self._path(unmarked(str(name)))
+        return path in self._typedefs or _well_known("::".join(path)) is not UNKNOWN
 
-    def learn(self, node: Any) -> None:
-        if isinstance(node, c_ast.Typedef):
-            self._typedefs[node.name].append(node.type)
-        elif _is_definition(node) and node.name:
-            self._tags[node.name].append(node)
-        for child in node:
-            self.learn(child)
+    def learn(self, block: NamespaceScope | ClassScope, scope: _Path = ()) -> None:
+        aliases = [(x.name, x.type) for x in block.typedefs]
+        for name, node in aliases + [(x.alias, x.type) for x in block.using_alias]:
+            self._typedefs[*scope, unmarked(name)].append((node, scope))
+        members = [_typename(x.type) for x in getattr(block, "fields", ())]
+        bodies: list[tuple[cxx.PQName, Any]] = [(x.typename, x) for x in block.enums]
+        for typename, body in bodies + [(x.class_decl.typename, x) for x in block.classes]:
+            name = name_of(typename, unnamed=str(id(body)))
+            definition = None if typename.classkey == "class" else body, (*scope, name)
+            self._bodies[id(typename)] = definition
+            self._tags[*scope, name].append(definition)
+            if any(x is typename for x in members):  # in C, a member's tag is a global one
+                self._tags[name,].append(definition)
+            if typename.classkey in ("struct", "union"):
+                self.learn(body, (*scope, name))
 
     def learn_unreadable(self, tag: str, alias: str) -> None:
         """So that another scope's type of the same name is not taken for it."""
         for table, name in ((self._tags, tag), (self._typedefs, alias)):
-            if name:
-                table[name].append(c_ast.IdentifierType([UNREADABLE]))
+            table[unmarked(name),].append((None, ()))
 
     def function(self, node: Any) -> Any:
-        """The function type that a declaration has, perhaps through a typedef, or None."""
-        if isinstance(node, c_ast.TypeDecl) and isinstance(node.type, c_ast.IdentifierType):
-            node = next(iter(self._typedefs.get(name_of(node), ())), None)
-        return node if isinstance(node, c_ast.FuncDecl) else None
+        """The function type that a variable has through a typedef, or None."""
+        found = self._typedefs.get(self._path(name_of(node))) if isinstance(node, cxx.Type) else ()
+        return found[0][0] if found and isinstance(found[0][0], cxx.FunctionType) else None
 
     def parameter(self, node: Any) -> Any:
-        found = self._resolve(node)
+        found = self._resolve(node, ())
         if not (isinstance(found, type) and issubclass(found, ctypes.Array)):
             return found
         return pointer_to(found._type_)
 
-    def _resolve(self, node: Any, name: str = "") -> Any:
-        if node in self._open:  # it is defined by way of itself
+    def _path(self, name: str) -> _Path:
+        *scopes, last = name.split("::")
+        return *dropwhile(self._namespaces.__contains__, scopes), last
+
+    def _resolve(self, node: Any, scope: _Path, name: str = "") -> Any:
+        """`name` is that of the typedef or the member that has this type."""
+        if id(node) in self._open:  # it is defined by way of itself
             return UNKNOWN
-        if (key := (node, self._in_structure())) not in self._resolved:
-            if sum(not _is_specifier(x) for x in self._open) > DEEPEST_TYPE:
+        if (key := (id(node), self._in_structure())) not in self._resolved:
+            if sum(not isinstance(x, ClassScope) for x in self._open.values()) > DEEPEST_TYPE:
                 raise UsageError(f"a type is defined by way of more than {DEEPEST_TYPE} others")
-            self._open.add(node)
-            self._resolved[key] = self._convert(node, name)
-            self._open.remove(node)
+            self._open[id(node)] = node
+            self._resolved[key] = self._convert(node, scope, name)
+            del self._open[id(node)]
         return self._resolved[key]
 
     def _in_structure(self) -> bool:
-        return any(map(_is_definition, self._open))
+        return any(isinstance(x, ClassScope) for x in self._open.values())
 
-    def _convert(self, node: Any, name: str) -> Any:
+    def _convert(self, node: Any, scope: _Path, name: str) -> Any:
         match node:
-            case c_ast.TypeDecl():
-                return self._resolve(node.type, node.declname or "")
-            case c_ast.PtrDecl():
+            case cxx.Pointer():
                 # A member's target plays no part in a layout, and may lead through every type.
                 if self._in_structure():
                     return ctypes.c_void_p
-                return pointer_to(self._resolve(node.type))
-            case c_ast.FuncDecl():
+                return pointer_to(self._resolve(node.ptr_to, scope, name))
+            case cxx.FunctionType() if not self._in_structure():
                 return ctypes.c_void_p
-            case c_ast.ArrayDecl():
-                element = self._resolve(node.type)
+            case cxx.Array():
+                element = self._resolve(node.array_of, scope, name)
                 if element in (UNKNOWN, None):
                     return UnknownStructure * 0
-                return element * (int(node.dim.value) if node.dim and not node.dim.value[7:] else 0)
-            case c_ast.IdentifierType() if node.names[0].startswith(TYPE_PREFIX):
-                return self._named(node.names[0].removeprefix(TYPE_PREFIX))
-            case c_ast.IdentifierType():
-                implied = ("int",) if "char" in node.names else ("int", "signed")
-                words = sorted(word for word in node.names if word not in implied)
+                size = node.size.format().strip("()") if node.size else ""
+                return element * (int(size) if re.fullmatch(r"[1-9]\d{0,6}", size) else 0)
+            case cxx.Type(cxx.PQName([cxx.FundamentalSpecifier(keywords)])):
+                implied = ("int",) if "char" in keywords else ("int", "signed")
+                words = sorted(word for word in keywords.split() if word not in implied)
                 return _BY_KEYWORDS.get(" ".join(words), UNKNOWN)
-            case _ if not _is_definition(node):
-                return self._defined(node.name, self._tags.get(node.name, []))
-            case c_ast.Enum():
+            case cxx.Type() if id(node.typename) in self._bodies:
+                return self._resolve(*self._bodies[id(node.typename)], name)
+            case cxx.Type():
+                return self._named(node.typename, scope)
+            case cxx.EnumDecl(base=None):
                 return ctypes.c_int
-        return self._structure(node, (node.name or name or "Anonymous").rpartition(SCOPE)[2])
+            case ClassScope():
+                return self._structure(node, scope, name)
+        return UNKNOWN
 
-    def _named(self, name: str) -> Any:
-        aliases = self._typedefs.get(name, [])
+    def _named(self, typename: cxx.PQName, scope: _Path) -> Any:
+        path = self._path(name_of(typename))
+        places = (scope[:depth] + path for depth in range(len(scope), 0, -1))
+        place = next((x for x in places if x in self._typedefs or x in self._tags), path)
+        aliases = [] if typename.classkey else self._typedefs.get(place, [])
         # In C++ a tag is a type's name. In C, `typedef struct x *x` gives that name to a pointer.
-        tags = [] if name in map(name_of, aliases) else self._tags.get(name, [])
-        return self._defined(name, aliases + tags)
-
-    def _defined(self, name: str, definitions: list[Any]) -> Any:
-        if (found := self._agreed(definitions)) is not UNKNOWN:
-            return found
-        found = _well_known(name)
+        tags = [] if path[-1] in (name_of(x) for x, _ in aliases) else self._tags.get(place, [])
+        # Two namespaces may give one name different meanings.
+        first, *rest = [self._resolve(*x, path[-1]) for x in aliases + tags] or [UNKNOWN]
+        if first is not UNKNOWN and all(x is not UNKNOWN and alike(x, first) for x in rest):
+            return first
+        found = _well_known("::".join(place))
         return _AS_MEMBERS.get(found, found) if self._in_structure() else found
 
-    def _agreed(self, definitions: list[Any]) -> Any:
-        """Two namespaces may give one name different meanings."""
-        first, *rest = [self._resolve(node) for node in definitions] or [UNKNOWN]
-        same = all(x is not UNKNOWN and alike(x, first) for x in rest)
-        return first if same else UNKNOWN
-
-    def _structure(self, node: Any, name: str) -> Any:
-        if not all(map(self._is_plain_member, node.decls)):
+    def _structure(self, node: ClassScope, scope: _Path, name: str) -> Any:
+        typename, members = node.class_decl.typename, [x for x in node.fields if not x.static]
+        name = name_of(typename, unnamed=name or "Anonymous")
+        if node.class_decl.bases or not all(self._is_plain(x, node) for x in members):
             return UNKNOWN
-        fields = [(x.name, self._resolve(x.type)) for x in node.decls]
-        return structure(name, fields, isinstance(node, c_ast.Union))
+        if any(_may_change_layout(x, name) for x in node.methods):
+            return UNKNOWN
+        named = [(unmarked(x.name or ""), x.type) for x in members]
+        fields = [(member, self._resolve(x, scope, member)) for member, x in named]
+        return structure(name, fields, typename.classkey == "union")
 
-    def _is_plain_member(self, node: Any) -> bool:
-        if not isinstance(node, c_ast.Decl) or node.bitsize or self.function(node.type):
+    def _is_plain(self, member: cxx.Field, owner: ClassScope) -> bool:
+        if member.bits is not None or any(x.return_type is member.type for x in owner.methods):
             return False
-        return bool(node.name) or (_is_definition(node.type) and not node.type.name)
+        defines_its_type = id(_typename(member.type)) in self._bodies
+        if member.name and member.value:  # `float X ALIGN(16)` looks like an initial value
+            return not (defines_its_type or _MACRO_NAME.fullmatch(member.name))
+        return bool(member.name) or defines_its_type
 
 
-def _is_specifier(node: Any) -> bool:
-    return isinstance(node, c_ast.IdentifierType | c_ast.Struct | c_ast.Union | c_ast.Enum)
+def _may_change_layout(method: cxx.Method, owner: str) -> bool:
+    """Whether it adds a hidden member, makes a value travel by its address, or is a macro."""
+    name = name_of(method.name)
+    if name == owner:
+        return owner in (name_of(x.type) for x in method.parameters)
+    is_macro = not method.static and bool(_MACRO_NAME.fullmatch(name))
+    return method.virtual or name.startswith("~") or is_macro
 
 
-def _is_definition(node: Any) -> bool:
-    if isinstance(node, c_ast.Enum):
-        return node.values is not None
-    return isinstance(node, c_ast.Struct | c_ast.Union) and node.decls is not None
+def _typename(node: Any) -> Any:
+    """That of the type from which a pointer or an array is made."""
+    while isinstance(node, cxx.Pointer | cxx.Array):
+        node = node.ptr_to if isinstance(node, cxx.Pointer) else node.array_of
+    return node.typename if isinstance(node, cxx.Type) else node
 
 
-def name_of(node: Any) -> str:
-    """How the header spells a type that is no pointer."""
-    while hasattr(node, "type"):
-        node = node.type
-    words = getattr(node, "names", None) or [node.name or "an unnamed type"]
-    return " ".join(words).removeprefix(TYPE_PREFIX).replace(SCOPE, "::")
+def name_of(node: Any, unnamed: str = "an unnamed type") -> str:
+    """How the header spells a name, or a type that is no pointer."""
+    found = _typename(node)
+    if not isinstance(found, cxx.PQName) or isinstance(found.segments[-1], cxx.AnonymousName):
+        return unnamed
+    return unmarked("::".join(x.format() for x in found.segments))

@@ -1,4 +1,7 @@
-"""Cuts preprocessed text into declarations, so that one which cannot be read spoils no other."""
+"""Cuts preprocessed text into declarations, and takes the compilers' extensions out of them.
+
+cxxheaderparser stops at the first thing that it cannot read, so it is given one at a time.
+"""
 
 import re
 from collections.abc import Iterator
@@ -9,18 +12,27 @@ from ..._report.errors import UsageError
 DEEPEST_BRACKETS = 200
 
 UNREADABLE = "@"
-"""Stands where an extension changes a type's layout. No C parser accepts it."""
+"""Stands where an extension changes a type's layout. The parser refuses it."""
 
 TEXT = "__text"
 """Stands for `const char *`, the one type whose qualifier matters: it is a string."""
 
-SCOPE = "__scope__"
-"""Stands for the `::` after a class, so that the whole is one name."""
+KEYWORD_AS_NAME = "__cpp_keyword_"
+"""Goes before a keyword of C++ that a C header may use as a name, as in `int new`."""
 
+_CPP_KEYWORD = re.compile(
+    r"(?<!= )\b(?:bool|wchar_t|char(?:8|16|32)_t|new|delete|this|export|concept|try|catch)\b"
+    r"|\b(?:class|namespace|template|typename|using|private|protected|public|friend|virtual"
+    r"|explicit|final|mutable|requires|operator(?!\s*\[))(?=\s*[,;)[])"
+)
 _TEXT = re.compile(r"(?<!signed )\bconst\s+char\s*\*")
-_COMPLEX = re.compile(r"\b(?:(cuda::std::|thrust::)|std::)?complex\s*<\s*(float|double)\s*>")
-_TEMPLATE_TARGET = re.compile(r"<[\w\s:,*]*(?:<[\w\s:,*]*>[\w\s:,*]*)?>(?=(?:\s|const\b)*[*&])")
-_TOKEN = re.compile(r""""(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|[\w$]+|\.\.\.|::|<<|->|\S""")
+_COMPLEX = re.compile(
+    r"(?<![\w:])(?:::)?(?:(cuda::std::|thrust::)|std::)?complex\s*<\s*(float|double)\s*>"
+)
+_TOKEN = re.compile(
+    r""""(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'"""
+    r"|\d[\w.']*|(?:::)?~?\w+(?:::~?\w+)*|\.\.\.|::|<<|->|&&|\S"
+)
 _PACK = re.compile(r"\s*#\s*pragma\s+pack\s*\((.*)\)")
 _NOISE = re.compile(
     r"(__)?(restrict|inline|const|volatile)(__)?|register|constexpr|_Noreturn|__extension__"
@@ -34,7 +46,7 @@ _ANNOTATION = re.compile(
 _LAYOUT = re.compile(
     r"(__)?(packed|align|aligned|alignas|_Alignas|mode|vector_size|transparent_union)(__)?"
 )
-_NAMESPACE = re.compile(r"\bnamespace ((?:\w+ :: )*\w+)")
+_WIDE_ENUMERATOR = re.compile(r"<< (3[2-9]|[4-6]\d)|\b0[xX]0*[1-9a-fA-F][\da-fA-F]{8}|\b\d{11}")
 _SYNONYMS = {
     "__signed__": ["signed"],
     "__signed": ["signed"],
@@ -44,6 +56,7 @@ _SYNONYMS = {
     "__asm__": ["asm"],
     "__asm": ["asm"],
     "&": ["*"],  # a C++ reference travels as a pointer
+    "&&": ["*"],
 }
 _CLOSERS = {"(": ")", "[": "]", "{": "}"}
 
@@ -66,6 +79,10 @@ def closing(tokens: list[str], start: int) -> int:
     return len(tokens) - 1
 
 
+def unmarked(name: str) -> str:
+    return name.replace(KEYWORD_AS_NAME, "")
+
+
 def _complex(found: re.Match[str]) -> str:
     """CUDA's templates are aligned as its own pairs are."""
     if found[1]:
@@ -85,8 +102,8 @@ def _tokens(text: str) -> list[str]:
             else:
                 packed[-1] = bool(pack[1].strip())
         elif not line.lstrip().startswith("#"):
-            line = _TEMPLATE_TARGET.sub("__template ", _COMPLEX.sub(_complex, line))
-            for token in _TOKEN.findall(_TEXT.sub(f" {TEXT} ", line)):
+            line = _CPP_KEYWORD.sub(rf"{KEYWORD_AS_NAME}\g<0>", _COMPLEX.sub(_complex, line))
+            for token in _TOKEN.findall(_TEXT.sub(f" {TEXT} ", re.sub(r"~\s+", "~", line))):
                 if packed[-1] and token == "{" and {"struct", "union"} & set(tokens[-2:]):
                     tokens.append(UNREADABLE)
                 if not _NOISE.fullmatch(token):
@@ -103,7 +120,9 @@ def _check_nesting(tokens: list[str]) -> None:
 
 
 def _without_annotations(tokens: list[str]) -> list[str]:
-    kept, at = [], 0
+    """Enumerators go too: all that matters is whether they may be wider than an int."""
+    kept: list[str] = []
+    at = 0
     while at < len(tokens):
         token, following = tokens[at], tokens[at + 1 : at + 2]
         if _ANNOTATION.fullmatch(token) or [token] == following == ["["]:
@@ -111,23 +130,14 @@ def _without_annotations(tokens: list[str]) -> list[str]:
             if any(map(_LAYOUT.fullmatch, tokens[at:end])):
                 kept.append(UNREADABLE)
             at = end
+        elif token == "{" and "enum" in kept[-3:]:
+            end = closing(tokens, at)
+            is_wide = _WIDE_ENUMERATOR.search(" ".join(tokens[at:end]))
+            kept += [UNREADABLE, "{", "}"] if is_wide else ["{", "}"]
+            at = end
         else:
             kept.append(token)
         at += 1
-    return kept
-
-
-def _without_scopes(tokens: list[str]) -> list[str]:
-    """A type loses its namespace and is joined to its class. A member function is left unread."""
-    namespaces = {"std", "cuda", *" ".join(_NAMESPACE.findall(" ".join(tokens))).split()}
-    kept: list[str] = []
-    for at, token in enumerate(tokens):
-        scope = kept[-2] if len(kept) > 1 and kept[-1] == "::" else ""
-        is_type = token.isidentifier() and tokens[at + 1 : at + 2] != ["("]
-        if is_type and scope.isidentifier() and scope != "typedef":
-            kept[-2:] = [token if scope in namespaces else scope + SCOPE + token]
-        else:
-            kept.append(token)
     return kept
 
 
@@ -141,7 +151,7 @@ def _linkage(head: list[str], outer: str) -> tuple[list[str], str]:
 def declarations(text: str) -> Iterator[Declaration]:
     """Without qualifiers, attributes and function bodies."""
     _check_nesting(tokens := _tokens(text))
-    tokens = _without_scopes(_without_annotations(tokens))
+    tokens = _without_annotations(tokens)
     scopes, at = [""], 0
     head: list[str] = []
     while at < len(tokens):
