@@ -22,7 +22,7 @@ static device_state devices[CS_MAX_DEVICES] = {
 
 static cublasComputeType_t compute_type(int type) {
     if (cs_is_double(type)) return CUBLAS_COMPUTE_64F;
-    /* This variable makes plain 32F round float32 to TF32, and only the pedantic type resists. */
+    /* With this variable, plain 32F rounds float32 to TF32. Only the pedantic type ignores it. */
     const char *override = getenv("NVIDIA_TF32_OVERRIDE");
     bool rounds = override && strcmp(override, "0") && (type == CUDA_R_32F || type == CUDA_C_32F);
     return rounds ? CUBLAS_COMPUTE_32F_PEDANTIC : CUBLAS_COMPUTE_32F;
@@ -96,7 +96,7 @@ static bool choose(cs_matmul *matmul, int index, uint64_t workspace) {
     return !status && found;
 }
 
-/* A workspace buys a split sum and costs a second launch, which a small product never repays. */
+/* A workspace allows a split sum, whose second launch costs more than a small product gains. */
 static bool worth_a_workspace(const cs_product *p) {
     return p->k > 512 || (double)p->m * (double)p->n * (double)p->batch > 512.0 * 512.0;
 }
@@ -162,7 +162,7 @@ static bool in_primary_context(int device) {
     return !cs_primary_context(device, &primary) && !cs_cu.cuCtxGetCurrent(&current) && current == primary;
 }
 
-/* Any other stream borrows one in stream order, so no two that overlap ever share. */
+/* Any other stream allocates one in stream order, so streams that run at once never share one. */
 static int run_with_workspace(const launch *l) {
     device_state *state = &devices[l->matmul->device];
     size_t bytes = l->matmul->choices[1].workspaceSize;

@@ -68,8 +68,8 @@ void cs_leave_device(bool pushed) {
     if (pushed) cs_cu.cuCtxPopCurrent_v2(&popped);
 }
 
-/* A wait cannot be given up, so this polls. An older driver shows only the blocking streams. */
-static int poll_context(double patience) {
+/* A wait cannot be interrupted, so this polls. An older driver shows only the blocking streams. */
+static int poll_context(double wait_seconds) {
     enum { PAUSES_A_SECOND = 500 };
     CUcontext context;
     CUevent event = NULL;
@@ -78,24 +78,25 @@ static int poll_context(double patience) {
     if (!status && event) status = cs_cu.cuCtxRecordEvent(context, event);
     for (int pauses = 0; !status || status == CUDA_ERROR_NOT_READY; pauses++) {
         status = event ? cs_cu.cuEventQuery(event) : cs_cu.cuStreamQuery(CU_STREAM_LEGACY);
-        if (status != CUDA_ERROR_NOT_READY || pauses >= patience * PAUSES_A_SECOND) break;
+        if (status != CUDA_ERROR_NOT_READY || pauses >= wait_seconds * PAUSES_A_SECOND) break;
         usleep(1000000 / PAUSES_A_SECOND);
     }
     if (event) cs_cu.cuEventDestroy_v2(event);
     return status;
 }
 
-static int current_context_error(double patience) {
+static int current_context_error(double wait_seconds) {
     CUstreamCaptureStatus capturing;
     int status = cs_cu.cuStreamIsCapturing(CU_STREAM_LEGACY, &capturing);
-    if (!status && patience) status = isinf(patience) ? cs_cu.cuCtxSynchronize() : poll_context(patience);
+    if (!status && wait_seconds)
+        status = isinf(wait_seconds) ? cs_cu.cuCtxSynchronize() : poll_context(wait_seconds);
     return cs_is_sticky(status) || status == CUDA_ERROR_NOT_READY ? status : 0;
 }
 
 /* The error that has killed a context, or 0. No context is created in order to ask. */
-int cs_sticky_error(bool look_everywhere, double patience) {
+int cs_sticky_error(bool look_everywhere, double wait_seconds) {
     bool has_context = cs_current_device() >= 0;
-    int count, error = has_context ? current_context_error(patience) : 0;
+    int count, error = has_context ? current_context_error(wait_seconds) : 0;
     if (has_context && !look_everywhere) return error; /* each wrapped call asks, so it must be cheap */
     if (!cs_have_driver() || cs_cu.cuDeviceGetCount(&count)) return 0;
     for (int device = 0; device < count && !error; device++) {
@@ -106,7 +107,7 @@ int cs_sticky_error(bool look_everywhere, double patience) {
         int status = cs_cu.cuDevicePrimaryCtxRetain(&context, device);
         if (status) return cs_is_sticky(status) ? status : 0;
         if (!cs_cu.cuCtxPushCurrent_v2(context)) {
-            error = current_context_error(patience);
+            error = current_context_error(wait_seconds);
             cs_leave_device(true);
         }
         cs_cu.cuDevicePrimaryCtxRelease_v2(device);

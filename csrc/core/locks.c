@@ -3,8 +3,8 @@
 #include <pthread.h>
 #include <time.h>
 
-/* A cache line each, so that threads which use different locks do not slow one another. A lock is
- * held for less time than it takes to fall asleep, so a thread that finds one taken spins first. */
+/* Each has its own cache line, so threads that use different locks do not slow one another. A lock is held
+ * for less time than it takes to sleep and wake, so a thread that finds one taken spins first. */
 static struct {
     _Alignas(64) pthread_mutex_t mutex;
 } locks[CS_LOCK_COUNT] = {[0 ... CS_LOCK_COUNT - 1] = {PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP}};

@@ -16,7 +16,7 @@ enum { MOST_FUNCTIONS = 256, MOST_FRAMES = 24 };
 typedef struct runtime {
     struct runtime *next;
     uintptr_t low, high;
-    unsigned long long unloads; /* after another, a new build may lie in its place */
+    unsigned long long unloads; /* after a further unload, another file may lie there */
     void *last_error;
     int count;
     struct {

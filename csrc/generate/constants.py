@@ -12,7 +12,7 @@ from cublas_safe._report.rules import VERDICTS
 COPIES = 3
 """A routine can be hooked in this many loaded libraries at once, such as cuBLAS 12 and 13."""
 _UNKNOWN_ROUTINES = 512
-"""cuSPARSE and cuDNN take about half of them."""
+"""Room for the names of routines with no row. cuSPARSE and cuDNN take about half of it."""
 _CALLED_BY_US = ("cublasLtMatmul", "cuMemcpyAsync", "cuMemAlloc_v2", "cuMemFree_v2")
 
 

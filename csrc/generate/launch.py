@@ -20,7 +20,7 @@ def main(*outputs: str) -> None:
         sys.exit("\n  ".join(["The contract table cannot be built:", *found]))
     for output in map(Path, outputs):
         text = "".join(importlib.import_module(output.stem).source())
-        if not output.exists() or output.read_text() != text:  # or it would be compiled again
+        if not output.exists() or output.read_text() != text:  # an unchanged file is not rebuilt
             output.write_text(text)
 
 

@@ -80,7 +80,7 @@ def _typed(operation: str) -> list[Routine]:
 
 @functools.cache
 def _modern(name: str) -> Family:
-    """The row of a legacy routine's _v2 form, but sparing whatever its own row spares."""
+    """The row of a legacy routine's _v2 form, but with the legacy row's unused operands."""
     own, modern = ROUTINES[name].family, ROUTINES[f"{name}_v2"].family
     spared = {
         key: replace(modern.data[key], scaled_by=x.scaled_by)

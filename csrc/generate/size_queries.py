@@ -33,7 +33,7 @@ def _call(family: Family, real: str) -> str:
         elif isinstance(x, Data) and x.side == "HOST" and x.access != "reads":
             passed.append(("void *", "&(int64_t){0}"))  # the caller's own must stay as it is
         elif x and x.ctype == "REAL":
-            # Thunks keep no such value. They are the bounds of an interval, which must ascend.
+            # Thunks keep no floating-point values. These are an interval's ends, so must ascend.
             passed.append((real, str(index)))
         else:
             passed.append(("int64_t", to_c(name, family)))

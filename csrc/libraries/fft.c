@@ -1,4 +1,4 @@
-/* Holds the buffers of a cuFFT execution to its plan. */
+/* Checks the buffers of a cuFFT execution against its plan. */
 #include "libraries.h"
 #include "state/arrays.h"
 
@@ -94,7 +94,7 @@ static void add_work_area(cs_call *call, const cs_fft_plan *plan, int argument) 
     cs_access *access = cs_add_block(call, &data, plan->work_area);
     if (!access) return;
     access->attribute = WORK_AREA;
-    /* Its memory may belong to a later array by now, whose bounds say nothing. */
+    /* The work area's memory may belong to a later array by now, whose bounds are irrelevant. */
     cs_array array;
     if (cs_find_array(plan->work_area, &array) && array.allocator == plan->work_allocator && array.alive &&
         array.generation != plan->work_generation) {

@@ -66,7 +66,7 @@ static bool begin(const cs_call *call, int batch, cs_fft_plan *plan) {
     return true;
 }
 
-/* A program may go by either of cuFFT's two answers. */
+/* cuFFT reports the work size in two ways, and a program may use either answer. */
 static void finish(const cs_call *call, int reported, cs_fft_plan *plan) {
     size_t size = 0, *told = (size_t *)value_or(call, reported, 0);
     if (call->get->work_size && !call->get->work_size((int)key_of(call), &size))

@@ -1,4 +1,4 @@
-/* Holds a free to the allocation that it names. */
+/* Checks that a free is given a live allocation of the right kind. */
 #include "libraries.h"
 #include "state/arrays.h"
 

@@ -5,7 +5,7 @@
 
 typedef cs_groups_arguments arguments;
 
-/* Argument numbers, but for its type. The result has no operation. */
+/* The fields are argument numbers, except for the type. The result has no operation. */
 typedef struct {
     int rows, cols, op, table, ld, type;
 } matrix;

@@ -1,4 +1,4 @@
-/* The driver's launch functions, which say the same in three ways. */
+/* Reads the driver's three launch functions, which take the same facts in different forms. */
 #include <string.h>
 
 #include "libraries.h"

@@ -28,7 +28,7 @@ static descriptor open_descriptor(cs_call *call, int argument, bool is_layout) {
     const cs_getters *get = call->get;
     int64_t address = call->values[argument];
     descriptor opened = {is_layout ? get->lt_layout : get->lt_operation, (void *)address, argument, false};
-    /* Only an address that fits in 32 bits, as a truncated one does, is worth a system call. */
+    /* Probing costs a system call, so only an address that looks truncated to 32 bits is probed. */
     bool lost = address && (address == (int32_t)address || address == (uint32_t)address) &&
                 !cs_readable((uint64_t)address);
     if (lost) cs_add_fault(call, CS_INVALID_HANDLE, argument);

@@ -1,4 +1,4 @@
-/* CUDA's memsets. Unlike a kernel, they are at home in pinned memory and on any GPU. */
+/* CUDA's memsets. Unlike a kernel, they may rightly be given pinned memory, or another GPU's. */
 #include "pitched.h"
 
 static void follow_the_memory(cs_call *call) {
@@ -14,7 +14,7 @@ void cs_read_memset(cs_call *call, const cs_memset_arguments *at) {
     follow_the_memory(call);
 }
 
-/* These are argument numbers, but for the item's size. */
+/* These are argument numbers, except for the item's size. */
 static void add_rows(cs_call *call, int pointer, int pitch, int width, int height, int itemsize) {
     const int64_t *values = call->values;
     cs_pitched memory = {

@@ -1,4 +1,4 @@
-/* Holds a workspace to the size that its routine's own query asks for. */
+/* Checks a workspace against the size that its routine's own query asks for. */
 #include "libraries.h"
 
 /* A query may read through its pointers, so it gets none from a call that is known to be wrong. */
@@ -29,7 +29,7 @@ void cs_add_workspace(cs_call *call, cs_data data, int64_t needed, int stated) {
     if (!access) return;
     access->type = CS_TYPE_BYTES; /* an array of any type will do */
     cs_validate_workspace(call);
-    /* Where the memory is known to be there, only the number is wrong, and it may go unread. */
+    /* If the memory itself is large enough, only the stated length is wrong, which may do no harm. */
     if (understated && !access->refused && access->exact)
         cs_doubt(call, access, CS_SHORT_WORKSPACE, CS_PROBABLE);
     else if (understated && !access->refused) cs_refuse(call, access, CS_SHORT_WORKSPACE);

@@ -1,5 +1,5 @@
-/* NCCL queues nothing while a group is open. When that ends, its work follows all of the group's
- * streams, and they all follow its work. */
+/* NCCL queues nothing while a group is open. When the group ends, its work waits for all of its streams, and
+ * they all wait for its work. */
 #include <string.h>
 
 #include "ordering.h"

@@ -1,4 +1,4 @@
-/* Reports two uses of memory that must not meet as they do. */
+/* Reports two uses of memory that conflict: a race, a use after a free, or an escape from a capture. */
 #include <stdio.h>
 
 #include "ordering.h"

@@ -40,14 +40,14 @@ bool cs_check_context(cs_call *call) {
     return false;
 }
 
-static int look(uint64_t scope, bool everywhere, double patience) {
+static int find_fault(uint64_t scope, bool everywhere, double wait_seconds) {
     /* Waiting for the context would break a capture on any stream. */
-    if (patience && cs_any_capture()) patience = 0;
-    int error = cs_sticky_error(everywhere, patience);
-    if (!error && patience) cs_clear_suspects(), cs_note_wait_for_all();
+    if (wait_seconds && cs_any_capture()) wait_seconds = 0;
+    int error = cs_sticky_error(everywhere, wait_seconds);
+    if (!error && wait_seconds) cs_clear_suspects(), cs_note_wait_for_all();
     if (!cs_is_sticky(error)) return error;
     static const int64_t no_values[CS_MAX_ARGUMENTS];
-    static const cs_site nowhere; /* whoever is asking did not launch it */
+    static const cs_site nowhere; /* the code that is asking did not launch it */
     cs_call call;
     cs_start_call(&call, &cs_routines[CS_NUMBER_OF_cuLaunchKernel], no_values);
     call.scope.id = scope;
@@ -57,13 +57,13 @@ static int look(uint64_t scope, bool everywhere, double patience) {
     return error;
 }
 
-/* Returns the error that has killed a context, or 0. With `wait`, the caller vouches that the
- * context was alive when the scope began, so the scope is blamed in any case. */
+/* Returns the error that has killed a context, or 0. With `wait`, the caller knows that the context was alive
+ * when the scope began, so any fault is this scope's. */
 int cs_look_for_fault(uint64_t scope, int wait) {
-    if (wait) return look(scope, true, INFINITY);
-    return cs_has_suspects() && !blamed ? look(scope, false, 0) : 0;
+    if (wait) return find_fault(scope, true, INFINITY);
+    return cs_has_suspects() && !blamed ? find_fault(scope, false, 0) : 0;
 }
 
 int cs_await_last_kernels(uint64_t scope, double seconds) {
-    return !cs_has_suspects() || blamed || look(scope, true, seconds) != CUDA_ERROR_NOT_READY;
+    return !cs_has_suspects() || blamed || find_fault(scope, true, seconds) != CUDA_ERROR_NOT_READY;
 }

@@ -48,7 +48,7 @@ void cs_note_failure(cs_call *call, int status) {
         is_runtimes_own(call, status))
         return;
     cs_find_written_name(call);
-    /* Python code that only asks whether there is a GPU may well do without one. */
+    /* Python code that only asks whether there is a GPU may be able to work without one. */
     bool is_probe = routine->is_query && call->caller.kind == CS_BRIDGE;
     if (!is_probe && !cs_started())
         cs_note_need_of_cuda(call->caller.kind == CS_BRIDGE ? 0 : call->caller.address, false);

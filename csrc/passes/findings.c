@@ -4,7 +4,7 @@
 #include "core/locks.h"
 #include "passes.h"
 
-enum { DEAD_CONTEXT = 1 }; /* the one key of everything that follows from a fault */
+enum { DEAD_CONTEXT = 1 }; /* all that follows from a kernel's fault shares this key */
 
 static uint64_t mix(uint64_t key, uint64_t part) { return key * 0x100000001b3 + part; }
 
@@ -30,15 +30,15 @@ static bool is_from_null(const cs_call *call, uint64_t address) {
     return !address || (address <= UINT32_MAX && strstr(call->routine->name, "Memset"));
 }
 
-/* Such a library's users could not mend its calls. See _contracts/callers.py. */
-static bool is_excused(const cs_call *call, const cs_fault *fault) {
+/* Users cannot fix the calls that NVIDIA's own libraries make. See _contracts/callers.py. */
+static bool is_exempt(const cs_call *call, const cs_fault *fault) {
     return call->caller.kind == CS_KNOWS_MORE &&
            (fault->rule == CS_OVERLAP || fault->rule == CS_BAD_DIMENSION ||
             fault->rule == CS_SHORT_WORKSPACE ||
             (fault->rule == CS_INVALID_POINTER && is_from_null(call, fault->access.region.address)));
 }
 
-/* A launch is written <<<...>>> more often than by any name. */
+/* Finds the static runtime's routine that the user wrote. A launch is usually <<<...>>>, so has none. */
 void cs_find_written_name(cs_call *call) {
     const cs_routine *routine = call->routine;
     if (!call->written_as && *routine->library->runtime_retries && routine->effect.kind != CS_LAUNCHES &&
@@ -47,7 +47,7 @@ void cs_find_written_name(cs_call *call) {
         call->written_as = cs_static_runtime_routine(&call->caller.address);
 }
 
-/* Either of its names can be ignored. */
+/* `ignore` may name either the driver's routine or the runtime's. */
 int cs_severity_in(const cs_call *call, const cs_policy *policy, int rule, int certainty) {
     const char *library = call->caller.path;
     int severity = cs_severity(policy, rule, certainty, call->routine->name, library);
@@ -63,7 +63,7 @@ static bool apply_policy(cs_call *call, const cs_policy *policy) {
     for (int i = 0; policy && i < call->fault_count; i++) {
         cs_fault *fault = &call->faults[i];
         fault->severity = cs_severity_in(call, policy, fault->rule, fault->certainty);
-        if (is_excused(call, fault)) call->undecided = true, fault->severity = CS_IGNORED;
+        if (is_exempt(call, fault)) call->undecided = true, fault->severity = CS_IGNORED;
         error |= fault->severity == CS_ERROR;
         if (fault->severity != CS_IGNORED) call->faults[kept++] = *fault;
     }
@@ -94,7 +94,7 @@ static bool keeps_ranks_waiting(const cs_call *call) {
     return call->routine->has_data && call->get && call->get->ranks && call->handle.ranks != 1;
 }
 
-/* Python has the finding, and C only skips the call. A loop's repeats are told once. */
+/* Python has the finding, and C only skips the call. A loop warns of waiting ranks only once. */
 void cs_note_refused_foreign_call(cs_call *call, uint64_t place) {
     static _Atomic uint64_t last_place;
     cs_note_refusal(call, 0);
@@ -111,7 +111,7 @@ static void make_record(cs_call *call, cs_site *site, uint64_t key, bool refused
     record->key = key, record->refused = refused;
 }
 
-/* With no scope left, nobody would hear of a refusal, so the call has to go through. */
+/* If the scope has closed meanwhile, nothing would report a refusal, so the call has to go through. */
 static __attribute__((noinline)) bool write_record(cs_call *call, cs_site *site, uint64_t key, bool error,
                                                    bool refused) {
     cs_record record;

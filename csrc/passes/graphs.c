@@ -25,8 +25,8 @@ static bool is_written_in(const cs_capture *capture, const cs_use *use) {
     return false;
 }
 
-/* A library may well set a lasting buffer up with cudaMalloc, so only a pool's block counts. Gives
- * the array's born_in_capture. */
+/* A library may rightly allocate a lasting buffer with cudaMalloc during a capture, so only a pool's block
+ * counts. Gives the array's born_in_capture. */
 static int allocated_in(const cs_capture *capture, const cs_use *use) {
     cs_array array;
     bool is_new = cs_find_array(use->region.address, &array) && array.generation > capture->generation;

@@ -13,7 +13,7 @@ typedef struct {
     cs_use uses[32];
 } cs_work;
 
-/* Two uses that must not meet as they do. For an escape, the first is the capture itself. */
+/* Two uses that conflict. For an escape, the first is the capture itself. */
 typedef struct {
     int kind;
     cs_use earlier, later;

@@ -1,5 +1,5 @@
-/* Holds the work that a call queues against the work that is queued already. It is judged and kept
- * under one lock, so that of two threads one always sees the other. */
+/* Compares the work that a call queues with the work that is queued already. It is checked and recorded under
+ * one lock, so that of two threads one always sees the other's work. */
 #include "core/locks.h"
 #include "ordering.h"
 
@@ -33,7 +33,7 @@ static bool find_fault(const cs_call *call, const cs_work *work, const cs_moment
                        cs_use_pair *found) {
     const cs_request *r = call->request;
     const cs_graph *graph = r && r->graph ? cs_find_graph(r->graph) : NULL;
-    /* What was not captured before our eyes may hold events, or functions of the host. */
+    /* A graph whose capture we did not see may contain events or host functions, which order anything. */
     if (r && (r->records_event || (r->graph && (!graph || graph->orders_unseen)))) cs_order_unseen(moment);
     if (graph) cs_event_awaited(r->graph, moment);
     bool computes = r || (work->count && !work->uses->frees);

@@ -1,6 +1,6 @@
-/* Keeps a program from going on past a refused call as if it had worked. Until somebody has been
- * told of the refusal, the next wait or download fails, as it would have after the fault. Where the
- * scope raises, the refusal's record is also held for the ctypes call to raise as it returns. */
+/* Keeps a program from going on past a refused call as if it had worked. Until the refusal has been reported,
+ * the next wait or download fails, as it would have after the fault. In a scope that raises, the refusal's
+ * record is also kept for the ctypes call to raise when it returns. */
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
@@ -26,7 +26,7 @@ static _Thread_local cs_thread_refusal own;
 
 cs_thread_refusal *cs_refusal_of_thread(void) { return &own; }
 
-/* A runtime remembers the failure that we gave it, and would report it at some innocent call. */
+/* CUDA's runtime remembers the failure that we returned, and would report it at a later, correct call. */
 static _Thread_local struct {
     uint64_t scope;
     unsigned long long unloads;
@@ -80,7 +80,7 @@ cs_record *cs_note_refusal(cs_call *call, uint64_t key) {
     lock();
     cs_unreported *unreported = raises && foreign_call ? NULL : cs_unreported_in(call->scope.id, &parent);
     if (unreported) {
-        /* With no call to raise from, the record of the one that the next wait fails for is held. */
+        /* No ctypes call is there to raise it, so keep the record for the wait that will fail. */
         is_wanted &= !unreported->fails_next_wait;
         if (is_wanted) free(take_held(0, NULL));
         if (raises && !cs_on_python_thread()) refused_on_worker_at = now;
@@ -149,8 +149,8 @@ static bool is_download(cs_call *call) {
     return to_host;
 }
 
-/* Whether this scope, or one that it runs inside, has a refusal that this call must answer for. */
-static bool settle(cs_call *call, bool downloads) {
+/* Whether this call must fail for an unreported refusal in its scope, or in a scope around that. */
+static bool take_unreported(cs_call *call, bool downloads) {
     bool is_due = !own.library || (downloads && own.library == cs_caller_of(call)->path), fails = false;
     lock();
     cs_unreported *unreported;
@@ -171,7 +171,7 @@ bool cs_fails_for_refusal(cs_call *call) {
         return false;
     }
     cs_foreign_call *foreign_call = call->foreign_call;
-    bool settled = settle(call, downloads);
+    bool settled = take_unreported(call, downloads);
     if (!settled && !(foreign_call && foreign_call->has_refusal)) return false;
     if (foreign_call) foreign_call->has_refusal = true, foreign_call->failed_for_earlier |= settled;
     bool may_go_on = !downloads && !foreign_call && cs_caller_of(call)->kind == CS_USER;
@@ -180,7 +180,7 @@ bool cs_fails_for_refusal(cs_call *call) {
     return true;
 }
 
-/* Much code drops the status and asks for the last error. A call that cannot but fail sets that. */
+/* Much code ignores the status and asks for the last error. We set that with a call that must fail. */
 void cs_set_last_error(cs_call *call) {
     if (!call->get->device_count) return note_error_of_callers_runtime(call);
     call->get->device_count(NULL);

@@ -1,5 +1,5 @@
-/* Notes the user's code that needed CUDA when it had not started. Python asks later whether it ever
- * did start, since a runtime's first call comes before that. */
+/* Notes which library needed CUDA before it had started. That is normal for a runtime's first call, so Python
+ * asks later whether CUDA ever did start. */
 #include <stdio.h>
 
 #include "core/image.h"

@@ -1,4 +1,4 @@
-/* Turns every call that orders work, by design or in passing, into a step of the clocks. */
+/* Advances the clocks for every call that orders work, whether that is its purpose or a side effect. */
 #include "core/locks.h"
 #include "ordering.h"
 
@@ -14,7 +14,7 @@ void cs_note_wait_for_all(void) {
     cs_unlock(CS_ORDER_LOCK);
 }
 
-/* Which stream it was given is not known, so any may now wait for anything. */
+/* We do not know which stream the call used, so any stream may now be waiting for anything. */
 void cs_note_unknown_order(void) {
     cs_lock(CS_ORDER_LOCK);
     cs_all_orders_unseen();
@@ -46,8 +46,8 @@ void cs_waits_before(cs_call *call) {
     cs_unlock(CS_ORDER_LOCK);
 }
 
-/* Inside a capture nothing happens yet. With a flag, an event's record or wait joins the graph to
- * the world outside it. */
+/* Inside a capture nothing runs yet. An event that is recorded or awaited with the external flag orders the
+ * graph with work outside it. */
 static void note_in_capture(const cs_call *call) {
     int kind = call->routine->effect.kind;
     if (kind != CS_ORDERS_UNSEEN && !cs_amount(call)) return;

@@ -1,5 +1,5 @@
-/* Reports a kernel that is still running after its time. Events on both sides of the launch tell
- * running from waiting in line. The thread exists only once `kernel_timeout` has been used. */
+/* Reports a kernel that runs past its timeout. An event on each side of the launch shows whether it is
+ * running or only queued. The thread exists only once `kernel_timeout` has been used. */
 #include <pthread.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -63,12 +63,12 @@ static void report(const timing *t) {
     cs_record record;
     cs_fill_record(&call, &t->site, &record);
     cs_lock(CS_SCOPE_LOCK);
-    bool unheard = !cs_keep_scope(&call.scope.id, call.caller.address);
+    bool scope_has_closed = !cs_keep_scope(&call.scope.id, call.caller.address);
     cs_unlock(CS_SCOPE_LOCK);
     if (cs_report_faults(&call) && cs_is_same_file(&abandon_to, abandon_to.number) &&
         write(abandon_to.number, &record, sizeof record) > 0)
         _exit(1);
-    if (unheard || call.fault_count) cs_print_record(&record);
+    if (scope_has_closed || call.fault_count) cs_print_record(&record);
 }
 
 static bool is_pending(CUevent event) { return cs_cu.cuEventQuery(event) == CUDA_ERROR_NOT_READY; }
@@ -151,7 +151,7 @@ void cs_timing_end(const cs_call *call, const cs_launch *launched) {
     cs_name_library(call->caller.address, &t->site);
     cs_python_stack(t->site.stack, sizeof t->site.stack);
     lock();
-    /* If the line is still full, whatever holds it up is being watched already. */
+    /* If the list is still full, the kernel that blocks the queue is in it already. */
     if (pending == MOST_PENDING) sweep(false);
     if (t->ended && pending < MOST_PENDING) {
         *last = t;

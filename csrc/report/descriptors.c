@@ -22,7 +22,7 @@ void cs_close_descriptor(cs_descriptor *descriptor) {
     descriptor->number = -1;
 }
 
-/* By its number, since conda's Python and the C library that it is built for lack the function. */
+/* A raw system call, since the C library that conda's Python is built for lacks memfd_create(). */
 int cs_memory_file(const char *name) {
     enum { CLOSE_ON_EXEC = 1 };
     return (int)syscall(SYS_memfd_create, name, CLOSE_ON_EXEC);

@@ -1,5 +1,5 @@
-/* If the process dies before Python has taken a finding, a new Python is started to tell it. Where that
- * cannot be done, or cannot wait, one terse line says what it was. */
+/* If the process dies before Python has taken a finding, a new Python is started to print it. If that is not
+ * possible, or there is no time, C prints one short line for it. */
 #include <errno.h>
 #include <fcntl.h>
 #include <pthread.h>
@@ -15,12 +15,12 @@
 #include "core/locks.h"
 #include "report.h"
 
-/* The others end a process only if it has no handler for them. */
+/* The first five are crashes. The others end a process only if it has no handler for them. */
 enum { CRASHES = 5 };
 static const int fatal_signals[] = {SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGSEGV, SIGHUP, SIGQUIT, SIGTERM};
 
-/* One handler goes in at the first foreign call and one at the first finding. Another's may come
- * between them and pass a signal on, so each remembers what it displaced. */
+/* One handler is installed at the first foreign call, and one at the first finding. Somebody else's may be
+ * installed in between and pass signals on, so each remembers the handler that it replaced. */
 typedef struct {
     struct sigaction displaced[CS_LENGTH(fatal_signals)];
     bool taken[CS_LENGTH(fatal_signals)];
@@ -78,7 +78,7 @@ static void append_argument(line *out, const cs_routine *routine, int argument) 
     append(out, name, 0);
 }
 
-__attribute__((no_sanitize("thread"))) static void say(line *out) {
+__attribute__((no_sanitize("thread"))) static void print_line(line *out) {
     int numbers[] = {destination.number, STDERR_FILENO};
     out->text[out->length++] = '\n';
     for (size_t i = 0; i < CS_LENGTH(numbers); i++)
@@ -91,18 +91,18 @@ static void append_frame(line *out, const cs_site *site) {
     append(out, frame ? frame : "", '\n');
 }
 
-static void tell_crash(const cs_record *record) {
+static void print_crash(const cs_record *record) {
     line out = {.length = 0};
     append(&out, "cublas_safe: [native-crash] the process crashed inside ", 0);
     append(&out, *record->crash.function ? record->crash.function : "a function with no name", 0);
     append_frame(&out, &record->site);
-    say(&out);
+    print_line(&out);
 }
 
 void cs_print_record(cs_record *record) {
     if (record->told || has_reader()) return;
     record->told = true;
-    if (record->crash.signal) return tell_crash(record);
+    if (record->crash.signal) return print_crash(record);
     const cs_routine *routine = &cs_routines[record->routine];
     for (int i = 0; i < record->fault_count; i++) {
         const cs_fault *fault = &record->faults[i];
@@ -120,17 +120,17 @@ void cs_print_record(cs_record *record) {
             append(&out, record->launches.each[0].name, 0);
         }
         if (fault->rule == CS_KERNEL_TIMEOUT) append(&out, " is still running", 0);
-        /* ctypes and cffi call through libffi, which is nobody's culprit. */
+        /* ctypes and cffi call through libffi, so naming that would mislead. */
         const char *library = strstr(record->site.library, "/libffi") ? "" : record->site.library;
         append(&out, library[0] ? ", called from " : "", 0);
         append(&out, library, 0);
-        /* A stuck program may never get to tell more. */
+        /* A stuck program may never print the full finding, so give the line now. */
         if (fault->rule == CS_KERNEL_TIMEOUT) append_frame(&out, &record->site);
-        say(&out);
+        print_line(&out);
     }
 }
 
-/* Whoever reads the report may have to wait as long as the other ranks do, so this goes first. */
+/* The report may not appear until the other ranks stop waiting, so this is printed at once. */
 void cs_warn_of_waiting_ranks(const cs_record *record) {
     const cs_routine *routine = &cs_routines[record->routine];
     const cs_fault *fault = record->faults, *end = fault + record->fault_count;
@@ -150,17 +150,17 @@ void cs_warn_of_waiting_ranks(const cs_record *record) {
     }
     append_frame(&out, &record->site);
     append(&out, "; other ranks wait until it makes the call again, or the job is ended", 0);
-    say(&out);
+    print_line(&out);
 }
 
-/* Without the lock, which the dying thread may hold. */
+/* It takes no lock, because the dying thread may hold it. */
 __attribute__((no_sanitize("thread"))) void cs_print_records(uint64_t scope) {
     cs_ledger *ledger = cs_current_ledger();
     for (cs_record *r = ledger->records; r < ledger->records + ledger->used; r++)
         if (r->scope && (!scope || r->scope == scope)) cs_print_record(r);
 }
 
-static bool is_untold(const cs_record *record) { return record->scope && !record->told && !has_reader(); }
+static bool is_unprinted(const cs_record *record) { return record->scope && !record->told && !has_reader(); }
 
 /* snprintf may allocate. */
 static char *in_decimal(int number, char text[12]) {
@@ -170,12 +170,12 @@ static char *in_decimal(int number, char text[12]) {
 }
 
 /* The descriptors are copied, since the originals would close when the new process starts. */
-__attribute__((no_sanitize("thread"))) static bool tell_in_full(cs_ledger *ledger) {
+__attribute__((no_sanitize("thread"))) static bool print_with_python(cs_ledger *ledger) {
     int file = python && code ? cs_memory_file("cublas-safe-findings") : -1, status = 1;
     int out = cs_is_same_file(&destination, destination.number) ? destination.number : STDERR_FILENO;
     bool is_ready = file >= 0 && cs_is_same_file(&destination, out);
     for (cs_record *r = ledger->records; is_ready && r < ledger->records + ledger->used; r++)
-        if (is_untold(r)) is_ready = write(file, r, sizeof *r) == sizeof *r;
+        if (is_unprinted(r)) is_ready = write(file, r, sizeof *r) == sizeof *r;
     int copies[] = {fcntl(file, F_DUPFD, 3), fcntl(out, F_DUPFD, 3)};
     char numbers[2][12];
     if (is_ready && copies[0] >= 0 && copies[1] >= 0) {
@@ -197,29 +197,29 @@ __attribute__((no_sanitize("thread"))) static bool tell_in_full(cs_ledger *ledge
     return !status;
 }
 
-/* `any` tells even with no finding. A second thread must not end the process meanwhile. */
-__attribute__((no_sanitize("thread"))) static void tell_all(bool any) {
-    enum { PATIENCE_SECONDS = 20 };
+/* With `any`, it reports even if there is no finding. A second dying thread waits for the first. */
+__attribute__((no_sanitize("thread"))) static void print_all(bool any) {
+    enum { LONGEST_WAIT_SECONDS = 20 };
     static atomic_bool busy;
-    for (int i = 0; atomic_exchange(&busy, true) && i < PATIENCE_SECONDS; i++) sleep(1);
+    for (int i = 0; atomic_exchange(&busy, true) && i < LONGEST_WAIT_SECONDS; i++) sleep(1);
     cs_ledger *ledger = cs_current_ledger();
-    for (cs_record *r = ledger->records; r < ledger->records + ledger->used; r++) any |= is_untold(r);
+    for (cs_record *r = ledger->records; r < ledger->records + ledger->used; r++) any |= is_unprinted(r);
     for (size_t i = 0; i < CS_LENGTH(kept_errors); i++) any |= kept_errors[i].scope != 0;
-    bool told = any && tell_in_full(ledger);
+    bool told = any && print_with_python(ledger);
     for (cs_record *r = ledger->records; told && r < ledger->records + ledger->used; r++)
-        r->told |= is_untold(r);
+        r->told |= is_unprinted(r);
     cs_print_records(0);
     for (size_t i = 0; i < CS_LENGTH(kept_errors); kept_errors[i++].scope = 0) {
         line out = {.length = 0};
         if (told || !kept_errors[i].scope) continue;
         append(&out, "cublas_safe: ", 0);
         append(&out, kept_errors[i].text, '\n');
-        say(&out);
+        print_line(&out);
     }
     busy = false;
 }
 
-void cs_print_exit_report(void) { tell_all(false); }
+void cs_print_exit_report(void) { print_all(false); }
 
 static _Atomic pid_t unfinished;
 
@@ -227,7 +227,7 @@ static _Atomic pid_t unfinished;
 static void at_exit(int status, void *unused) {
     (void)unused;
     bool is_early = unfinished == getpid();
-    tell_all(is_early && !has_reader());
+    print_all(is_early && !has_reader());
     if (is_early && !status) fflush(NULL), _exit(1);
 }
 
@@ -263,7 +263,7 @@ static void after_finding(int number, siginfo_t *info, void *context) {
     on_fatal_signal(&for_findings, number, info);
 }
 
-/* faulthandler's only prints, and passes the signal on. The signal module's has no SA_NODEFER. */
+/* faulthandler's handler only prints, and passes the signal on. Of Python's, it alone has SA_NODEFER. */
 static bool ends_process(const struct sigaction *action) {
     cs_image image;
     uintptr_t python = cs_address_in_python();
@@ -272,7 +272,7 @@ static bool ends_process(const struct sigaction *action) {
             python >= image.low && python < image.high);
 }
 
-/* Until there is a finding to tell, no handler is displaced that might recover from a fault. */
+/* Until there is a finding to print, we replace no handler that might recover from a fault. */
 static void arm(bool has_finding) {
     handler_state *state = has_finding ? &for_findings : &for_crashes;
     cs_lock(CS_LEDGER_LOCK);
@@ -304,7 +304,7 @@ void cs_arm_exit_report(void) {
 
 void cs_keep_error(uint64_t scope, const char *text) {
     cs_lock(CS_LEDGER_LOCK);
-    /* A repeat takes its own place again. With no room, the earliest stay: they are the causes. */
+    /* A repeat reuses its entry. When all are taken the earliest stay, as they are the likely causes. */
     size_t at = CS_LENGTH(kept_errors) - 1;
     for (size_t i = CS_LENGTH(kept_errors); i--;) {
         bool repeat =
@@ -326,7 +326,7 @@ void cs_forget_errors(uint64_t scope) {
     cs_unlock(CS_LEDGER_LOCK);
 }
 
-/* The parent's reports are the parent's to write. */
+/* A child must not print its parent's errors, nor write its parent's JSON files. */
 static void after_fork_in_child(void) { cs_forget_errors(0), note = NULL; }
 
 __attribute__((constructor)) static void watch_forks(void) {

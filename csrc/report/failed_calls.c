@@ -8,7 +8,7 @@
 /* The last entries are kept for counting without a place, once the others are taken. */
 enum { MOST_WITH_PLACE = CS_MAX_FAILURES - 64 };
 
-/* The one that was last seen, if there are several. A null `stack` matches any. */
+/* Of several matches, it gives the one that was seen last. A null `stack` matches any. */
 static cs_failure *find(cs_ledger *ledger, const cs_failure_kind *kind, uint64_t key, const char *stack) {
     cs_failure *found = NULL;
     for (cs_failure *f = ledger->failures; f < ledger->failures + ledger->failure_count; f++)

@@ -60,8 +60,8 @@ int cs_open_stack_pipe(void) {
     return made[1];
 }
 
-/* faulthandler can print the calling thread's stack without the GIL. Python has registered it
- * for `signal`, writing to our pipe; 0 ends the arrangement. */
+/* faulthandler can print the calling thread's stack without the GIL. Python has registered it for `signal`,
+ * writing to our pipe. A signal of 0 turns this off. */
 void cs_stacks_from(int signal, const char *own_folder, const char *standard_folder) {
     struct sigaction action = {.sa_handler = NULL};
     if (signal) sigaction(signal, NULL, &action);

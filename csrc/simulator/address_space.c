@@ -1,4 +1,4 @@
-/* The process's address space, of which the simulator reserves much. It makes do under a limit. */
+/* The simulator reserves much of the process's address space, or less of it under a limit. */
 #include <stdio.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
@@ -6,7 +6,7 @@
 #include "simulator.h"
 
 /* All that the simulator would like to reserve, and the share of a limit that it takes instead. */
-#define ALL_WISHES (18 * SIM_DEVICE_BYTES)
+#define ALL_RESERVATIONS (18 * SIM_DEVICE_BYTES)
 #define SHARE_OF_LIMIT 2
 
 static rlim_t limit(void) {
@@ -22,8 +22,8 @@ void *sim_map(uintptr_t address, size_t bytes, int protection) {
 
 uintptr_t sim_reserve(size_t *bytes) {
     size_t wish = *bytes, granule = 2 * SIM_GRANULARITY;
-    if (limit() / SHARE_OF_LIMIT < ALL_WISHES)
-        wish = (size_t)((double)wish / ALL_WISHES * (double)(limit() / SHARE_OF_LIMIT));
+    if (limit() / SHARE_OF_LIMIT < ALL_RESERVATIONS)
+        wish = (size_t)((double)wish / ALL_RESERVATIONS * (double)(limit() / SHARE_OF_LIMIT));
     for (; wish >= granule; wish /= 2) {
         void *start = sim_map(0, wish / granule * granule, PROT_NONE);
         if (start) return *bytes = wish / granule * granule, (uintptr_t)start;

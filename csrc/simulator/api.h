@@ -63,8 +63,8 @@ struct sim_context_options {
     X(cuMemHostUnregister, (void *address)) \
     X(cuMemAllocAsync, (CUdeviceptr * address, size_t bytes, CUstream stream)) \
     X(cuMemGetAddressRange_v2, (CUdeviceptr * start, size_t *bytes, CUdeviceptr address)) \
-    X(cuMemAddressReserve, \
-      (CUdeviceptr * address, size_t bytes, size_t alignment, CUdeviceptr wish, unsigned long long flags)) \
+    X(cuMemAddressReserve, (CUdeviceptr * address, size_t bytes, size_t alignment, CUdeviceptr requested, \
+                            unsigned long long flags)) \
     X(cuMemAddressFree, (CUdeviceptr address, size_t bytes)) \
     X(cuMemGetAllocationGranularity, (size_t *bytes, const CUmemAllocationProp *properties, int option)) \
     X(cuMemCreate, (CUmemGenericAllocationHandle * handle, size_t bytes, \

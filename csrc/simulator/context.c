@@ -168,7 +168,7 @@ CUresult cuCtxSynchronize_v2(CUcontext context) {
     if (!context) context = sim_current_context();
     SIM_TRY(sim_usable_context(context));
     SIM_TRY(sim_check_context_wait(context));
-    sim_trace("sync", 0); /* no stream has this number: it stands for all of them */
+    sim_trace("sync", 0); /* no stream has this number, so it stands for all of them */
     sim_wait_until_idle(context);
     return CUDA_SUCCESS;
 }

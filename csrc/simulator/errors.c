@@ -98,7 +98,7 @@ SIM_EXPORT const char *cublasLtGetStatusString(cublasStatus_t status) {
     return cublasGetStatusString(status);
 }
 
-/* NCCL's second names, for profilers. The rest of them answer "not supported", which is no text. */
+/* NCCL's aliases for profilers. The generated stubs return a status, but these must return text. */
 SIM_EXPORT const char *ncclGetErrorString(int status);
 SIM_EXPORT const char *ncclGetLastError(void);
 SIM_EXPORT const char *pncclGetErrorString(int status) { return ncclGetErrorString(status); }

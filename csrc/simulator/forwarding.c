@@ -1,4 +1,4 @@
-/* The way of a call to OpenBLAS: what cuBLAS checks, then what its kernel would touch. */
+/* Passes a call to OpenBLAS, after checking what cuBLAS checks and the memory that its kernel would touch. */
 #include "forwarding.h"
 
 /* OpenBLAS has no 16-bit numbers, so it gets a copy in single precision. */
@@ -78,7 +78,7 @@ static CUresult prepare(CUcontext context, struct sim_call *call, int number, in
     return CUDA_SUCCESS;
 }
 
-/* Only what has changed, since other data may lie between an operand's elements. */
+/* Copies only the elements that changed, since other data may lie between an operand's elements. */
 static void copy_back(const struct sim_operand *x, const struct block *block) {
     for (int64_t i = 0; x->writes && block->data && block->copy && i < x->count; i++) {
         float before = sim_load(block->data + 2 * i, x->type).real, after = ((float *)block->copy)[i];

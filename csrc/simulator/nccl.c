@@ -200,7 +200,7 @@ SIM_EXPORT int ncclGroupEnd(void) {
     return status;
 }
 
-/* Whom one side of a call exchanges with, and whether each peer has a part of the buffer to itself. */
+/* The peers of one side of a call, and whether each has its own part of the buffer. */
 struct side {
     const void *buffer;
     int peer;

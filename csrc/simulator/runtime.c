@@ -71,7 +71,7 @@ static CUresult allocate_rows(void **address, size_t *pitch, size_t width, size_
     return allocate_nothing(address);
 }
 
-/* The checks know only the driver's form. */
+/* The checks have a row only for the driver's form, so this goes through that. */
 static CUresult allocate_box(cudaPitchedPtr *memory, cudaExtent box) {
     size_t rows;
     SIM_ARGUMENT(memory);

@@ -33,11 +33,11 @@ struct sim_reservation *sim_find_reservation(uintptr_t address, size_t bytes) {
     return each;
 }
 
-/* The wish is granted if it is free. Otherwise the first fit, or zero. */
-static uintptr_t free_address(uintptr_t wish, size_t bytes, size_t alignment) {
-    if (lies_within(wish, bytes, space, space_bytes) && wish % alignment == 0 &&
-        !sim_find_reservation(wish, bytes))
-        return wish;
+/* Gives the requested address if it is free, or else the first that fits, or else zero. */
+static uintptr_t free_address(uintptr_t requested, size_t bytes, size_t alignment) {
+    if (lies_within(requested, bytes, space, space_bytes) && requested % alignment == 0 &&
+        !sim_find_reservation(requested, bytes))
+        return requested;
     for (uintptr_t address = round_up(space, alignment); lies_within(address, bytes, space, space_bytes);) {
         struct sim_reservation *taken = sim_find_reservation(address, bytes);
         if (!taken) return address;
@@ -46,14 +46,14 @@ static uintptr_t free_address(uintptr_t wish, size_t bytes, size_t alignment) {
     return 0;
 }
 
-CUresult cuMemAddressReserve(CUdeviceptr *address, size_t bytes, size_t alignment, CUdeviceptr wish,
+CUresult cuMemAddressReserve(CUdeviceptr *address, size_t bytes, size_t alignment, CUdeviceptr requested,
                              unsigned long long flags) {
     SIM_ENTER;
     SIM_ARGUMENT(address && bytes && is_granular(bytes) && !flags);
     SIM_ARGUMENT(!(alignment & (alignment - 1)));
     size_t both = 8 * SIM_DEVICE_BYTES;
     if (!space && (space = sim_reserve(&both))) space_bytes = both / 2;
-    *address = free_address(wish, bytes, alignment > SIM_GRANULARITY ? alignment : SIM_GRANULARITY);
+    *address = free_address(requested, bytes, alignment > SIM_GRANULARITY ? alignment : SIM_GRANULARITY);
     if (!*address) sim_blame_limit(bytes);
     struct sim_reservation *made = *address ? malloc(sizeof *made) : NULL;
     SIM_REQUIRE(made, CUDA_ERROR_OUT_OF_MEMORY);

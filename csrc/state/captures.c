@@ -13,7 +13,7 @@ bool cs_any_capture(void) { return captures; }
 
 static bool is_this_threads(const cs_capture *c) { return pthread_equal(c->thread, pthread_self()); }
 
-/* Null, the default stream, cannot be captured, so there it means the thread's own. */
+/* The legacy default stream cannot be captured, so a null stream here means the per-thread one. */
 static cs_capture *begun_on(uint64_t stream) {
     bool per_thread = CS_STREAM(stream) <= CU_STREAM_PER_THREAD;
     cs_capture *c = captures;
@@ -31,7 +31,7 @@ cs_capture *cs_capture_of_thread(void) {
     return c;
 }
 
-/* A stream joins a capture through an event. Among several captures, which it joined is not known. */
+/* A stream joins a capture through an event. If several are open, we cannot tell which it joined. */
 cs_capture *cs_capture_holding(uint64_t stream) {
     cs_capture *c = begun_on(stream), *first = captures;
     return c ? c : first && !first->next ? first : NULL;
@@ -58,8 +58,8 @@ void cs_add_to_capture(cs_capture *c, const cs_use *use) {
     kept->by.in_graph = true;
 }
 
-/* A graph's private arrays are reported as freed, and are still there for it. Those are the ones
- * born in a capture, and, under torch.compile, inputs that are let go before it ends. */
+/* A pool reports a graph's private arrays as freed, though it keeps their memory for the graph. Those are the
+ * ones allocated in a capture and, under torch.compile, inputs that are released before it ends. */
 static bool outlives_capture(cs_use *use) {
     cs_array array;
     if (!cs_find_array(use->region.address, &array) || !array.alive || array.generation > use->generation)
@@ -69,7 +69,7 @@ static bool outlives_capture(cs_use *use) {
     return true;
 }
 
-/* Every launch pays for each use, so of a framework's only the last are kept: its results. */
+/* Each use costs time at every launch, so only a framework's last uses are kept: they are its results. */
 static int keep_lasting_uses(cs_capture *c) {
     enum { FRAMEWORKS_RESULTS = 32 };
     int first = c->count, results = 0;

@@ -1,12 +1,12 @@
-/* Vector clocks for streams, events and the host. All GPUs share one default stream and one wait
- * for everything, which can only add order. */
+/* Vector clocks for streams, events and the host. All GPUs are treated as sharing one default stream and one
+ * device-wide wait. That can hide a race, but never invents one. */
 #include <string.h>
 
 #include "arrays.h"
 #include "core/locks.h"
 #include "order.h"
 
-/* A clock's first place holds the time of the latest wait before it that could be for anything. */
+/* A clock's entry UNSEEN holds the time of the latest earlier wait whose target we could not see. */
 enum { UNSEEN = 0, DEFAULT_LANE = CS_FIRST_LANE, CLOSED = 0 };
 
 static struct lane {
@@ -35,7 +35,7 @@ bool cs_any_order_unseen(void) { return waiting_unseen; }
 
 static uint64_t bit(int lane) { return (uint64_t)1 << lane; }
 static uint64_t latest(int lane) { return lanes[lane].clock[lane]; }
-static bool is_in_doubt(const uint64_t *clock) { return clock[UNSEEN] > settled_at; }
+static bool follows_unseen_wait(const uint64_t *clock) { return clock[UNSEEN] > settled_at; }
 
 static void join(uint64_t *clock, const uint64_t *other, int count) {
     for (int lane = 0; lane < count; lane++)
@@ -48,7 +48,7 @@ void cs_host_follows_all(void) {
 }
 
 static void host_follows(const uint64_t *clock, int count) {
-    if (count && is_in_doubt(clock)) cs_host_follows_all();
+    if (count && follows_unseen_wait(clock)) cs_host_follows_all();
     else join(host, clock, count), host_version++;
 }
 
@@ -73,7 +73,7 @@ void cs_all_has_finished(void) {
     end_unseen_waits(UINT64_MAX);
 }
 
-bool cs_follows_unseen_order(const cs_moment *moment) { return is_in_doubt(moment->clock); }
+bool cs_follows_unseen_order(const cs_moment *moment) { return follows_unseen_wait(moment->clock); }
 
 void cs_order_unseen(const cs_moment *moment) {
     host_follows(moment->clock, lane_count);
@@ -103,7 +103,7 @@ static int lane_of(uint64_t stream) {
 
 static bool is_over(int lane) { return latest(lane) <= host[lane]; }
 
-static int spare_lane(void) {
+static int lane_to_reuse(void) {
     int best = DEFAULT_LANE + 1;
     for (int lane = best; lane < lane_count; lane++) {
         if (streams[lane] == CLOSED && is_over(lane)) return lane;
@@ -113,7 +113,7 @@ static int spare_lane(void) {
 }
 
 static int open_lane(uint64_t stream, bool blocks) {
-    int lane = spare_lane();
+    int lane = lane_to_reuse();
     if (!is_over(lane)) displaced = true, host_follows(lanes[lane].clock, lane_count);
     lanes[lane] = (struct lane){0};
     streams[lane] = stream;
@@ -121,7 +121,7 @@ static int open_lane(uint64_t stream, bool blocks) {
     return lane;
 }
 
-static bool asks_as_blocking(uint64_t stream) {
+static bool is_blocking(uint64_t stream) {
     unsigned flags = 0;
     if (CS_STREAM(stream) != CU_STREAM_PER_THREAD && cs_have_driver())
         cs_cu.cuStreamGetFlags(CS_STREAM(stream), &flags);
@@ -129,11 +129,11 @@ static bool asks_as_blocking(uint64_t stream) {
 }
 
 static void follow_lane(int lane, int leader) {
-    bool is_news = latest(leader) > lanes[lane].clock[leader];
-    join(lanes[lane].clock, lanes[leader].clock, is_news ? lane_count : UNSEEN + 1);
+    bool is_ahead = latest(leader) > lanes[lane].clock[leader];
+    join(lanes[lane].clock, lanes[leader].clock, is_ahead ? lane_count : UNSEEN + 1);
 }
 
-/* The default stream takes turns with every blocking one. */
+/* The default stream and every blocking stream wait for each other's earlier work. */
 static void follow_implicitly(int lane) {
     if (lanes[lane].host_version != host_version) join(lanes[lane].clock, host, lane_count);
     lanes[lane].host_version = host_version;
@@ -176,7 +176,7 @@ cs_moment cs_lock_and_queue(uint64_t stream) {
     int lane = lane_of(key);
     if (!lane) {
         cs_unlock(CS_ORDER_LOCK);
-        bool blocks = asks_as_blocking(stream);
+        bool blocks = is_blocking(stream);
         cs_lock(CS_ORDER_LOCK);
         if (!(lane = lane_of(key))) lane = open_lane(key, blocks);
     }
@@ -189,7 +189,7 @@ cs_moment cs_lock_and_queue(uint64_t stream) {
     return (cs_moment){lane, lane_count, kind_of(lane), stream, now, cs_last_generation(), clock, host};
 }
 
-/* Its work goes on, so its lane stays as it is until that is over. */
+/* A destroyed stream's work goes on, so its lane is kept until that work has finished. */
 void cs_close_stream(uint64_t stream) {
     int lane = CS_STREAM(stream) > CU_STREAM_PER_THREAD ? lane_of(stream) : 0;
     if (lane) streams[lane] = CLOSED;

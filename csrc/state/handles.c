@@ -97,8 +97,8 @@ static entry *live_entry(const cs_library *library, uint64_t address) {
     return e && !e->handle.destroyed ? e : NULL;
 }
 
-/* Once the library has freed a handle, another thread may be given the same address before we
- * hear of it. So only a handle that existed before the call, by its serial number, is meant. */
+/* Once the library has freed a handle, another thread may get the same address before we are called. So only
+ * a handle whose serial number is from before the call is marked as destroyed. */
 void cs_handle_destroyed(const cs_library *library, uint64_t address, uint64_t serial, uint64_t caller,
                          bool with_stack) {
     lock();

@@ -1,4 +1,4 @@
-/* What is known of the order of queued work, and of the memory that it uses. Whatever is in doubt
+/* What is known of the order of queued work, and of the memory that it uses. Work whose order is unknown
  * counts as ordered. All of it needs CS_ORDER_LOCK, unless it says otherwise. */
 #ifndef CS_ORDER_H
 #define CS_ORDER_H
@@ -27,7 +27,7 @@ void cs_host_follows(const cs_moment *moment);
 void cs_host_follows_work_before(int lane, uint64_t time);
 void cs_host_follows_all(void);
 void cs_all_has_finished(void);
-void cs_order_unseen(const cs_moment *moment);         /* it may wait for anything, or tell anyone */
+void cs_order_unseen(const cs_moment *moment);         /* it may wait for, or signal, anything */
 void cs_all_orders_unseen(void);                       /* so may every stream, until all has finished */
 bool cs_follows_unseen_order(const cs_moment *moment); /* it follows such a wait */
 bool cs_any_order_unseen(void);

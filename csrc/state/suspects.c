@@ -15,7 +15,7 @@ typedef struct {
 static suspect suspects[CS_MAX_LAUNCHES];
 static unsigned next;
 static atomic_uint held;
-static atomic_int newest_inside = -1; /* the routine that the newest was launched by */
+static atomic_int newest_inside = -1; /* the routine that made the newest launch */
 
 /* The latest warning of a probable mistake, after which the call went on. */
 static int warned_rule;
@@ -24,7 +24,7 @@ static cs_site warned_site;
 static void lock(void) { cs_lock(CS_LAUNCH_LOCK); }
 static void unlock(void) { cs_unlock(CS_LAUNCH_LOCK); }
 
-static suspect *aged(unsigned age) { return &suspects[(next - 1 - age) % CS_MAX_LAUNCHES]; }
+static suspect *nth_newest(unsigned age) { return &suspects[(next - 1 - age) % CS_MAX_LAUNCHES]; }
 
 static suspect *push(const cs_launch_shape *shape, const cs_kernel *kernel) {
     if (held < CS_MAX_LAUNCHES) held++;
@@ -68,7 +68,7 @@ int cs_last_warning(cs_site *site) {
 /* Under `deep`, this thread has just seen its launch finish. */
 void cs_drop_own_suspect(void) {
     lock();
-    if (held && pthread_equal(aged(0)->thread, pthread_self())) next--, held--;
+    if (held && pthread_equal(nth_newest(0)->thread, pthread_self())) next--, held--;
     newest_inside = -1;
     unlock();
 }
@@ -100,7 +100,8 @@ void cs_list_suspects(cs_launches *into, bool own_only) {
     *into = (cs_launches){.certain = own_only};
     lock();
     for (unsigned age = 0; age < held && !(own_only && into->count); age++)
-        if (!own_only || pthread_equal(aged(age)->thread, pthread_self())) copies[into->count++] = *aged(age);
+        if (!own_only || pthread_equal(nth_newest(age)->thread, pthread_self()))
+            copies[into->count++] = *nth_newest(age);
     unlock();
     for (int i = 0; i < into->count; i++) describe(&copies[i], &into->each[i]);
 }

@@ -110,7 +110,7 @@ def _wait(routine: str, device: int, stream: int) -> bool:
 
 
 def lenders_among(operands: Iterable[Operand]) -> list[Operand]:
-    """Those whose owners name no stream, and so must be asked to order their work."""
+    """The operands that name no stream, so that DLPack has to order their work."""
     return [x for x in operands if x.order_before]
 
 

@@ -45,7 +45,7 @@ def forget_json(path: str) -> None:
 
 
 def name_test(name: str) -> None:
-    """The one that is running, in a process whose end would also end the run."""
+    """Record the running test's name, in a process whose end would also end the run."""
     room = lib.cs_current_ledger().test
     text = name.encode(errors="backslashreplace")[: len(room) - 1] + b"\0"
     room[0 : len(text)] = text

@@ -1,4 +1,4 @@
-"""Looks over the live handles and generators for ones that were forgotten."""
+"""Finds the handles and generators that were never destroyed."""
 
 import re
 from collections.abc import Iterator

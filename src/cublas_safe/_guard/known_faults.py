@@ -13,7 +13,7 @@ _ARGUMENT = re.compile(r"(parameter \d+|\w*)(?: of (.*))?")
 
 
 def _last_word(name: str) -> str:
-    """It is also a part of the mangled name, where an operator has none."""
+    """The last part of a C++ name, which the mangled name contains too. An operator has none."""
     return str(re.findall(r"\w*", re.sub(r"\boperator\b.*", "", name).rpartition("::")[2])[0])
 
 

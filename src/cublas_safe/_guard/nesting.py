@@ -32,7 +32,7 @@ class _Block:
     in_generator: bool
     can_pause: bool
     is_function: bool
-    """It is a decorated function's, and so means nothing to the function's caller."""
+    """It belongs to a decorated function, and so does not cover that function's caller."""
 
 
 _blocks: dict[int, _Block] = {}
@@ -41,7 +41,7 @@ _pausable: set[int] = set()
 _NONE: frozenset[int] = frozenset()
 _pausable_by_thread: dict[int, set[int]] = {}
 _with_blocks: OrderedDict[int, None] = OrderedDict()
-"""Those that can pause, and are no decorated function's."""
+"""The guards that can pause, apart from those of decorated functions."""
 _in_context: contextvars.ContextVar[_Block | None] = contextvars.ContextVar("guard", default=None)
 
 
@@ -50,14 +50,14 @@ def _module(frame: FrameType | None) -> str:
 
 
 def frame_of_block(frame: FrameType | None) -> FrameType | None:
-    """A context manager or a fixture opens its guard for the sake of the code that uses it."""
+    """The frame that a guard belongs to: for a context manager, that of the code which uses it."""
     while frame:
         is_generator = frame.f_code.co_flags & _GENERATOR
         if is_generator and _module(frame.f_back).startswith(_FIXTURE_RUNNERS):
             return None
-        lends = is_generator and _module(frame.f_back) == "contextlib"
+        is_manager = is_generator and _module(frame.f_back) == "contextlib"
         enters = frame.f_code.co_name in ("__enter__", "__aenter__")
-        if not (lends or enters or _module(frame) == "contextlib"):
+        if not (is_manager or enters or _module(frame) == "contextlib"):
             break
         frame = frame.f_back
     return frame
@@ -74,8 +74,8 @@ def _innermost_in_context(generators_too: bool) -> _Block | None:
     return block
 
 
-def _tell_boundary() -> None:
-    # With no call between the test and the telling, no other thread can come between them.
+def _update_boundary() -> None:
+    # The comparison makes no call, so no other thread can run between it and the assignment.
     boundary.let_python_choose(_pausable != _NONE)
 
 
@@ -99,7 +99,7 @@ def begin_block(scope: int, enclosing: int, frame: FrameType | None, is_function
         if not is_function:
             _with_blocks[scope] = None
         _pausable.add(scope)
-        _tell_boundary()
+        _update_boundary()
 
 
 def end_block(scope: int) -> None:
@@ -113,7 +113,7 @@ def end_block(scope: int) -> None:
     _with_blocks.pop(scope, None)
     _pausable.discard(scope)
     _blocks.pop(scope, None)
-    _tell_boundary()
+    _update_boundary()
 
 
 def paused_since(scope: int) -> list[int]:

@@ -40,8 +40,8 @@ class KnownFaults(Protocol):
 class Scope:
     """`settings` are its own. The shim adds those that it inherits from the enclosing guard."""
 
-    is_overheard = False
-    """Another process hears of each finding at once, so a crash loses none."""
+    is_supervised = False
+    """Another process receives each finding at once, so a crash loses none."""
 
     def __init__(
         self, settings: Mapping[str, Any], kind: int, known: KnownFaults | None = None
@@ -70,14 +70,14 @@ class Scope:
     def refresh(self) -> None:
         with self._refreshing:
             for index, record in records_of(self.id):
-                self._keep(self._fold_deaths(findings_of(record)))
+                self._keep(self._merge_dead_contexts(findings_of(record)))
                 lib.cs_settle_record(index, record.count)
             before, self._counted = self._counted, snapshot()
             add_counts(self.evidence, before, self._counted, lib.cs_current_ledger())
             self.evidence.note(*hooks.process_gaps())
 
     def _keep(self, findings: Iterable[Finding]) -> None:
-        """All of them or none, since what an interrupt cuts short is done again."""
+        """Keeps all of them or none, since a refresh that is interrupted reads them again."""
         before: dict[tuple[object, ...], Finding | None] = {}
         try:
             for finding in findings:
@@ -93,11 +93,11 @@ class Scope:
             raise
 
     def _hold_for_exit_report(self, finding: Finding) -> None:
-        if self.id in _open and not self.is_overheard and finding.severity == "error":
+        if self.id in _open and not self.is_supervised and finding.severity == "error":
             exit_report.hold(self.id, finding)
 
     def _after_taking(self) -> None:
-        """What has been taken from the report neither fails a wait nor is told at a crash."""
+        """A finding taken from the report must not fail a later wait, nor be printed at a crash."""
         lib.cs_forget_errors(self.id)
         for finding in (errors := self.report.errors)[: lib.CS_MAX_KEPT_ERRORS]:
             self._hold_for_exit_report(finding)
@@ -105,7 +105,7 @@ class Scope:
             lib.cs_mark_reported(self.id)
 
     def give_errors(self) -> Iterator[Finding]:
-        """For another scope to receive. Once one has got them all, this gives none."""
+        """Yields its errors for another scope to receive. After one full pass it yields none."""
         if not self._has_given_errors:
             yield from self.report.errors
             self._has_given_errors = True
@@ -116,7 +116,7 @@ class Scope:
             self._keep(findings)
 
     def take(self, severity: Severity) -> list[Finding]:
-        """Remove these findings from the report, to be told elsewhere."""
+        """Remove the findings of this severity from the report, to be shown elsewhere."""
         with self._refreshing:
             taken = self.evidence.current().take(lambda finding: finding.severity == severity)
             if severity == "error":
@@ -144,11 +144,9 @@ class Scope:
         return known or bool(lib.cs_look_for_fault(self.id, wait))
 
     def reconcile(self, error: BaseException | None) -> None:
-        """Square the report with the exception that is leaving the scope.
-
-        A fault that it carries accounts for the dead context, and a rejected launch whose
-        failure it is becomes an error after all. If the scope fails, so may failed calls be why.
-        """
+        """Adjust the report to the exception that is leaving the scope. A dead context that it
+        explains is dropped, and a rejected launch that caused it becomes an error. If the scope
+        fails, its failed calls are added as warnings, since one of them may be the cause."""
         findings = [] if error is None else self.report.findings
         carried = error.findings if isinstance(error, CheckError) else ()
         if any(finding.rule in DEAD_CONTEXT_RULES for finding in carried):
@@ -160,14 +158,14 @@ class Scope:
             known = [*self.evidence, *carried]
             self.receive(possible_causes(self.evidence.failed_calls, known))
 
-    def _fold_deaths(self, findings: Iterable[Finding]) -> Iterator[Finding]:
+    def _merge_dead_contexts(self, findings: Iterable[Finding]) -> Iterator[Finding]:
         for finding in findings:
             earlier = (f for f in self.evidence if f.rule in DEAD_CONTEXT_RULES)
             first = next(earlier, None) if finding.rule in DEAD_CONTEXT_RULES else None
             yield replace(first, count=finding.count) if first else finding
 
     def adopt_from_paused(self) -> None:
-        """At the end of a test or a run: a generator or a task may never be resumed."""
+        """Take the findings of suspended guards, since a generator or task may never be resumed."""
         for inner in filter(None, map(_open.get, nesting.paused_since(self.id))):
             self.receive(inner.take("error") + inner.take("warning"))
 
@@ -181,7 +179,7 @@ class Scope:
         nesting.end_block(self.id)
         _open.pop(self.id, None)
         if self.evidence.refresh:
-            install()  # notices a cuBLAS that was loaded unheard
+            install()  # notices a cuBLAS whose loading the hooks missed
             self.refresh()
             self.evidence.match_ignores(self.policy.ignore_matches())
             self.evidence.note(*hooks.allocator_gaps(self.evidence))
@@ -191,7 +189,7 @@ class Scope:
 
 
 def _unlock_after_fork() -> None:
-    """The thread that held a lock may not have come through the fork."""
+    """The thread that held a lock does not exist in the child, and so cannot release it."""
     for scope in _open.values():
         scope._refreshing = threading.RLock()
 
@@ -225,7 +223,7 @@ def _deliver_from_boundary(faults: list[Finding], library: str) -> CheckError | 
 
 
 def pass_on_warnings(findings: Iterable[Finding]) -> None:
-    """To the enclosing guard, or else to Python's warnings."""
+    """Give the warnings to the enclosing guard, or else to Python's `warnings`."""
     found = [finding for finding in findings if finding.severity == "warning"]
     if found and (enclosing := innermost()):
         enclosing.receive(found)

@@ -9,7 +9,7 @@ from .._report.errors import UsageError
 
 _DEEPEST_NAME = 4
 _ALIKE = 0.85
-"""One slip of the finger scores 0.9 against our name, and "cuda-safe" scores 0.78."""
+"""One typing error scores 0.9 against our name, and "cuda-safe" scores 0.78."""
 _ONLY_OURS = {"require_calls", "allow_pageable"}
 """The settings that no other tool is likely to have."""
 _SHORT_NAMES = {"cublas", "safecublas"}
@@ -17,7 +17,7 @@ _NAMES_US = re.compile(r"cublas[-_]safe|(?im:^[ \t]*\[[\w. ]*cublas\W?safe)")
 
 
 def parse(content: bytes) -> dict[str, Any]:
-    """A file that never names us is somebody else's, and so are its faults."""
+    """An invalid file that never mentions cublas-safe is not our concern, and is skipped."""
     import tomllib
 
     try:
@@ -58,7 +58,7 @@ def misnamed_tables(document: Mapping[str, Any], settings: Collection[str]) -> I
 
 
 def _meant_for_us(name: tuple[str, ...], table: Collection[str], settings: Collection[str]) -> bool:
-    """A name that only resembles ours may be another tool's, or a dependency's; the keys tell."""
+    """A similar name may be another tool's or a dependency's, so the table's keys decide."""
     words = [re.sub(r"[\W_]", "", word.lower()) for word in name]
     whole, keys = "".join(words), {key.replace("-", "_") for key in table}
     if re.fullmatch("(tools?)?cublassafe", whole):
@@ -71,5 +71,5 @@ def _meant_for_us(name: tuple[str, ...], table: Collection[str], settings: Colle
 def _resembles_ours(words: list[str]) -> bool:
     import difflib  # slow to import, and seldom needed
 
-    slips = difflib.get_close_matches("cublassafe", words, cutoff=_ALIKE)
-    return bool(slips) or words[-1] in _SHORT_NAMES
+    similar = difflib.get_close_matches("cublassafe", words, cutoff=_ALIKE)
+    return bool(similar) or words[-1] in _SHORT_NAMES

@@ -1,4 +1,4 @@
-"""Lends the shim faulthandler's dump, the one way to read a Python stack without the GIL."""
+"""Gives the shim faulthandler's dump, the only way to read a Python stack without the GIL."""
 
 import faulthandler
 import os

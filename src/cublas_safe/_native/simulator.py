@@ -36,7 +36,7 @@ def load() -> None:
 
 
 def _find_openblas() -> Path | None:
-    """Importing its package would load it at once, and for every library to see."""
+    """Importing scipy_openblas32 would load it at once, into the global symbol scope."""
     spec = importlib.util.find_spec("scipy_openblas32")
     if spec is None or spec.origin is None:
         return None
@@ -56,7 +56,7 @@ def _load_libraries() -> None:
 
 
 def _answer_find_library() -> None:
-    """It looks only in the system's folders, and cffi relies on it for a name such as "cublas"."""
+    """ctypes' find_library searches only system folders, and cffi relies on it to find "cublas"."""
     import ctypes.util  # it imports much that only a simulated run should pay for
 
     find_on_disk = ctypes.util.find_library

@@ -1,4 +1,4 @@
-"""The baseline under pytest: whose it is, and whether the session ran all of its tests."""
+"""Chooses pytest's baseline, and says whether the session ran all of its tests."""
 
 import pytest
 
@@ -18,7 +18,7 @@ class SessionBaseline(Baseline):
         run = settings_of_run()
         settings = choice.settings({x: run[x] for x in ("baseline", "write_baseline") if x in run})
         self.belongs_to_run = chosen(settings) == chosen(run) != chosen({})
-        """The run also sees the findings of child processes, so it is the one to conclude."""
+        """Then the run makes the final comparison, since it sees child processes' findings too."""
         try:
             super().__init__(settings, "runtime")
         except UsageError as error:

@@ -8,7 +8,7 @@ from .._tools.run.process import VARIABLE
 
 
 def _page_faults() -> int:
-    """Of the children that have ended. Unlike their time, it cannot round to zero."""
+    """The page faults of the children that have ended. Unlike CPU time, this is never zero."""
     return resource.getrusage(resource.RUSAGE_CHILDREN).ru_minflt
 
 

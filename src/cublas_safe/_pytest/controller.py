@@ -27,7 +27,7 @@ from .versions import wrapper
 _SCHEDULERS = {"load": LoadScheduling, "worksteal": WorkStealingScheduling}
 _OTHER_SCHEDULER = "Use --dist load or --dist worksteal, under which the run goes on."
 _UNLIMITED = 1 << 30
-_MOST_FRUITLESS_DEATHS = 3
+_MOST_DEATHS_WITHOUT_A_TEST = 3
 
 
 def _crash_report(findings: list[Finding], test: str | None) -> dict[str, Any]:
@@ -51,13 +51,13 @@ class Controller:
         self._folder = tempfile.TemporaryDirectory(prefix="cublas-safe-")
         config.add_cleanup(self._folder.cleanup)
         self._last_phase: dict[Any, pytest.TestReport] = {}
-        """Of the test that each worker is running."""
+        """The latest report of the test that each worker is running."""
         self._running: Counter[str] = Counter()
         self._finished: set[int] = set()
         """Positions in the collection, since a test may be run again and ids can repeat."""
         self._crashed: dict[Any, list[Finding]] = {}
         """What each worker that crashed had found, until a test's report carries it."""
-        self._collected = self._deaths = self._fruitless_deaths = 0
+        self._collected = self._deaths = self._deaths_without_a_test = 0
         self._stopped: tuple[str, str] | None = None
         """Why xdist is ending the run early, and the remedy."""
 
@@ -74,7 +74,7 @@ class Controller:
         send, notify = node.sendcommand, node.notify_inproc
 
         def send_unless_dead(name: str, **arguments: object) -> None:
-            # Its death is already queued, and the scheduler will then take its tests back.
+            # xdist has queued the worker's death, and the scheduler will take its tests back.
             with contextlib.suppress(OSError):
                 send(name, **arguments)
 
@@ -127,7 +127,7 @@ class Controller:
 
     def pytest_runtest_logstart(self, nodeid: str) -> None:
         self._running[nodeid] += 1
-        self._fruitless_deaths = 0
+        self._deaths_without_a_test = 0
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         if not hasattr(report, "context"):  # a subtest ends no phase
@@ -155,8 +155,8 @@ class Controller:
         self._deaths += 1
         if self._deaths > (limit := int(self._config.option.maxworkerrestart)):
             self._stopped = f"--max-worker-restart is {limit}", "Leave it out to run them."
-        self._fruitless_deaths += 1
-        if self._fruitless_deaths > _MOST_FRUITLESS_DEATHS * len(self._config.option.tx):
+        self._deaths_without_a_test += 1
+        if self._deaths_without_a_test > _MOST_DEATHS_WITHOUT_A_TEST * len(self._config.option.tx):
             cause, remedy = "workers keep dying before any test starts", "Try one run without -n."
             pytest.exit(stop_line(cause, self._not_run, remedy), 1)
 

@@ -16,7 +16,7 @@ _LEDGER, _TIMEOUT = "{}.ledger", "{}.timeout"
 
 
 def prepare(stem: str, replaceable: bool) -> None:
-    """In a worker. One that is on another machine, or finds no room, goes without."""
+    """Runs in a worker. On another machine or a full disk, it goes on without the files."""
     with contextlib.suppress(OSError):
         if replaceable:  # the test is stuck behind its kernel, so the shim ends the process
             lib.cs_abandon_on_timeout(os.open(_TIMEOUT.format(stem), os.O_WRONLY | os.O_CREAT))

@@ -28,7 +28,7 @@ class CurrentGuard:
 
     def take_errors(self, wait: bool, failure: BaseException | None = None) -> list[Finding]:
         """With `wait`, or once something is wrong anyway, this looks for a dead context."""
-        if self.dead:  # whatever goes wrong now follows from that
+        if self.dead:  # any later error is only a result of the dead context
             return []
         wait = self._may_wait and (wait or failure is not None)
         if not (scope := self.scope):
@@ -57,7 +57,7 @@ class CurrentGuard:
         return warnings if self.dead else errors + warnings
 
     def set_aside_covered(self, findings: Iterable[Finding], test: str | None) -> list[Finding]:
-        """Returns the others. What the baseline covers is sent apart, and fails no test."""
+        """Returns the findings that the baseline does not cover. The rest fail no test."""
         others = []
         for finding in findings:
             if self._baseline.covers(finding):

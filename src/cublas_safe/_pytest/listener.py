@@ -20,7 +20,7 @@ REPORT_FIELD = "cublas_safe"
 
 
 class Listener:
-    """With markers alone, an xdist controller first hears of us from a worker's report."""
+    """With markers alone, an xdist controller learns of the guard from a worker's first report."""
 
     def __init__(self, choice: Choice) -> None:
         self._choice = choice
@@ -37,7 +37,7 @@ class Listener:
         self._choice.config.pluginmanager.register(summary)
         return summary
 
-    def hear(self, fields: dict[str, Any] | None, report: object = None) -> None:
+    def receive(self, fields: dict[str, Any] | None, report: object = None) -> None:
         self._has_skipped |= getattr(report, "skipped", False)
         if fields:
             (self._summary or self._start()).add(fields, report)
@@ -45,14 +45,14 @@ class Listener:
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         if report.when == "teardown":
             self._finished.add(report.nodeid)
-        self.hear(getattr(report, REPORT_FIELD, None), report)
+        self.receive(getattr(report, REPORT_FIELD, None), report)
 
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
-        self.hear(getattr(report, REPORT_FIELD, None), report)
+        self.receive(getattr(report, REPORT_FIELD, None), report)
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_testnodedown(self, node: Any) -> None:
-        self.hear(getattr(node, "workeroutput", {}).pop(REPORT_FIELD, None))
+        self.receive(getattr(node, "workeroutput", {}).pop(REPORT_FIELD, None))
 
     @pytest.hookimpl(tryfirst=True)  # before the JUnit plugin writes its file
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
@@ -87,6 +87,6 @@ def _unenforced(choice: Choice) -> str | None:
 def send_last(config: pytest.Config, fields: dict[str, Any]) -> None:
     """For what is found when no test is left whose report could carry it."""
     if isinstance(listener := config.pluginmanager.get_plugin(LISTENER), Listener):
-        listener.hear(fields)
+        listener.receive(fields)
     else:
         config.workeroutput[REPORT_FIELD] = fields  # type: ignore[attr-defined]

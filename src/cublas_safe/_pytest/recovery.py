@@ -1,4 +1,4 @@
-"""What follows a dead CUDA context, which no reset revives: a fresh process, or a clear stop."""
+"""No reset revives a dead CUDA context, so this moves to a fresh process or stops the run."""
 
 import contextlib
 import os

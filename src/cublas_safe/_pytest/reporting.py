@@ -1,4 +1,4 @@
-"""Between findings and pytest's own means: exceptions, warnings and report properties."""
+"""Converts between findings and pytest's exceptions, warnings and report properties."""
 
 import contextlib
 import os
@@ -17,7 +17,7 @@ from .._report.finding import Finding
 
 def warn(findings: Iterable[Finding], node: pytest.Item | pytest.Collector) -> list[Finding]:
     """Issue the warnings. Returns all the findings, as errors where `-W error` made them so."""
-    told = []
+    issued = []
     for finding in findings:
         if finding.severity == "warning":
             line = (node.location[1] or 0) if isinstance(node, pytest.Item) else 0
@@ -25,8 +25,8 @@ def warn(findings: Iterable[Finding], node: pytest.Item | pytest.Collector) -> l
                 warnings.warn_explicit(str(finding), CheckWarning, os.fspath(node.path), line + 1)
             except CheckWarning:
                 finding = replace(finding, severity="error")
-        told.append(finding)
-    return told
+        issued.append(finding)
+    return issued
 
 
 def raised_with(error: BaseException | None) -> list[Finding]:
@@ -46,14 +46,14 @@ def is_expected_to_fail(node: pytest.Item | pytest.Collector) -> bool:
 
 
 def will_be_expected_to_fail(item: pytest.Item) -> bool:
-    """The same before its set-up, where pytest finds out, and complains of a bad condition."""
+    """The same question before set-up. A bad condition is left for pytest to report."""
     with contextlib.suppress(Exception, pytest.fail.Exception):
         return bool(evaluate_xfail_marks(item)) and not item.config.option.runxfail
     return False
 
 
-def held_back(item: pytest.Item) -> list[Any]:
-    """A unittest case stores its failures and skips, and they displace whatever is raised."""
+def stored_by_unittest(item: pytest.Item) -> list[Any]:
+    """The failures and skips that a unittest case has stored. pytest reports these first."""
     return getattr(item, "_excinfo", None) or []
 
 

@@ -67,14 +67,14 @@ class Runner:
         self._leftovers = Leftovers()
         self._children, self._begun = Children(), 0
         self._never_started: list[Finding] = []
-        """From the collection. Only the end shows whether the tests have made allowance for it."""
-        self._culprit: pytest.Item | None = None
+        """A failed start of CUDA during collection. It counts only if no test is then skipped."""
+        self._fatal_test: pytest.Item | None = None
         """The test that killed the context."""
         self._item: pytest.Item | None = None
         """The test that is running. The rest is about it."""
         self._failed = False
         self._json: str | None = None
-        self._told: list[dict[str, Any]] = []
+        self._sent: list[dict[str, Any]] = []
         if self._everywhere:
             _prepare_process(choice.config, settings)
             self._guard.open(self._settings)
@@ -110,9 +110,9 @@ class Runner:
         self, findings: Iterable[Finding], node: pytest.Item | pytest.Collector
     ) -> list[Finding]:
         """Returns the errors, which are kept once they have failed something."""
-        told = self._warn(findings, node)
-        self._guard.keep((f for f in told if f.severity == "warning"), node.nodeid)
-        return [finding for finding in told if finding.severity == "error"]
+        reported = self._warn(findings, node)
+        self._guard.keep((f for f in reported if f.severity == "warning"), node.nodeid)
+        return [finding for finding in reported if finding.severity == "error"]
 
     @wrapper()
     def pytest_make_collect_report(self, collector: pytest.Collector) -> Phase:
@@ -143,13 +143,13 @@ class Runner:
         return (self._guard.scope or self._guard.open(self._settings)).report
 
     def _lets_known_faults_through(self, item: pytest.Item) -> bool:
-        """Not where the test's mistakes are meant. One that can call `expect` may make any."""
+        """Not if the test errs on purpose, as under xfail or when it can call `expect`."""
         if not self._baseline or reporting.will_be_expected_to_fail(item):
             return False
         may_expect = "cublas_guard" in getattr(item, "fixturenames", ())
         return not (may_expect and self._baseline.is_written)
 
-    def _judge(self, item: pytest.Item, wait: bool, last: bool = False) -> Phase:
+    def _run_phase(self, item: pytest.Item, wait: bool, last: bool = False) -> Phase:
         """Run one phase, then raise what was found in it."""
         __tracebackhide__ = True
         was_dead, raised, result = self._guard.dead, None, None
@@ -159,7 +159,7 @@ class Runner:
             raise
         except BaseException as error:
             raised = error
-        stored = reporting.held_back(item)
+        stored = reporting.stored_by_unittest(item)
         failure = stored[0].value if stored else raised
         if failure is not None or not self._guard.scope:
             forget_failed_start()  # a test that fails or skips for want of a GPU says so itself
@@ -168,7 +168,7 @@ class Runner:
         errors = self._new(self._guard.take_errors(wait, failure), item)
         self._failed |= bool(errors) or failure is not None
         if self._guard.dead and not was_dead:
-            self._culprit = item
+            self._fatal_test = item
             recovery.died_in(item, len(item.session.items) - self._begun, self._choice)
         if last:
             if self._guard.dead:
@@ -177,7 +177,7 @@ class Runner:
         if errors:
             del stored[:1]
             raise CheckError(errors) from failure
-        if was_dead and last:  # finalizers that use the context fail, for a cause already told
+        if was_dead and last:  # finalizers fail too, but their cause has been reported
             stored.clear()
         elif raised:
             raise raised
@@ -204,7 +204,7 @@ class Runner:
         self._children.test_starts()
         if not hasattr(item.config, "workerinput"):
             name_test(item.nodeid)
-        if item is self._culprit:  # some plugin is running it again
+        if item is self._fatal_test:  # some plugin is running it again
             pytest.fail("this test has killed the CUDA context", pytrace=False)
         if self._guard.dead:
             pytest.skip("the CUDA context is dead")
@@ -212,14 +212,14 @@ class Runner:
         if (settings := marked(item, self._settings, wanted)) is not None:
             self._guard.open(settings, self._lets_known_faults_through(item))
         # No wait here: a fixture may have begun a graph capture, which a wait would break.
-        return (yield from self._judge(item, wait=False))
+        return (yield from self._run_phase(item, wait=False))
 
     @wrapper(trylast=True)
     def pytest_runtest_call(self, item: pytest.Item) -> Phase:
         __tracebackhide__ = True
         if self._guard.scope:
             self._leftovers.test_starts()
-        result = yield from self._judge(item, wait=True)
+        result = yield from self._run_phase(item, wait=True)
         if scope := self._guard.scope:
             scope.check_required_calls()
         return result
@@ -227,11 +227,11 @@ class Runner:
     @wrapper(trylast=True)
     def pytest_runtest_teardown(self, item: pytest.Item) -> Phase:
         __tracebackhide__ = True
-        return (yield from self._judge(item, wait=True, last=True))
+        return (yield from self._run_phase(item, wait=True, last=True))
 
     @wrapper()
     def pytest_runtest_makereport(self, item: pytest.Item, call: pytest.CallInfo[None]) -> Phase:
-        """Errors leave at once, in case a later phase crashes. Subtests pass here too."""
+        """Errors are sent at once, in case a later phase crashes. Subtests come here too."""
         report = yield
         raised = reporting.raised_with(call.excinfo and call.excinfo.value)
         self._guard.keep(self._new(raised, item), item.nodeid)
@@ -239,11 +239,11 @@ class Runner:
             fields = self._guard.send()
             setattr(report, REPORT_FIELD, fields)
             reporting.annotate(item, report, fields)
-            self._told.append(fields)
+            self._sent.append(fields)
         if call.when == "teardown":
-            told, path, self._told, self._json = self._told, self._json, [], None
+            reported, path, self._sent, self._json = self._sent, self._json, [], None
             if path:
-                fields["failures"] = try_write_json(path, merged(told).to_json())
+                fields["failures"] = try_write_json(path, merged(reported).to_json())
         return report
 
     # The innermost wrapper: before the summary, but while pytest is recording warnings.

@@ -46,7 +46,7 @@ class Summary:
         self._failures: list[str] = []
         """Other reasons to fail the run, until they have been shown."""
         self._announced: set[tuple[object, ...]] = set()
-        self._excused = self._drafts = 0
+        self._xfailed = self._drafts = 0
         self._baseline, self._outcome = SessionBaseline(choice), Outcome()
         self._covered: list[Finding] = []
         self._crashed = False
@@ -58,7 +58,7 @@ class Summary:
         self._save_draft()
 
     def add(self, fields: Mapping[str, Any], carrier: object) -> None:
-        """`carrier` is the report of pytest's that brought them, if any."""
+        """`carrier` is the pytest report that these fields arrived in, if any."""
         covered = list(map(finding_from_json, fields.get("covered", ())))
         if fields.get("crashed"):  # the worker did not get to set any aside
             self._crashed, left = True, fields["findings"]
@@ -74,19 +74,19 @@ class Summary:
         self._never_started = fields.get("never_started") or self._never_started
         self._simulated |= fields.get("simulated", False)
         self._failures += fields.get("failures", ())
-        findings = [self._weigh(finding_from_json(f), carrier) for f in fields["findings"]]
+        findings = [self._count_error(finding_from_json(f), carrier) for f in fields["findings"]]
         self._annotated += map(with_absolute_paths, findings)
         if findings:
             self._save_draft()
             if not fields.get("crashed"):  # a run reads what a dead worker left by itself
                 add_to_run(findings)
 
-    def _weigh(self, finding: Finding, carrier: object) -> Finding:
-        """Returns it as a run should count it: what xfail excuses must not fail the run."""
+    def _count_error(self, finding: Finding, carrier: object) -> Finding:
+        """Returns it as a run should count it: an error in an xfail test must not fail the run."""
         if finding.severity != "error":
             return finding
         if finding.test is not None and hasattr(carrier, "wasxfail"):
-            self._excused += 1
+            self._xfailed += 1
             return replace(finding, severity="warning")
         if finding.test is not None and getattr(carrier, "failed", False):
             self._unraised.pop(identity(finding), None)  # from an attempt that was run again
@@ -140,7 +140,7 @@ class Summary:
 
     def finish(self, session: pytest.Session, finished_tests: int, has_skipped: bool) -> None:
         total, of_run = self._total, settings_of_run()
-        # A suite that leaves some tests out may have asked only whether there is a GPU.
+        # A suite that skips or deselects tests may only have been checking for a GPU.
         if self._never_started and not (has_skipped or is_narrowed(session.config)):
             self.add({**Report().to_json(), "findings": self._never_started}, None)
         # A run sees the calls of child processes too, so it judges what both of them require.
@@ -183,8 +183,8 @@ class Summary:
         if self._simulated:
             terminalreporter.write_line(simulator.NOTICE)
         terminalreporter.write_line(self._total.summary())
-        if self._excused:
-            terminalreporter.write_line(f"  xfail excused {counted(self._excused, 'error')}")
+        if self._xfailed:
+            terminalreporter.write_line(f"  xfail excused {counted(self._xfailed, 'error')}")
         while self._failures:
             terminalreporter.write_line(f"error: {printable(self._failures.pop(0))}", red=True)
 

@@ -45,7 +45,7 @@ class Evidence:
     """Whether each entry of `ignore` that has a name has matched anything."""
     no_contract: set[str] = field(default_factory=set)
     gaps: dict[str, None] = field(default_factory=dict)
-    """An ordered set."""
+    """The keys serve as an ordered set."""
     refresh: Callable[[], None] | None = None
     """Brings the rest up to date, for as long as more is being gathered."""
     after_expect: Callable[[], None] | None = None

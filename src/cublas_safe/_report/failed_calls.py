@@ -18,7 +18,7 @@ class FailedCall(NamedTuple):
     caller: str | None
     location: str | None
     unreported: bool
-    """No finding stands for it, and it is not ignored: the program may have handled it."""
+    """It has no finding and is not ignored. The program may have handled it."""
 
 
 def call_failed(routine: str, status: int, *details: str) -> Finding:

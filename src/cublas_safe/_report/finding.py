@@ -55,7 +55,7 @@ class Finding:
 
 
 def as_refused(findings: Iterable[Finding]) -> list[Finding]:
-    """For those of a call that is not made if any of them is an error."""
+    """Mark the errors among one call's findings as having stopped the call."""
     return [replace(finding, refused=finding.severity == "error") for finding in findings]
 
 
@@ -79,7 +79,7 @@ def _moved(finding: Finding, write: Callable[[str, int], str]) -> Finding:
 
 
 def fold_arguments(findings: Iterable[Finding]) -> list[Finding]:
-    """Merge the findings of one call into one a rule, errors first."""
+    """Merge the findings of one call into one for each rule, errors first."""
     by_rule: dict[str, list[Finding]] = {}
     for finding in findings:
         by_rule.setdefault(finding.rule, []).append(finding)

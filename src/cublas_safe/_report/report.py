@@ -189,7 +189,7 @@ def merged(reports: Iterable[Mapping[str, Any]], gaps: Iterable[str] = ()) -> Re
 
 
 def evidence_of(report: Report) -> Evidence:
-    """For a front end that has more to say about which findings count."""
+    """For a front end that removes or adds findings before it shows the report."""
     return report._evidence
 
 

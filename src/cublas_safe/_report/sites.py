@@ -17,7 +17,7 @@ _BRIDGES = re.compile(
     r"(^|/)(libffi|_ctypes|_cffi_backend|libcudart)[^/]*$"
     r"|/(cuda/bindings|nvmath/bindings|cupy_backends)/"
 )
-"""They only pass on somebody else's call."""
+"""Libraries that only pass on somebody else's call, and so are not named as the caller."""
 
 
 class Site(NamedTuple):
@@ -65,7 +65,7 @@ def here() -> Site:
 
 
 def suspect(rule: str) -> None:
-    """The call that Python is inside goes on in spite of this finding, so a crash may follow."""
+    """Note that the current call goes on despite this finding, which may explain a later crash."""
     raw = ffi.new("cs_site *")
     lib.cs_python_stack(raw.stack, len(raw.stack))
     lib.cs_suspect_warning(VERDICTS.index(rule), raw)

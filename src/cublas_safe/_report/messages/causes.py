@@ -1,4 +1,4 @@
-"""Guesses the slip behind a fault from its numbers. Each function returns a hint."""
+"""Guesses the mistake behind a fault from its numbers. Each function returns a hint."""
 
 from collections.abc import Mapping
 

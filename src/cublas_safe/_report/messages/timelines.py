@@ -1,4 +1,4 @@
-"""Words for two uses of memory that meet: a timeline with a lane for each stream, and a repair."""
+"""Words for two conflicting uses of memory: a timeline with a lane for each stream, and a fix."""
 
 from dataclasses import replace
 
@@ -67,7 +67,7 @@ def _subject(step: Step) -> str:
     return f"the array given to {_work(step)}" if step.kernel or step.own else _operand(step)
 
 
-def _deed(step: Step, verb: str = "") -> str:
+def _action(step: Step, verb: str = "") -> str:
     writes = "may write" if step.unqualified else "writes"
     return f"{_work(step)} {verb or (writes if step.writes else 'reads')} {_operand(step)}"
 
@@ -104,8 +104,8 @@ def _repair_of_race(x: CallFault, first: Step, second: Step) -> str:
 def _of_two_streams(x: CallFault) -> Finding:
     kind, _, first, second = x.record.conflict
     span = replace(x.span, name=_subject(second))
-    earlier = [_deed(first), _place(x.fault.earlier)]
-    later = [_deed(second, "frees" * (kind in _HINTS_FOR_FREES)), _place(x.record.site)]
+    earlier = [_action(first), _place(x.fault.earlier)]
+    later = [_action(second, "frees" * (kind in _HINTS_FOR_FREES)), _place(x.record.site)]
     heads = _stream(first), _HOST_LANES.get(kind) or _stream(second)
     if kind == lib.CS_RACE:
         doing = "writing" if first.writes else "reading"

@@ -24,7 +24,7 @@ def _source(path: str | None) -> str | int:
     return 0 if path is None or path == "-" else path
 
 
-def _spare_the_log(log: str | None, report: str) -> None:
+def _refuse_to_overwrite(log: str | None, report: str) -> None:
     """`explain --json run.log`, with the report's name left out, must not destroy the log."""
     if report == "-" or not os.path.isfile(report):
         return
@@ -50,7 +50,7 @@ def _explained(path: str | None) -> dict[str, Any]:
 
 
 def _show(text: str) -> None:
-    """Print what the terminal can spell. A reader that has left changes no verdict."""
+    """Escape what the terminal cannot encode. A closed pipe does not change the exit status."""
     encoding = getattr(sys.stdout, "encoding", None) or "ascii"
     try:
         print(text.encode(encoding, "backslashreplace").decode(encoding), flush=True)
@@ -65,7 +65,7 @@ def execute(arguments: argparse.Namespace) -> int:
     from ..explain.explanation import as_text, has_errors
 
     if arguments.json is not None:
-        _spare_the_log(arguments.file, arguments.json)
+        _refuse_to_overwrite(arguments.file, arguments.json)
     explanation = _explained(arguments.file)
     _show(json.dumps(explanation, indent=2) if arguments.json == "-" else as_text(explanation))
     if arguments.json not in (None, "-"):

@@ -22,7 +22,7 @@ class Diagnosis(NamedTuple):
     likely: bool = False
 
 
-def _actor(event: Event) -> str:
+def _subject(event: Event) -> str:
     if event.cublas is None:
         return f"kernel {event.kernel}" if event.kernel else "a kernel"
     if event.cublas:
@@ -94,7 +94,7 @@ def _access(cause: Cause) -> Diagnosis:
     if event.cublas is not None:
         advice = advice if kind == "host-pointer" else "check the call's pointers and sizes"
         steps = (rerun_step(cause), advice)
-    message = f"{_actor(event)} {_VERBS.get(event.access or '', 'accessed')} {what}"
+    message = f"{_subject(event)} {_VERBS.get(event.access or '', 'accessed')} {what}"
     details = (*([f"likely {reason}"] if reason else []), *_evidence(event))
     return Diagnosis(kind, message, details, steps, likely=reason is not None)
 
@@ -154,7 +154,7 @@ def _deadlock(cause: Cause) -> Diagnosis:
     advice = "make as many threads arrive at the barrier as it was initialised to expect"
     steps = _kernel_steps(cause, advice)
     steps += ("if the kernel is only slow, raise --racecheck-deadlock-timeout",)
-    return Diagnosis("deadlock", f"{_actor(event)} is in a deadlock", details, steps)
+    return Diagnosis("deadlock", f"{_subject(event)} is in a deadlock", details, steps)
 
 
 def _timeout(cause: Cause) -> Diagnosis:
@@ -169,13 +169,13 @@ def _timeout(cause: Cause) -> Diagnosis:
 
 def _uninitialised(cause: Cause) -> Diagnosis:
     event = cause.example
-    message = f"{_actor(event)} read {event.space} memory that nothing had written"
+    message = f"{_subject(event)} read {event.space} memory that nothing had written"
     advice = "fill the buffer first: allocators such as cudaMalloc and empty() do not clear it"
     return Diagnosis("uninitialised", message, _evidence(event), _kernel_steps(cause, advice))
 
 
 def _use_after_free(cause: Cause) -> Diagnosis:
-    message = f"{_actor(cause.example)} used memory that a stream may have freed already"
+    message = f"{_subject(cause.example)} used memory that a stream may have freed already"
     advice = "queue cudaFreeAsync after the kernel, on its stream or behind an event"
     return Diagnosis("use-after-free", message, (), _kernel_steps(cause, advice), likely=True)
 
@@ -194,7 +194,7 @@ def _copy(cause: Cause) -> Diagnosis:
 
 
 def _race(cause: Cause) -> Diagnosis:
-    message = f"threads of {_actor(cause.example)} race on shared memory"
+    message = f"threads of {_subject(cause.example)} race on shared memory"
     reason = "likely a missing barrier between the accesses"
     advice = "put __syncthreads() (Numba: cuda.syncthreads()) between them"
     return Diagnosis("race", message, (reason,), _kernel_steps(cause, advice), likely=True)
@@ -206,7 +206,7 @@ def _barrier(cause: Cause) -> Diagnosis:
     if "argument" in event.text:
         advice = "make the mask name exactly the threads that reach the call"
     details = tuple(filter(None, [", by ".join(filter(None, [event.text, event.thread]))]))
-    message = f"{_actor(event)} misused a barrier"
+    message = f"{_subject(event)} misused a barrier"
     return Diagnosis("barrier", message, details, _kernel_steps(cause, advice))
 
 

@@ -20,7 +20,7 @@ _MOST_SHOWN, _MOST_HARMLESS_SHOWN = 10, 3
 
 
 def _read(log: Iterable[list[str]]) -> tuple[SanitizerReader, Grouping, int]:
-    """The number is that of the lines which hold a report inside JSON, and were left unread."""
+    """The number counts the lines that hold a report inside JSON, which were left unread."""
     grouping, in_json = Grouping(), 0
     sanitizer, program = SanitizerReader(grouping), ProgramReader()
     for lines in unwrapped(log):
@@ -67,8 +67,8 @@ def _is_unrecognised(cause: Cause) -> bool:
 
 def _notes(sanitizer: SanitizerReader, grouping: Grouping, causes: list[Cause]) -> list[str]:
     notes, reported = [], sanitizer.reported or 0
-    blind = next((cause for cause in causes if cause.example.kind == "unsupported-pools"), None)
-    if blind and (errors := sanitizer.excused or blind.consequences):
+    failure = next((cause for cause in causes if cause.example.kind == "unsupported-pools"), None)
+    if failure and (errors := sanitizer.unreliable or failure.consequences):
         whose = "its" if sanitizer.tool in (RETIRED_TOOL, None) else f"{RETIRED_TOOL}'s"
         verb = "is" if errors == 1 else "are"
         notes.append(f"{whose} {counted(errors, 'error')} {verb} no evidence against the program")
@@ -86,7 +86,7 @@ def _notes(sanitizer: SanitizerReader, grouping: Grouping, causes: list[Cause]) 
         notes.append("the log ends before the sanitizer's summary, so errors may be missing")
     if ungrouped := grouping.ungrouped.total():
         notes.append(f"{counted(ungrouped, 'report')} beyond {MOST_CAUSES} causes went ungrouped")
-    if sanitizer.tool == RETIRED_TOOL and not blind:
+    if sanitizer.tool == RETIRED_TOOL and not failure:
         notes.append("cuda-memcheck is retired; compute-sanitizer replaces it")
     return notes
 
@@ -95,7 +95,7 @@ def explain(stream: Readable) -> dict[str, Any]:
     sanitizer, grouping, in_json = _read(batches(stream))
     causes = grouping.finish()
     is_sanitizers = sanitizer.tool or sanitizer.has_loose_piece or sanitizer.reported is not None
-    if not is_sanitizers and not grouping.printed:  # programs draw rules of equals signs too
+    if not is_sanitizers and not grouping.printed:  # programs print rows of "=" too
         causes = [cause for cause in causes if not _is_unrecognised(cause)]
     if in_json and all(cause.harmless or cause.example.warning for cause in causes):
         raise UsageError(f"the log is JSON, or a string with escapes; {UNESCAPE}")

@@ -23,7 +23,7 @@ def _remember(names: list[str], new: Iterable[str | None]) -> None:
 
 @dataclass(eq=False)
 class Cause:
-    """`example` is the most telling of the repeats. The lists hold the first few of each."""
+    """`example` is the repeat with the most detail. Each list keeps only its first few entries."""
 
     example: Event
     harmless: bool = False
@@ -83,7 +83,7 @@ class Grouping:
         """The same for racecheck's warnings."""
         self.ungrouped: Counter[bool] = Counter()
         """Events past the limit on causes, by whether they are errors."""
-        self.blind_tool: Cause | None = None
+        self.tool_failure: Cause | None = None
         """The notice that this run's tool cannot follow the program."""
         self._causes: dict[Hashable, Cause] = {}
         self._faults: dict[str, Cause] = {}
@@ -92,7 +92,7 @@ class Grouping:
     def start_run(self) -> None:
         self._faults.clear()
         self._latest.clear()
-        self.blind_tool = None
+        self.tool_failure = None
 
     def add(self, event: Event) -> None:
         if event.kind == "addition":  # to the error that the program has just reported
@@ -124,7 +124,7 @@ class Grouping:
             if event.stops_the_kernel or (event.code and event.code.sticky):
                 self._faults[event.process] = cause
         if event.kind == "unsupported-pools":
-            self.blind_tool = cause
+            self.tool_failure = cause
 
     def _is_probe(self, event: Event) -> bool:
         assert event.code
@@ -134,8 +134,8 @@ class Grouping:
         return is_probe(event.code, event.routine or "")
 
     def _origin(self, event: Event) -> Cause | None:
-        if self.blind_tool and event.from_sanitizer:
-            return self.blind_tool
+        if self.tool_failure and event.from_sanitizer:
+            return self.tool_failure
         latest = _of_process(self._latest, event.process)
         if event.kind == "program-failed":
             failed = latest and not (latest.harmless or latest.example.warning)
@@ -147,7 +147,7 @@ class Grouping:
         if not event.code:
             return None
         if event.code.sticky or event.code.may_hide_a_fault or event.code.number is None:
-            fault = self.blind_tool or _of_process(self._faults, event.process)
+            fault = self.tool_failure or _of_process(self._faults, event.process)
             if fault and _could_give(fault.example, event):
                 return fault
         if latest and not latest.harmless and _same_code(latest.example, event):

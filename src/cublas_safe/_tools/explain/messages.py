@@ -102,10 +102,8 @@ def _respelt_code(line: str) -> codes.Code | None:
 
 
 def _worded_code(line: str, lower: str) -> tuple[codes.Code | None, bool]:
-    """The code that has the line's message, and whether that is a guess.
-
-    Any library may say "invalid argument" or "out of memory", so CUDA must be the speaker.
-    """
+    """The code whose message is on the line, and whether that is a guess. Any library may say
+    "invalid argument" or "out of memory", so the line must also show that it comes from CUDA."""
     if not (_COMPLAINT.search(lower) and (found := codes.by_message(lower))):
         return None, False
     if _NAME.search(line) and not EXCEPTION.search(line):  # source code that handles the error

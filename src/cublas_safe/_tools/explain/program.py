@@ -76,8 +76,8 @@ class _Process:
         self.reason_column: int | None = None
         """Set if the next line holds NCCL's reason for that error."""
 
-    def leads_on(self, line: str) -> bool:
-        """Takes in a line that is no error, but belongs to the account of one."""
+    def reads_context(self, line: str) -> bool:
+        """Takes a line that is no error itself, but is part of an error's description."""
         if "Traceback (most" in line:
             return not EXCEPTION.search(line)
         if self.traceback.read_frame(line):
@@ -113,7 +113,7 @@ class ProgramReader:
                 del self._processes[next(iter(self._processes))]
             self._processes[label] = _Process()
         process = self._processes[label]
-        if process.leads_on(line):
+        if process.reads_context(line):
             self._lines_due = _LONGEST_GAP
             return None
         event = self._event(line, process, old_numbers)

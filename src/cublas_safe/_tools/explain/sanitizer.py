@@ -29,7 +29,7 @@ class SanitizerReader:
         self.tool: str | None = None
         self.reported: int | None = None
         """The errors that the summaries count, printed or not."""
-        self.excused = 0
+        self.unreliable = 0
         """Those of them that were counted by a tool that could not follow the program."""
         self.reported_warnings = 0
         """Only racecheck's summaries count any."""
@@ -43,7 +43,7 @@ class SanitizerReader:
 
     @property
     def has_loose_piece(self) -> bool:
-        """Whether part of an error was left by a cut, with no summary to account for it."""
+        """Whether the log was cut inside an error, and no summary accounts for that error."""
         return self._piece_in_this_run or self._piece_in_an_earlier_run
 
     def read(self, text: str, process: str) -> None:
@@ -76,7 +76,7 @@ class SanitizerReader:
             self.reported = (self.reported or 0) + number(found[1])
             if warnings := _WARNINGS.search(line, found.end()):
                 self.reported_warnings += number(warnings[1])
-            self.excused += number(found[1]) if self._grouping.blind_tool else 0
+            self.unreliable += number(found[1]) if self._grouping.tool_failure else 0
             self._piece_in_this_run = False
             self.unfinished_runs = max(self.unfinished_runs - 1, 0)
         elif not (_NOTICE.match(line) or line.endswith("==")):  # as pytest's headings do

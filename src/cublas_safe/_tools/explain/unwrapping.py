@@ -35,7 +35,7 @@ def _looks_cut(line: str) -> bool:
 
 
 def _measure(lines: list[str], earlier: _Wrap | None) -> _Wrap | None:
-    """Other people's lines say nothing about the width: prose around a paste is not wrapped."""
+    """Only the log's own lines show the width, since the prose around a paste is not wrapped."""
     widest = max((len(line) for line in lines if MARKER in line), default=0)
     if widest > _WIDEST:
         return None

@@ -21,7 +21,7 @@ from ..._report.text import printable
 from .memory import Slot, map_table
 
 Show = Callable[["Process", Finding], None]
-_PATIENCE = 20
+_MOST_POLLS = 20
 """Polls for which a record may wait for its ctypes call to return and name its arrays."""
 
 
@@ -89,12 +89,12 @@ class Process:
                 self._announce([] if entry["shown"] else [finding])
 
     def poll(self) -> None:
-        """Show what is new. Records of a guard or wrap inside are that one's to raise."""
+        """Show the new findings. Those of an inner guard or wrap are left for it to raise."""
         self._read_log()
         for index, record in enumerate(records_in(self._ledger)):
             if record.scope == self._scope and index not in self._shown_records:
                 self._waited[index] += 1
-                if record.foreign_call and self._waited[index] < _PATIENCE:
+                if record.foreign_call and self._waited[index] < _MOST_POLLS:
                     return  # so that the findings stay in order
                 self._shown_records.add(index)
                 self._announce(findings_of(record))

@@ -53,6 +53,6 @@ class Descendants:
             self._ours |= found
         others = sorted(self._ours - {own_pid(), *guarded})
         suspected = [(pid, gap) for pid in others for gap in _gaps_of(pid)]
-        # Once is not enough, since /proc shows a process half made while it forks or execs.
+        # A gap must be seen twice, as /proc shows half-made processes during a fork or exec.
         self.gaps.update({gap: None for pid, gap in suspected if (pid, gap) in self._suspected})
         self._suspected = suspected

@@ -52,7 +52,7 @@ def _baseline(settings: dict[str, Any]) -> KnownFaults | None:
 
 
 class ProcessScope(Scope):
-    is_overheard = True
+    is_supervised = True
 
     def __init__(self, run_file: str, shared: str, settings: dict[str, Any]) -> None:
         self._run_file, self._shared = run_file, shared

@@ -30,7 +30,7 @@ _OPTIONS = {
     "--strip-paths": "no",  # the folder tells the user's frames from a library's
 }
 _PARENT = os.path.join(os.path.dirname(__file__), "sanitizer_parent.py")
-_PATIENCE_SECONDS = 3.0
+_LOG_WAIT_SECONDS = 3.0
 """How long after the program the sanitizer is left alone to finish its log."""
 
 
@@ -57,7 +57,7 @@ class SanitizedProgram:
     def __init__(self, tool: str, files: contextlib.ExitStack) -> None:
         self._tool, self._tool_pid = tool, 0
         self._tool_status: int | None = None
-        self._log, self._news = (files.enter_context(memory.new_file(TOOL)) for _ in range(2))
+        self._log, self._facts_file = (files.enter_context(memory.new_file(TOOL)) for _ in range(2))
         self._facts: dict[str, int] = {}
         self._deadline, self._said_why = math.inf, False
         self._stopped_by = 0
@@ -66,20 +66,20 @@ class SanitizedProgram:
         self, command: Sequence[str], environment: Mapping[str, str], mask: Iterable[int]
     ) -> None:
         """The sanitizer keeps our signals blocked, so that it outlives a Ctrl-C."""
-        log, news = (memory.path_of(file.fileno()) for file in (self._log, self._news))
-        with open(news, "w") as file:
+        log, facts = (memory.path_of(file.fileno()) for file in (self._log, self._facts_file))
+        with open(facts, "w") as file:
             file.write(json.dumps({"command": command, "mask": list(mask)}) + "\n")
         options = [word for option in _OPTIONS.items() for word in option]
         # The sanitizer starts a thread in each process, and Python would warn of that at the fork.
-        parent = [sys.executable, "-I", "-S", "-Wignore", _PARENT, news]
+        parent = [sys.executable, "-I", "-S", "-Wignore", _PARENT, facts]
         words = [self._tool, *options, "--log-file", log, *parent]
         held = signal.pthread_sigmask(signal.SIG_BLOCK, ()) - {signal.SIGCHLD}
         self._tool_pid = os.posix_spawn(self._tool, words, environment, setsigmask=held)
 
     def _fact(self, name: str) -> int | None:
         if name not in self._facts:
-            self._news.seek(0)
-            for line in self._news.read().split(b"\n")[1:-1]:
+            self._facts_file.seek(0)
+            for line in self._facts_file.read().split(b"\n")[1:-1]:
                 self._facts.update(json.loads(line))
         return self._facts.get(name)
 
@@ -93,7 +93,7 @@ class SanitizedProgram:
         return [self._tool_pid, self._fact("parent") or 0]
 
     def receive(self, number: int, pass_on: bool) -> None:
-        """A signal that has no program to go to ends the wait for the sanitizer."""
+        """Pass the signal on. If the program is not running, stop waiting for the sanitizer."""
         if not self.pid or self._fact("status") is not None:
             self._stopped_by = number
         elif pass_on:
@@ -108,7 +108,7 @@ class SanitizedProgram:
             return -self._stopped_by if status is None else status
         has_ended = self._fact("status") is not None
         if has_ended:
-            self._deadline = min(self._deadline, time.monotonic() + _PATIENCE_SECONDS)
+            self._deadline = min(self._deadline, time.monotonic() + _LOG_WAIT_SECONDS)
         is_late = time.monotonic() > self._deadline
         if self._stopped_by and (is_late or not has_ended):
             os.kill(self._tool_pid, signal.SIGKILL)

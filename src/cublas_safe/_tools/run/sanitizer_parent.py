@@ -13,7 +13,7 @@ import sys
 _POLL_SECONDS = 0.2
 
 
-def _tell(path: str, **facts: int) -> None:
+def _append(path: str, **facts: int) -> None:
     with open(path, "a") as file:
         file.write(json.dumps(facts) + "\n")
 
@@ -24,7 +24,7 @@ def main(path: str) -> None:
     with open(path) as file:
         order = json.loads(file.readline())
     if not (child := os.fork()):
-        _tell(path, parent=os.getppid(), pid=os.getpid())
+        _append(path, parent=os.getppid(), pid=os.getpid())
         signal.pthread_sigmask(signal.SIG_SETMASK, order["mask"])
         os.execv(order["command"][0], order["command"])
     while not (ended := os.waitpid(child, os.WNOHANG))[0]:
@@ -32,7 +32,7 @@ def main(path: str) -> None:
             os.kill(child, signal.SIGKILL)
             return
         signal.sigtimedwait({signal.SIGCHLD}, _POLL_SECONDS)
-    _tell(path, status=os.waitstatus_to_exitcode(ended[1]))
+    _append(path, status=os.waitstatus_to_exitcode(ended[1]))
 
 
 if __name__ == "__main__":

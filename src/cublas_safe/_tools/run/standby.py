@@ -1,4 +1,4 @@
-"""A process that sleeps beside the supervisor, and speaks only if the supervisor dies."""
+"""A process that sleeps beside the supervisor, and prints the findings if the supervisor dies."""
 
 import contextlib
 import os

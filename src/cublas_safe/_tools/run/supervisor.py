@@ -38,7 +38,7 @@ _PASSED_ON = {
 
 @contextlib.contextmanager
 def _signals_held() -> Iterator[set[int | signal.Signals]]:
-    """Yields the mask for the program. No signal may end us between it and the summary."""
+    """Blocks signals until the summary is printed. Yields the earlier mask, for the program."""
     signal.signal(signal.SIGCHLD, signal.SIG_DFL)  # ignoring it would discard the status
     mask = signal.pthread_sigmask(signal.SIG_BLOCK, {*_PASSED_ON, signal.SIGCHLD})
     try:
