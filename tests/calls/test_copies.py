@@ -26,6 +26,11 @@ def test_the_direction_is_inferred_and_a_stated_one_is_verified(direction):
             assert not cs.to_host(dst).any()
 
 
+def test_an_unknown_direction_is_refused():
+    with refused("copy-direction", "direction", "direction is 'up'", "h2d, d2h, d2d, h2h"):
+        cs.memcpy(np.zeros(1), np.ones(1), direction="up")
+
+
 def test_managed_memory_suits_any_direction(cuda):
     managed, back = cuda.managed(32), np.zeros(4)
     cs.memcpy(managed, np.arange(4.0), direction="h2h")

@@ -186,7 +186,7 @@ def empty(
     sizes = tuple(map(operator.index, shape if isinstance(shape, Iterable) else (shape,)))
     element = as_dtype(dtype)
     if min(sizes, default=0) < 0:
-        raise refusal(own_calls.negative_shape(sizes))
+        raise refusal(own_calls.NEGATIVE_SHAPE("empty", "shape", shape=sizes))
     if element.holds_objects:
         raise refusal(elements.python_objects("empty", "dtype"))
     return DeviceArray(sizes, element, chosen_device("empty", device))
@@ -198,5 +198,5 @@ def chosen_device(routine: str, device: int | None) -> int:
         raise TypeError(f"device must be the number of a GPU, not {device!r}")
     device = current_device() if device is None else operator.index(device)
     if not 0 <= device < devices:
-        raise refusal(own_calls.no_device(routine, device, devices))
+        raise refusal(own_calls.NO_DEVICE(routine, "device", device=device, last=devices - 1))
     return device

@@ -37,7 +37,7 @@ def memcpy(
     A copy that involves host memory is complete on return, unless `stream` is given.
     """
     if direction is not None and direction not in own_calls.DIRECTIONS:
-        raise refusal(own_calls.bad_direction(direction))
+        raise refusal(own_calls.BAD_DIRECTION("memcpy", "direction", direction=direction))
     layouts, ends, kept = quick_read(dst, src)
     nbytes = None if nbytes is None else operator.index(nbytes)
     # The first copy in a stream has to start the driver, even if both of its ends are host memory.
@@ -64,8 +64,8 @@ def _plan(target: Operand, source: Operand, nbytes: int | None, direction: str |
     ends = (("dst", target, size, True), ("src", source, size, False))
     refuse_if_any(beyond_limits("memcpy", *end) for end in ends)
     if nbytes is None and target.nbytes not in (None, size):
-        to, fro = (span_of(*end) for end in ends)
-        raise refusal(own_calls.larger_destination(to, target.nbytes, fro))
+        facts = (str(span_of(*end)) for end in ends)
+        raise refusal(own_calls.LARGER_DST("memcpy", "dst", *facts, dst=target.nbytes, src=size))
     sides = (_SIDES[direction[2]], _SIDES[direction[0]]) if direction else (lib.CS_ANYWHERE,) * 2
     return ffi.new("cs_copy_plan *", (size, sides, (bool(target.bounds), bool(source.bounds))))
 
@@ -94,7 +94,7 @@ def _size(target: Operand, source: Operand, nbytes: int | None) -> int:
     if size is None:
         raise ValueError("memcpy needs nbytes when both ends are bare pointers")
     if size < 0:
-        raise refusal(own_calls.negative_nbytes(size))
+        raise refusal(own_calls.NEGATIVE_NBYTES("memcpy", "nbytes", nbytes=size))
     return size
 
 
@@ -108,7 +108,7 @@ def _scrambling(target: Operand, source: Operand) -> Iterator[Finding]:
     facts = own_calls.with_strides("dst", target), own_calls.with_strides("src", source)
     for name, x in (("dst", target), ("src", source)):
         if not x.dense:
-            yield own_calls.not_contiguous(name, *facts)
+            yield own_calls.NOT_CONTIGUOUS("memcpy", name, *facts)
         if x.conjugated or x.negated:
             yield elements.lazy_view("memcpy", name, *facts)
         if x.dtype and x.dtype.holds_objects:
@@ -118,9 +118,9 @@ def _scrambling(target: Operand, source: Operand) -> Iterator[Finding]:
     if _is_storage(target) or _is_storage(source):
         return
     if target.dtype != source.dtype:
-        yield own_calls.unequal_dtypes(target.dtype, source.dtype, *facts)
+        yield own_calls.UNEQUAL_DTYPES("memcpy", "dst", *facts, dst=target, src=source)
     elif target.dense and source.dense and not _same_order(target, source):
-        yield own_calls.unequal_orders(*facts)
+        yield own_calls.UNEQUAL_ORDERS("memcpy", "dst", *facts)
 
 
 def _same_order(target: Operand, source: Operand) -> bool:

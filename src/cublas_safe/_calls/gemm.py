@@ -101,10 +101,10 @@ def _host_scalar(routine: str, name: str, value: Any, a: Operand) -> complex:
     if not isinstance(value, numbers.Number) and type(value).__name__ != "bfloat16":
         if value is None or try_read(value) is None:
             raise TypeError(f"{name} must be a number, not {a_type(value)}")
-        raise refusal(own_calls.scalar_is_array(routine, name))
+        raise refusal(own_calls.SCALAR_IS_ARRAY(routine, name))
     number = complex(value)
     if number.imag and not str(a.dtype).startswith("complex"):
-        raise refusal(own_calls.scalar_is_complex(routine, name, a.dtype))
+        raise refusal(own_calls.SCALAR_IS_COMPLEX(routine, name, dtype=a.dtype))
     return number
 
 

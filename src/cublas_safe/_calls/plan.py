@@ -76,13 +76,13 @@ def _matrix(routine: str, name: str, x: Operand, has_axis: tuple[bool, bool, boo
         size, stride = next(axes) if present else (1, 0)
         stride = stride if size > 1 and 0 not in x.shape else 0
         if stride % x.itemsize:
-            raise refusal(own_calls.partial_strides(routine, name, x.strides))
+            raise refusal(own_calls.PARTIAL_STRIDES(routine, name, x=x))
         sizes.append(size)
         steps.append(stride // x.itemsize)
     matrix = Matrix(name, sizes[0], sizes[1], sizes[2], steps[0], steps[1], steps[2], x.conjugated)
     repeats = any(n > 1 and not step for n, step in zip(sizes, steps, strict=True))
     if name == "out" and repeats and x.nbytes:
-        raise refusal(own_calls.broadcast_out(routine))
+        raise refusal(own_calls.BROADCAST_OUT(routine, name))
     expressible = matrix.leading_dimension() or matrix.transposed().leading_dimension()
     if min(steps) < 0 or not expressible:
         raise refusal(own_calls.not_for_cublas(routine, name, x))
@@ -100,10 +100,10 @@ def operation_of(trans: object) -> str | None:
 def _input(routine: str, name: str, x: Operand, trans: object) -> Matrix:
     operation = operation_of(trans)
     if not operation:
-        raise refusal(own_calls.bad_trans(routine, f"trans_{name}", trans))
+        raise refusal(own_calls.BAD_TRANS(routine, f"trans_{name}", trans=trans))
     ndim = len(x.shape)
     if not 1 <= ndim <= 3:
-        raise refusal(own_calls.bad_ndim(routine, name, ndim))
+        raise refusal(own_calls.BAD_NDIM(routine, name, ndim=ndim))
     matrix = _matrix(
         routine, name, x, (ndim == 3, ndim > 1 or name == "b", ndim > 1 or name == "a")
     )
@@ -116,7 +116,9 @@ def product_of(routine: str, a: Operand, b: Operand, trans_a: object, trans_b: o
     left, right = _input(routine, "a", a, trans_a), _input(routine, "b", b, trans_b)
     stacks_fit = left.batch == right.batch or 1 in (left.batch, right.batch)
     if left.cols != right.rows or not stacks_fit:
-        raise refusal(own_calls.unequal_sizes(routine, left, right, (a, b, trans_a, trans_b)))
+        words = own_calls.UNEQUAL_STACKS if left.cols == right.rows else own_calls.UNEQUAL_SIZES
+        given = f"a is {a}, b is {b}, {trans_a=}, {trans_b=}"
+        raise refusal(words(routine, "b", given, a=left, b=right))
     batch = right.batch if left.batch == 1 else left.batch
     has_axis = (3 in (len(a.shape), len(b.shape)), len(a.shape) > 1, len(b.shape) > 1)
     sizes = zip((batch, left.rows, right.cols), has_axis, strict=True)
@@ -126,7 +128,7 @@ def product_of(routine: str, a: Operand, b: Operand, trans_a: object, trans_b: o
 
 def plan_into(product: Product, out: Operand) -> Plan:
     if out.shape != product.shape:
-        raise refusal(own_calls.wrong_out_shape(product.routine, out.shape, product.shape))
+        raise refusal(own_calls.OUT_SHAPE(product.routine, "out", out=out, product=product))
     plan = _plan(product, _matrix(product.routine, "out", out, product.has_axis))
     if plan is None:
         raise _cannot_conjugate(product)
@@ -147,7 +149,7 @@ def plan_fresh(product: Product) -> tuple[Plan, bool]:
 
 def _cannot_conjugate(product: Product) -> Exception:
     name = "a" if product.a.conjugated else "b"
-    return refusal(own_calls.cannot_conjugate(product.routine, name))
+    return refusal(own_calls.CANNOT_CONJUGATE(product.routine, name))
 
 
 @functools.lru_cache(maxsize=MOST_ENTRIES)

@@ -54,7 +54,7 @@ def given_stream(routine: str, stream: object) -> int:
     """The handle of a `stream` argument that is not None."""
     handle = _handle_of(stream) or DEFAULT_STREAM
     if not 0 < handle < 1 << 64:
-        raise refusal(own_calls.no_stream(routine, handle))
+        raise refusal(own_calls.NO_STREAM(routine, "stream", handle=handle))
     return handle
 
 
@@ -62,7 +62,7 @@ def choose_stream(routine: str, stream: object, operands: Sequence[Operand]) -> 
     given = 0 if stream is None else given_stream(routine, stream)
     for x in operands:
         if x.stream and not 0 < x.stream < 1 << 64:
-            raise refusal(own_calls.no_stream(routine, x.stream))
+            raise refusal(own_calls.NO_STREAM(routine, "stream", handle=x.stream))
     if not (chosen := lib.cs_choose_stream(places_of(operands), len(operands), given)):
         raise last_refusal(routine, {})
     return int(chosen)

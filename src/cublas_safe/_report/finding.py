@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from .text import file_and_line, listing, place, printable
 
@@ -52,6 +52,18 @@ class Finding:
         if self.hint:
             lines.append(f"hint: {self.hint}")
         return "\n  ".join(map(printable, lines))
+
+
+class Template(NamedTuple):
+    """The words for one kind of error. They may use {routine}, {name} and the given values."""
+
+    rule: str
+    message: str
+    hint: str
+
+    def __call__(self, routine: str, name: str, *details: str, **values: object) -> Finding:
+        message, hint = (x.format(routine=routine, name=name, **values) for x in self[1:])
+        return Finding(self.rule, routine, name, message, hint, details=details)
 
 
 def as_refused(findings: Iterable[Finding]) -> list[Finding]:

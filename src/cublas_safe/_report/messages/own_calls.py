@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from ..._native.pointers import pointer_info
-from ..finding import Finding
+from ..finding import Finding, Template
 from ..pointer import Kind
 from ..rules import VERDICTS
 from ..text import listing
@@ -22,6 +22,56 @@ _GEMM_FOR = {
 }
 _MAKE_CONTIGUOUS = "make a contiguous copy: cupy.ascontiguousarray(x) or x.contiguous()"
 
+# fmt: off
+NO_STREAM = Template("invalid-handle", "stream {handle:#x} is not the address of a CUDA stream",
+    "pass the stream object itself; a ctypes binding may have truncated its address")
+_FAR_STREAM = Template("wrong-device", "the stream is on GPU {its}, but {other} is on GPU {on}",
+    "use a stream that was created on GPU {on}")
+NO_DEVICE = Template("wrong-device", "there is no GPU {device}", "the devices are 0 to {last}")
+NEGATIVE_SHAPE = Template("bad-dimension", "shape {shape} has a negative size", "sizes start at 0")
+
+SCALAR_IS_ARRAY = Template("pointer-mode",
+    "{name} is an array or a pointer, but {routine} takes a host number",
+    "pass the value itself, such as {name}.item(), which waits if it is on the GPU")
+SCALAR_IS_COMPLEX = Template("wrong-dtype", "{name} is complex, but the arrays are {dtype}",
+    "pass a real {name}")
+PARTIAL_STRIDES = Template("misaligned",
+    "{name} has strides {x.strides}, which are not whole elements", _MAKE_CONTIGUOUS)
+BROADCAST_OUT = Template("overlap",
+    "out is written, but has elements that share memory: it is a broadcast view",
+    "give the result memory of its own")
+CANNOT_CONJUGATE = Template("wrong-layout",
+    "{name} cannot be conjugated in this layout: cuBLAS conjugates only while it transposes",
+    'pass a conjugated copy (x.conj(); in torch, x.conj().resolve_conj()) with "T" for "C", '
+    "or give the conjugated operands and out the same memory order")
+BAD_TRANS = Template("bad-dimension", "{name} is {trans!r}",
+    'use False or "N", True or "T", or "C"')
+BAD_NDIM = Template("bad-dimension", "{name} has {ndim} dimensions, but a product takes 1, 2 or 3",
+    "reshape it to a vector, a matrix or one stack of matrices")
+UNEQUAL_SIZES = Template("bad-dimension", "a has {a.cols} columns, but b has {b.rows} rows",
+    "the inner sizes must be equal; trans_a and trans_b transpose without a copy")
+UNEQUAL_STACKS = Template("bad-dimension",
+    "a is a stack of {a.batch}, but b is a stack of {b.batch}",
+    "stacks must be equally long, unless one holds a single matrix")
+OUT_SHAPE = Template("bad-dimension",
+    "out has shape {out.shape}, but the product has shape {product.shape}",
+    "give out that shape, or omit it")
+
+BAD_DIRECTION = Template("copy-direction", "direction is {direction!r}",
+    f"use one of {', '.join(DIRECTIONS)}, or omit it")
+NEGATIVE_NBYTES = Template("bad-dimension", "nbytes is {nbytes}",
+    "a size that wrapped around a 32-bit integer looks like this")
+LARGER_DST = Template("bad-dimension", "dst has {dst:,} bytes, but src has {src:,}",
+    "pass nbytes to fill only the start of dst")
+NOT_CONTIGUOUS = Template("wrong-layout", "{name} is not one contiguous block",
+    "make a contiguous copy first; to_device and to_host take any strides")
+UNEQUAL_DTYPES = Template("wrong-dtype", "dst is {dst.dtype}, but src is {src.dtype}",
+    "convert first, or pass a flat uint8 view to copy raw bytes")
+UNEQUAL_ORDERS = Template("wrong-layout",
+    "dst orders its elements differently from src, so a byte copy would scramble them",
+    "give both the same shape and memory order")
+# fmt: on
+
 
 def of_faults(
     routine: str, faults: Sequence[Any], operands: Mapping[str, Any], direction: str = ""
@@ -31,15 +81,12 @@ def of_faults(
     for fault in faults:
         rule, access, array = VERDICTS[fault.rule], fault.access, fault.array
         if rule == "invalid-handle":
-            yield no_stream(routine, fault.value % (1 << 64))
+            yield NO_STREAM(routine, "stream", handle=fault.value % (1 << 64))
             continue
         other = names[fault.other_argument] if fault.other_argument >= 0 else ""
         if fault.argument < 0:
-            device = access.pointer.device
-            message = f"the stream is on GPU {fault.device}, but {other} is on GPU {device}"
-            yield Finding(
-                rule, routine, "stream", message, f"use a stream that was created on GPU {device}"
-            )
+            on = access.pointer.device
+            yield _FAR_STREAM(routine, "stream", its=fault.device, other=other, on=on)
             continue
         name, pointer, region = names[fault.argument], pointer_info(access.pointer), access.region
         size = region.run + sum((region.count[i] - 1) * region.step[i] for i in range(2))
@@ -62,22 +109,6 @@ def of_faults(
             yield spans.of_rule(rule, routine, span, access.alignment, limits)
 
 
-def no_stream(routine: str, handle: int) -> Finding:
-    message = f"stream {handle:#x} is not the address of a CUDA stream"
-    hint = "pass the stream object itself; a ctypes binding may have truncated its address"
-    return Finding("invalid-handle", routine, "stream", message, hint)
-
-
-def no_device(routine: str, device: int, devices: int) -> Finding:
-    message, hint = f"there is no GPU {device}", f"the devices are 0 to {devices - 1}"
-    return Finding("wrong-device", routine, "device", message, hint)
-
-
-def negative_shape(shape: tuple[int, ...]) -> Finding:
-    message = f"shape {shape} has a negative size"
-    return Finding("bad-dimension", "empty", "shape", message, "sizes start at 0")
-
-
 def wrong_dtype(
     routine: str, name: str, arrays: Mapping[str, Any], wanted: str | None, known: Collection[str]
 ) -> Finding:
@@ -92,27 +123,6 @@ def wrong_dtype(
     return Finding("wrong-dtype", routine, name, message, hint, details=(f"{name} is {x}",))
 
 
-def scalar_is_array(routine: str, name: str) -> Finding:
-    message = f"{name} is an array or a pointer, but {routine} takes a host number"
-    hint = f"pass the value itself, such as {name}.item(), which waits if it is on the GPU"
-    return Finding("pointer-mode", routine, name, message, hint)
-
-
-def scalar_is_complex(routine: str, name: str, dtype: object) -> Finding:
-    message = f"{name} is complex, but the arrays are {dtype}"
-    return Finding("wrong-dtype", routine, name, message, f"pass a real {name}")
-
-
-def partial_strides(routine: str, name: str, strides: tuple[int, ...]) -> Finding:
-    message = f"{name} has strides {strides}, which are not whole elements"
-    return Finding("misaligned", routine, name, message, _MAKE_CONTIGUOUS)
-
-
-def broadcast_out(routine: str) -> Finding:
-    message = "out is written, but has elements that share memory: it is a broadcast view"
-    return Finding("overlap", routine, "out", message, "give the result memory of its own")
-
-
 def not_for_cublas(routine: str, name: str, x: Any) -> Finding:
     message = f"{name} has a layout that cuBLAS cannot express"
     need = "cuBLAS needs adjacent elements along one axis, and no reversed or repeated rows"
@@ -120,78 +130,5 @@ def not_for_cublas(routine: str, name: str, x: Any) -> Finding:
     return Finding("wrong-layout", routine, name, message, _MAKE_CONTIGUOUS, details=details)
 
 
-def cannot_conjugate(routine: str, name: str) -> Finding:
-    return Finding(
-        "wrong-layout",
-        routine,
-        name,
-        f"{name} cannot be conjugated in this layout: cuBLAS conjugates only while it transposes",
-        'pass a conjugated copy (x.conj(); in torch, x.conj().resolve_conj()) with "T" for "C", '
-        "or give the conjugated operands and out the same memory order",
-    )
-
-
-def bad_trans(routine: str, name: str, trans: object) -> Finding:
-    hint = 'use False or "N", True or "T", or "C"'
-    return Finding("bad-dimension", routine, name, f"{name} is {trans!r}", hint)
-
-
-def bad_ndim(routine: str, name: str, ndim: int) -> Finding:
-    message = f"{name} has {ndim} dimensions, but a product takes 1, 2 or 3"
-    hint = "reshape it to a vector, a matrix or one stack of matrices"
-    return Finding("bad-dimension", routine, name, message, hint)
-
-
-def unequal_sizes(routine: str, a: Any, b: Any, given: tuple[object, ...]) -> Finding:
-    """For two stacks of matrices. `given` holds a, b, trans_a and trans_b."""
-    if a.cols != b.rows:
-        message = f"a has {a.cols} columns, but b has {b.rows} rows"
-        hint = "the inner sizes must be equal; trans_a and trans_b transpose without a copy"
-    else:
-        message = f"a is a stack of {a.batch}, but b is a stack of {b.batch}"
-        hint = "stacks must be equally long, unless one holds a single matrix"
-    details = ("a is {}, b is {}, trans_a={!r}, trans_b={!r}".format(*given),)
-    return Finding("bad-dimension", routine, "b", message, hint, details=details)
-
-
-def wrong_out_shape(routine: str, shape: tuple[int, ...], wanted: tuple[int, ...]) -> Finding:
-    message = f"out has shape {shape}, but the product has shape {wanted}"
-    return Finding("bad-dimension", routine, "out", message, "give out that shape, or omit it")
-
-
 def with_strides(name: str, x: Any) -> str:
     return f"{name} is {x}" + (f" with byte strides {x.strides}" if x.dtype else "")
-
-
-def bad_direction(direction: object) -> Finding:
-    hint = f"use one of {', '.join(DIRECTIONS)}, or omit it"
-    return Finding("copy-direction", "memcpy", "direction", f"direction is {direction!r}", hint)
-
-
-def negative_nbytes(nbytes: int) -> Finding:
-    hint = "a size that wrapped around a 32-bit integer looks like this"
-    return Finding("bad-dimension", "memcpy", "nbytes", f"nbytes is {nbytes}", hint)
-
-
-def larger_destination(dst: Span, nbytes: int | None, src: Span) -> Finding:
-    predicate = f"has {nbytes:,} bytes, but src has {src.high:,}"
-    hint = "pass nbytes to fill only the start of dst"
-    return dst.finding("bad-dimension", "memcpy", predicate, hint, src)
-
-
-def not_contiguous(name: str, *details: str) -> Finding:
-    message = f"{name} is not one contiguous block"
-    hint = "make a contiguous copy first; to_device and to_host take any strides"
-    return Finding("wrong-layout", "memcpy", name, message, hint, details=details)
-
-
-def unequal_dtypes(dst: object, src: object, *details: str) -> Finding:
-    message = f"dst is {dst}, but src is {src}"
-    hint = "convert first, or pass a flat uint8 view to copy raw bytes"
-    return Finding("wrong-dtype", "memcpy", "dst", message, hint, details=details)
-
-
-def unequal_orders(*details: str) -> Finding:
-    message = "dst orders its elements differently from src, so a byte copy would scramble them"
-    hint = "give both the same shape and memory order"
-    return Finding("wrong-layout", "memcpy", "dst", message, hint, details=details)
