@@ -27,6 +27,23 @@ typedef struct {
     int64_t run, count[2], step[2];
 } cs_region;
 
+enum { CS_MOST_AXES = 6 };
+
+/* What an array said of itself when its address was taken. Its elements lie from `low` to `high`. */
+typedef struct {
+    uint64_t address, low, high;
+    uint64_t memory_low, memory_high; /* all that its memory's object holds, or 0 if the map must say */
+    int axes;                         /* -1 if its layout is not known */
+    int itemsize, kind;               /* the second is a cs_element_kind */
+    bool readonly;
+    bool given;               /* it was passed to a wrapped function as an array */
+    bool is_number;           /* it is one ctypes number */
+    bool uploaded, used;      /* it came with an upload; some call has touched its memory since */
+    bool any_type, any_order; /* C has written something of another type, or in another order */
+    char library[21];
+    int64_t shape[CS_MOST_AXES], strides[CS_MOST_AXES];
+} cs_note;
+
 /* One piece of memory that a call reads or writes. Its numbers are -1 where they do not apply. */
 typedef struct {
     cs_region region;
@@ -35,9 +52,10 @@ typedef struct {
     int attribute; /* the attribute of the argument's descriptor that holds it */
     int argument, ld_argument;
     int side, type, itemsize, alignment;
-    int verdict;     /* the span check's */
-    unsigned may_be; /* the arguments that it may coincide with, as bits */
-    bool writes;
+    int verdict;            /* the span check's */
+    unsigned may_be;        /* the arguments that it may coincide with, as bits */
+    int changes;            /* what it does to the array's contents; see notes.h */
+    bool writes, updates;   /* the second says that it also reads what it writes */
     bool partial;           /* only a triangle or band of the region is used */
     bool has_gaps;          /* even its runs hold elements that are not used */
     bool in_place;          /* it may share memory with the other operands */
@@ -56,6 +74,9 @@ int cs_write_protected(const cs_region *written, const cs_pointer *found);
 int cs_check_overlap(const cs_region *written, const cs_region *other);
 int cs_readable(uint64_t address);
 int cs_mapped(uint64_t address);
+
+/* elements.c. Whether code that computes with this type would misread the array. */
+int cs_misreads(const cs_note *note, int type);
 
 /* loader.c: each binds a library that is already loaded, and returns NULL or what is missing. */
 const char *cs_bind_driver(void);
@@ -99,6 +120,7 @@ void free(void *memory);
 #include "cuda/cuda_types.h"
 
 #define CS_MAX_DEVICES 64
+#define CS_SMALLEST_ADDRESS (1 << 16)
 #define CS_LENGTH(array) (sizeof(array) / sizeof *(array))
 #define CS_STREAM(number) ((CUstream)(uintptr_t)(number))
 /* The address of a thread-local variable. Finding it is a call of the loader, which the compiler
@@ -133,7 +155,7 @@ typedef struct {
     const int *misuse; /* null if it returns no status */
     cs_effect effect;
     int argument_count, types[3];
-    bool has_data, is_copy, per_thread, unaligned_scalars;
+    bool has_data, is_copy, per_thread, unaligned_scalars, moves_bits;
     bool changes_state, queues_work, stream_is_unknown, is_wait, is_query, is_runtimes_probe;
 } cs_routine;
 
@@ -145,7 +167,6 @@ typedef struct {
 typedef struct {
     const char *name;
     int type, alignment;
-    bool may_be_bits;
 } cs_pointee;
 
 extern const cs_routine cs_routines[CS_ROUTINE_COUNT]; /* sorted by name */
@@ -160,6 +181,10 @@ const char *cs_rule_id(int rule);
 bool cs_means_dead_context(int rule);
 bool cs_is_sticky(int error);
 int cs_itemsize(int type); /* 0 if unknown */
+int cs_kind_of_element(int type);
+
+/* elements.c */
+int64_t cs_elements_in(const cs_note *note);
 
 /* names.c */
 int cs_routine_named(const char *name);

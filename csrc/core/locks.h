@@ -19,6 +19,7 @@ enum cs_lock {
     CS_HINT_LOCK,
     CS_ORDER_LOCK,
     CS_SHAPE_LOCK,
+    CS_NOTE_LOCK,
     CS_LOADER_LOCK,
     CS_LOCK_COUNT
 };

@@ -82,8 +82,7 @@ static cs_declared declare(char *text) {
     if (cut(text, "*")) x.type = CS_TYPE_POINTER, x.alignment = sizeof(void *);
     else
         for (const cs_pointee *p = cs_pointees; p->name; p++)
-            if (!fnmatch(p->name, text, 0))
-                x.type = p->type, x.alignment = p->alignment, x.may_be_bits = p->may_be_bits;
+            if (!fnmatch(p->name, text, 0)) x.type = p->type, x.alignment = p->alignment;
     return x;
 }
 

@@ -7,7 +7,7 @@
 enum { CS_MAX_PARAMETERS = 96, CS_LONGEST_SYMBOL = 1024 };
 
 typedef struct {
-    bool is_pointer, is_const, may_be_bits, is_wide; /* the last: it is one number of 64 bits */
+    bool is_pointer, is_const, is_wide; /* the last: it is one number of 64 bits */
     bool is_real;
     int type, alignment; /* of what it points at */
     char spelling[CS_SPELLING_SIZE];

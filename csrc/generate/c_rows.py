@@ -85,6 +85,16 @@ def _in_place(data: Data, family: Family) -> str:
     return " + ".join(bits)
 
 
+def _updates(data: Data, family: Family) -> str:
+    """Whether its old values are known to be read. With a beta of zero they are not."""
+    if data.access != "updates" or "beta" not in family.arguments:
+        return str(int(data.access == "updates"))
+    beta = list(family.arguments).index("beta")
+    if "beta" in family.data:
+        return f"!((call->zero | call->unreadable) >> {beta} & 1)"
+    return f"call->values[{beta}] != 0"
+
+
 def _fields(name: str, family: Family) -> str:
     data, names = family.data[name], list(family.arguments)
     rows, cols = data.stored
@@ -106,6 +116,7 @@ def _fields(name: str, family: Family) -> str:
         "writes": "0" if data.access == "reads" else f"not ({data.read_only_if or 0})",
     }
     numbers = {
+        "updates": _updates(data, family),
         "argument": names.index(name),
         "ld": names.index(data.ld) if data.ld else -1,
         "scale_by_value": int(data.scaled_by not in (None, *family.data)),

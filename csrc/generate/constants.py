@@ -4,8 +4,9 @@ from collections.abc import Iterable, Iterator
 from typing import get_args
 
 from cublas_safe._contracts.callers import CallerKind
+from cublas_safe._contracts.elements import ELEMENTS, ElementKind
 from cublas_safe._contracts.table import LIBRARIES, ROUTINES
-from cublas_safe._contracts.vocabulary import ELEMENTS, SIDES, EffectKind
+from cublas_safe._contracts.vocabulary import SIDES, EffectKind
 from cublas_safe._report.pointer import Kind
 from cublas_safe._report.rules import VERDICTS
 
@@ -30,6 +31,7 @@ def source() -> Iterator[str]:
     yield _enum("kind", (kind.name for kind in Kind))
     yield _enum("side", (f"on_{side}" if side in ("DEVICE", "HOST") else side for side in SIDES))
     yield _enum("effect_kind", ("no_effect", *get_args(EffectKind)))
+    yield _enum("element_kind", get_args(ElementKind))
     yield _enum("caller_kind", get_args(CallerKind))
     numbers = {
         "CS_COPIES": COPIES,
@@ -40,7 +42,6 @@ def source() -> Iterator[str]:
         "CS_MAX_ARGUMENTS": max(len(routine.parameters) for routine in ROUTINES.values()),
         "CS_TYPE_BYTES": ELEMENTS["BYTES"].code,
         "CS_TYPE_POINTER": ELEMENTS["POINTER"].code,
-        "CS_TYPE_FIRST": min(element.code for element in ELEMENTS.values()),
     }
     for name in (*_CALLED_BY_US, "cuLaunchKernel"):
         numbers[f"CS_NUMBER_OF_{name}"] = list(ROUTINES).index(name)

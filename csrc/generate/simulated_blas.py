@@ -10,10 +10,11 @@ from dataclasses import replace
 
 from c_expression import to_c
 
+from cublas_safe._contracts.elements import ELEMENTS
 from cublas_safe._contracts.model import Data, Family, Value
 from cublas_safe._contracts.routine import Routine
 from cublas_safe._contracts.table import ROUTINES
-from cublas_safe._contracts.vocabulary import ELEMENTS, PER_ROUTINE
+from cublas_safe._contracts.vocabulary import PER_ROUTINE
 from cublas_safe._contracts.xt import XT
 
 _NAME = re.compile(

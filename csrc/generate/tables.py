@@ -8,12 +8,12 @@ from collections.abc import Iterable, Iterator
 from constants import constant
 from exports import listed
 
-from cublas_safe._contracts.callers import CALLERS, OTHER_CUDA_LIBRARIES
+from cublas_safe._contracts.callers import CALLERS, LIBRARY_NAMESPACES, OTHER_CUDA_LIBRARIES
+from cublas_safe._contracts.elements import ELEMENTS, POINTEES
 from cublas_safe._contracts.library import Library
-from cublas_safe._contracts.pointees import LIBRARY_NAMESPACES, POINTEES
 from cublas_safe._contracts.routine import Routine
 from cublas_safe._contracts.table import EXEMPT, LIBRARIES, ROUTINES
-from cublas_safe._contracts.vocabulary import ELEMENTS, PER_ROUTINE, SIDES
+from cublas_safe._contracts.vocabulary import PER_ROUTINE, SIDES
 from cublas_safe._report.messages.context import STICKY_ERRORS
 from cublas_safe._report.rules import DEAD_CONTEXT_RULES, VERDICTS
 
@@ -67,6 +67,7 @@ def _row(routine: Routine) -> str:
         "queues_work": int(bool(family.data) and family.queues_work),
         "stream_is_unknown": int(routine.stream_is_unknown),
         "unaligned_scalars": _matches(routine.name, library.unaligned_scalars),
+        "moves_bits": _matches(routine.name, library.moves_bits),
         "misuse": _misuse(routine),
         "is_wait": _matches(routine.name, "cu*Synchronize*"),
         "is_query": _matches(routine.name, library.failures.queries),
@@ -121,12 +122,14 @@ def source() -> Iterator[str]:
     yield from _exports_without_rows()
     yield _texts("cs_library_namespaces", LIBRARY_NAMESPACES)
     yield "const cs_pointee cs_pointees[] = {\n"
-    for name, (element, alignment, may_be_bits) in POINTEES.items():
-        yield f'    {{"{name}", {ELEMENTS[element].code}, {alignment}, {int(may_be_bits)}}},\n'
+    for name, (element, alignment) in POINTEES.items():
+        yield f'    {{"{name}", {ELEMENTS[element].code}, {alignment}}},\n'
     yield "    {0}};\n"
 
     cases = "".join(f"case {x.code}: return {x.itemsize}; " for x in ELEMENTS.values())
     yield f"int cs_itemsize(int type) {{ switch (type) {{ {cases}}} return 0; }}\n"
+    cases = "".join(f"case {x.code}: return {constant(x.kind)}; " for x in ELEMENTS.values())
+    yield f"int cs_kind_of_element(int type) {{ switch (type) {{ {cases}}} return CS_RECORDS; }}\n"
     yield f"static {_texts('rule_ids', VERDICTS)}"
     yield "const char *cs_rule_id(int rule) { return rule_ids[rule]; }\n"
     deaths = " || ".join(f"rule == {constant(rule)}" for rule in DEAD_CONTEXT_RULES)

@@ -34,6 +34,19 @@ static void report(void *block, int64_t size, size_t allocated, size_t reserved,
     torch_report(block, size, allocated, reserved, device);
 }
 
+/* A tensor on the CPU enters the map only when its address is taken, so its birth costs nothing. */
+static const char FREE_ON_CPU[] = "_ZN3c108free_cpuEPv";
+static void (*_Atomic torch_free_on_cpu)(void *block);
+static _Atomic bool has_freed_on_cpu;
+
+static void free_on_cpu(void *block) {
+    cs_array known;
+    if (!has_freed_on_cpu) has_freed_on_cpu = true;
+    if (cs_find_live_array((uintptr_t)block, &known) && known.allocator == CS_BY_TORCH_CPU)
+        cs_array_died(CS_BY_TORCH_CPU, (uintptr_t)block, 0);
+    torch_free_on_cpu(block);
+}
+
 static bool is_named(const cs_image *image, const char *pattern) {
     const char *slash = strrchr(image->path, '/');
     return !fnmatch(pattern, slash ? slash + 1 : image->path, 0);
@@ -42,7 +55,11 @@ static bool is_named(const cs_image *image, const char *pattern) {
 /* The slot may still be unbound, so the function is taken from libc10, which may come second. */
 void cs_hook_allocators(const cs_image *image) {
     static cs_image waiting;
-    if (!torch_report && is_named(image, "libc10[.-]*")) torch_report = cs_image_lookup(image, REPORT);
+    if (!torch_report && is_named(image, "libc10[.-]*")) {
+        torch_report = cs_image_lookup(image, REPORT);
+        if ((torch_free_on_cpu = cs_image_lookup(image, FREE_ON_CPU)))
+            cs_image_redirect(image, FREE_ON_CPU, (uintptr_t)free_on_cpu);
+    }
     if (is_named(image, "libc10_cuda[.-]*")) waiting = *image;
     if (!waiting.path || !torch_report) return;
     allocator_low = waiting.low;
@@ -53,3 +70,4 @@ void cs_hook_allocators(const cs_image *image) {
 
 bool cs_torch_is_hooked(void) { return hooked; }
 bool cs_torch_has_reported(void) { return reported; }
+bool cs_sees_torch_cpu_frees(void) { return has_freed_on_cpu; }

@@ -35,7 +35,6 @@ static bool check(cs_call *call, int slot, void (*read)(cs_call *)) {
         call->fault_count = 0;
     }
     if (!refused) {
-        if (call->routine->has_data) cs_find_owners(call);
         read(call);
         cs_validate(call);
         refused = call->fault_count && cs_report_faults(call);

@@ -60,6 +60,7 @@ cs_access *cs_add_block(cs_call *call, const cs_data *data, uint64_t address) {
     access->ld_argument = data->ld;
     access->may_be = data->may_be;
     access->writes = data->writes;
+    access->updates = data->updates;
     access->partial = data->partial;
     access->has_gaps = data->has_gaps;
     access->in_place = data->in_place;

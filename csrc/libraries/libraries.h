@@ -11,7 +11,7 @@ typedef struct {
     int64_t rows, cols, last, step, batch, stride, itemsize;
     int argument, ld, scaled_by, type, side, alignment;
     unsigned may_be;
-    bool scale_by_value, writes, table, partial, has_gaps, in_place, labelled;
+    bool scale_by_value, writes, updates, table, partial, has_gaps, in_place, labelled;
 } cs_data;
 
 /* A reader starts from this. It has no argument for a leading dimension or a scalar. */

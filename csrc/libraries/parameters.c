@@ -16,9 +16,14 @@ static bool can_read(uint64_t address, size_t size, uint64_t *known_page) {
 }
 
 /* The bytes from there to the end of the Python buffer that holds it, if one does. */
-static uint64_t room_at(const cs_call *call, uint64_t address) {
-    for (const cs_owner *x = call->owners; x < call->owners + call->owner_count; x++)
-        if (x->whole && address >= x->low && address < x->high) return x->high - address;
+static uint64_t room_at(uint64_t address) {
+    cs_array array;
+    if (cs_find_live_array(address, &array) && cs_uses_heap(array.allocator))
+        return array.address + array.size - address;
+    cs_notes all;
+    cs_find_notes(address, 0, &all);
+    for (const cs_note *x = all.each; x < all.each + all.count; x++)
+        if (x->memory_high) return x->memory_high - address;
     return UINT64_MAX;
 }
 
@@ -32,7 +37,7 @@ static bool refuse(cs_call *call, int argument, int entry, uint64_t given, uint6
 static bool read_table(cs_call *call, int argument, const void **values) {
     const cs_signature *s = call->signature;
     void **table = call->request->parameters;
-    uint64_t page = UINT64_MAX, entries = room_at(call, (uintptr_t)table) / sizeof *table;
+    uint64_t page = UINT64_MAX, entries = room_at((uintptr_t)table) / sizeof *table;
     if (entries < (uint64_t)s->count) return refuse(call, argument, -1, entries, (uint64_t)s->count);
     if (!can_read((uintptr_t)table, (size_t)s->count * sizeof *table, &page)) {
         for (entries = 0; entries < (uint64_t)s->count && cs_readable((uintptr_t)&table[entries]);) entries++;
@@ -51,7 +56,7 @@ static bool read_buffer(cs_call *call, int argument, const void **values) {
     uint64_t page = UINT64_MAX, size = cs_packed_buffer(call->request, &buffer);
     uint64_t needed = s->parameters[s->count - 1].offset + s->parameters[s->count - 1].size;
     if (!buffer) return false; /* the driver rejects that by itself */
-    uint64_t room = room_at(call, (uintptr_t)buffer);
+    uint64_t room = room_at((uintptr_t)buffer);
     if (room < size) size = room;
     if (size >= needed && !can_read((uintptr_t)buffer, needed, &page)) size = 0;
     if (size < needed) return refuse(call, argument, -1, size, needed);
@@ -77,7 +82,6 @@ void cs_read_parameters(cs_call *call, int table_argument, int buffer_argument) 
     const cs_signature *s = call->signature = kernel ? cs_signature_of(kernel, call->caller.path) : NULL;
     const void *values[CS_MAX_PARAMETERS];
     if (!s || !s->count || !r->parameters == !r->extra) return;
-    cs_find_owners(call);
     if (!(r->parameters ? read_table(call, table_argument, values)
                         : read_buffer(call, buffer_argument, values)))
         return;

@@ -23,11 +23,10 @@ void cs_check_letter(cs_call *call, int argument, const char *allowed) {
 /* A stream's or an event's handle is an address in the driver. Frameworks are trusted with any
  * that is not plainly a number, which spares them the system call. */
 static void check_driver_handle(cs_call *call, int argument, uint64_t handle) {
-    enum { SMALLEST_ADDRESS = 1 << 16 };
     static _Atomic uint64_t good[64];
     _Atomic uint64_t *known = &good[CS_HASH(handle) >> 58];
     if (atomic_load_explicit(known, memory_order_relaxed) == handle) return;
-    if (handle >= SMALLEST_ADDRESS && (!cs_is_foreign(call) || cs_readable(handle)))
+    if (handle >= CS_SMALLEST_ADDRESS && (!cs_is_foreign(call) || cs_readable(handle)))
         atomic_store_explicit(known, handle, memory_order_relaxed);
     else cs_add_fault(call, CS_INVALID_HANDLE, argument)->value = (int64_t)handle;
 }

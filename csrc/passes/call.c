@@ -18,7 +18,6 @@ void cs_start_call(cs_call *call, const cs_routine *routine, const int64_t *valu
 
 void cs_drop_call(cs_call *call) {
     if (call->accesses != call->few) free(call->accesses);
-    if (call->copied_owners) free(call->copied_owners);
 }
 
 const cs_caller *cs_caller_of(cs_call *call) {
@@ -29,17 +28,6 @@ const cs_caller *cs_caller_of(cs_call *call) {
 bool cs_is_foreign(cs_call *call) {
     const cs_caller *caller = cs_caller_of(call);
     return caller->foreign || (call->scope.wrapped && caller->kind <= CS_EXTENSION);
-}
-
-void cs_find_owners(cs_call *call) {
-    const cs_foreign_call *foreign_call = call->foreign_call;
-    if (foreign_call && foreign_call->owner_count) {
-        if (!call->scope.wrapped && !cs_caller_of(call)->foreign) return;
-        call->owners = foreign_call->owners;
-        call->owner_count = foreign_call->owner_count;
-    } else if (call->scope.has_owners) {
-        call->owners = call->copied_owners = cs_copy_owners(call->scope.id, &call->owner_count);
-    }
 }
 
 uint64_t cs_packed_buffer(const cs_request *request, const char **buffer) {
@@ -75,7 +63,7 @@ cs_fault *cs_add_fault(cs_call *call, int rule, int argument) {
                         .other_argument = -1,
                         .device = -1,
                         .access = {.entry = -1, .attribute = -1, .ld_argument = -1},
-                        .array = {.position = -1, .allocator = -1}};
+                        .array = {.allocator = -1}};
     if (argument >= 0) fault->value = call->values[argument];
     return fault;
 }

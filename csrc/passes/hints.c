@@ -65,6 +65,8 @@ uint64_t cs_untruncated(const cs_call *call, uint64_t address) {
 /* False if the map has nothing to add. */
 static bool add_history(const cs_fault *fault, cs_record *record) {
     cs_array array;
+    if (fault->kept_by) cs_name_site(fault->kept_by + 1, &record->earlier);
+    if (fault->reused) return fault->kept_by;
     if (!cs_find_array(fault->access.region.address, &array)) return false;
     /* The map's word on a freed allocation counts only where the driver agrees. */
     bool gone = fault->rule == CS_INVALID_POINTER && array.allocator == CS_BY_CUDA && !array.alive;
@@ -75,6 +77,15 @@ static bool add_history(const cs_fault *fault, cs_record *record) {
     char died[sizeof record->earlier.stack];
     cs_array_stacks(&array, record->allocated.stack, array.alive ? died : record->earlier.stack, sizeof died);
     return true;
+}
+
+/* For its description. The newest view that starts at the address is the likeliest to be meant. */
+static void add_note(const cs_call *call, cs_fault *fault) {
+    cs_notes all;
+    uint64_t address = fault->access.region.address;
+    cs_find_notes(address, call->scope.id, &all);
+    for (const cs_note *x = all.each; x < all.each + all.count; x++)
+        if (!fault->note.itemsize || x->address == address) fault->note = *x;
 }
 
 void cs_add_hints(cs_call *call, cs_record *record) {
@@ -89,6 +100,7 @@ void cs_add_hints(cs_call *call, cs_record *record) {
     }
     for (cs_fault *fault = record->faults; fault < record->faults + record->fault_count; fault++) {
         uint64_t address = fault->access.region.address;
+        if (!fault->note.itemsize) add_note(call, fault);
         if (fault->rule == CS_HOST_POINTER) fault->copied_to = recent_copy_of(call, address);
         if (fault->rule == CS_INVALID_POINTER && address) fault->untruncated = cs_untruncated(call, address);
         if (fault->certainty != CS_ADVICE && fault->severity == CS_WARNING &&

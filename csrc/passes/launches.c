@@ -76,9 +76,11 @@ static void launch_ended(cs_call *call, int status) {
     }
     if (last_was_rejected != (status != 0)) last_was_rejected = status != 0;
     if (status) explain_failure(call, status);
-    if (status || call->capturing) return;
+    if (status) return;
     uint64_t words[CS_MAX_WORDS];
     if (kernel) read_words(r, kernel, words);
+    if (!call->outer) cs_note_untyped_pointers(call, kernel, words);
+    if (call->capturing) return;
     cs_suspect_launch(&r->shape, kernel, words);
     if (!(call->scope.flags & CS_DEEP)) return;
     int error = cs_wait_for(call->stream);

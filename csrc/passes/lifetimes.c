@@ -12,7 +12,7 @@ static bool is_one_array(const cs_array *array) {
 
 /* Memory can be freed unseen, and anything may be mapped there afterwards. */
 static bool is_credible(const cs_array *array, const cs_pointer *pointer) {
-    return pointer->kind != (array->allocator == CS_BY_NUMPY ? CS_DEVICE : CS_HOST);
+    return pointer->kind != (cs_uses_heap(array->allocator) ? CS_DEVICE : CS_HOST);
 }
 
 int64_t cs_room_in_array(const cs_pointer *pointer) {
@@ -24,11 +24,7 @@ int64_t cs_room_in_array(const cs_pointer *pointer) {
 
 static cs_extent extent_of(const cs_array *array, uint64_t address) {
     int64_t low = (int64_t)(array->address - address);
-    return (cs_extent){low,
-                       low + (int64_t)array->size,
-                       .known = true,
-                       .alive = array->alive,
-                       .position = -1,
+    return (cs_extent){low, low + (int64_t)array->size, .known = true, .alive = array->alive,
                        .allocator = array->allocator};
 }
 

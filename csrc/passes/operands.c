@@ -68,7 +68,7 @@ static int ask_once_a_slab(const cs_call *call, cs_access *access, int side, int
 static int ask(const cs_call *call, cs_access *access, int side) {
     int alignment = alignment_on(side, access);
     /* That the CPU could read a scalar settles its side, at a fraction of the driver's price. */
-    if (access->read_already && !call->owner_count) {
+    if (access->read_already) {
         access->pointer = (cs_pointer){access->region.address, .kind = CS_HOST, .device = -1};
         return CS_FINE;
     }

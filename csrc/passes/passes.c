@@ -15,7 +15,7 @@ static void validate(cs_call *call, cs_access *access) {
     if (!access->refused) cs_validate_shape(call, access);
     if (!access->refused) cs_validate_residency(call, access);
     /* An array's own bounds say more than its allocation's, so they come first. */
-    if (!access->refused) cs_validate_owner(call, access);
+    if (!access->refused) cs_validate_description(call, access);
     if (!access->refused) cs_validate_array(call, access);
     if (!access->refused) cs_validate_allocation(call, access);
     if (!access->refused) cs_validate_overlaps(call, access);
@@ -27,6 +27,7 @@ void cs_validate(cs_call *call) {
 
 void cs_before(cs_call *call) {
     cs_note_copy(call);
+    cs_contents_before(call);
     if (!call->routine->effect.kind) return;
     cs_shapes_before(call);
     cs_lifetimes_before(call);

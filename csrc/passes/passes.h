@@ -2,7 +2,7 @@
  * did. A contract, a launch and our own calls all come this way. */
 #ifndef CS_PASSES_H
 #define CS_PASSES_H
-#include "state/state.h"
+#include "state/notes.h"
 
 /* lifetimes.c: the bytes from there to the end of a live array of NumPy's or a pool's, or -1. */
 int64_t cs_room_in_array(const cs_pointer *pointer);
@@ -63,11 +63,9 @@ typedef struct cs_call {
     const cs_conflict *conflict; /* these two for the record, if a fault is about order */
     const cs_site *first_of_conflict;
     const cs_site *site; /* for the record, if this is not the thread that called */
-    const cs_owner *owners;
-    cs_owner *copied_owners;
     cs_access *accesses; /* in `few`, unless there are more */
     int lane;            /* 0 unless its work was queued; then that and the time say where */
-    int owner_count, access_count, access_room, validated, fault_count;
+    int access_count, access_room, validated, fault_count;
     unsigned zero, unreadable; /* scalars by argument: known to be 0, or out of the CPU's reach */
     bool own;                  /* it is ours, so Python has held its operands to their arrays */
     bool made;                 /* it is, or will be, made whatever its faults */
@@ -97,7 +95,6 @@ void cs_start_call(cs_call *call, const cs_routine *routine, const int64_t *valu
 void cs_drop_call(cs_call *call);
 const cs_caller *cs_caller_of(cs_call *call);
 bool cs_is_foreign(cs_call *call);
-void cs_find_owners(cs_call *call);
 uint64_t cs_packed_buffer(const cs_request *request, const char **buffer); /* gives its size */
 CS_RARE bool cs_grow_accesses(cs_call *call);
 CS_RARE cs_fault *cs_add_fault(cs_call *call, int rule, int argument);
@@ -163,9 +160,11 @@ void cs_shapes_before(cs_call *call);
 void cs_shapes_after(cs_call *call, int status);
 void cs_validate_residency(cs_call *call, cs_access *access); /* operands.c */
 void cs_validate_allocation(cs_call *call, cs_access *access);
-void cs_validate_overlaps(cs_call *call, cs_access *access); /* overlaps.c */
-void cs_validate_owner(cs_call *call, cs_access *access);    /* owners.c */
-void cs_validate_array(cs_call *call, cs_access *access);    /* lifetimes.c */
+void cs_validate_overlaps(cs_call *call, cs_access *access);    /* overlaps.c */
+void cs_validate_description(cs_call *call, cs_access *access); /* descriptions.c */
+void cs_validate_array(cs_call *call, cs_access *access);       /* lifetimes.c */
+void cs_contents_before(cs_call *call);                         /* contents.c */
+void cs_note_untyped_pointers(cs_call *call, const cs_kernel *kernel, const uint64_t *words);
 void cs_lifetimes_before(cs_call *call);
 void cs_lifetimes_after(cs_call *call, int status);
 void cs_launches_before(cs_call *call); /* launches.c */
@@ -191,9 +190,22 @@ void cs_note_wait_for_all(void);
 void cs_note_unknown_order(void);
 void cs_note_event(int effect, uint64_t event, uint64_t stream);
 
-/* owners.c */
-bool cs_type_fits(const cs_owner *owner, const cs_access *access);
-static inline bool cs_has_type(unsigned types, int type) { return types >> (type - CS_TYPE_FIRST) & 1; }
+/* descriptions.c. Unless `step` is 0, the array is `run` bytes in every `step`. Only a row-major
+ * matrix has `rows`. */
+typedef struct {
+    int64_t run, step, rows;
+} cs_lines;
+cs_lines cs_lines_of(const cs_note *note);
+bool cs_is_on_element(const cs_note *note, uint64_t address, int64_t bytes);
+/* For a pointer whose extent is not known: the note of an array that starts there, if code that
+ * computes with this type would misread every view of it. */
+const cs_note *cs_misread_at(const cs_notes *all, uint64_t address, int type, bool writes);
+static inline bool cs_has_type(const cs_call *call, const cs_access *access) {
+    return access->type != CS_TYPE_BYTES && !call->routine->moves_bits;
+}
+
+/* reuse.c. True if the address is that of an array that has gone. */
+bool cs_is_stale(const cs_call *call, const cs_notes *notes, const cs_access *access);
 
 /* hints.c */
 uint64_t cs_untruncated(const cs_call *call, uint64_t address);

@@ -139,7 +139,7 @@ static void list_parameters(cs_call *call, cs_work *work) {
         pointers = CS_HASH(pointers + x->region.address), unqualified &= x->writes;
     for (const cs_access *x = call->accesses; x < call->accesses + call->access_count; x++) {
         cs_array array;
-        if (!cs_find_array(x->region.address, &array) || !array.alive || array.allocator == CS_BY_NUMPY ||
+        if (!cs_find_array(x->region.address, &array) || !array.alive || cs_uses_heap(array.allocator) ||
             may_be_an_end(call, x, &array))
             continue;
         cs_use *use = add(work, &x->region, x->writes);

@@ -8,53 +8,34 @@
 #include <stdarg.h>
 #include <string.h>
 
+#include "builtins.h"
 #include "core/image.h"
 #include "crashes.h"
 #include "greenlets.h"
 #include "hook/hook.h"
-#include "state/arrays.h"
+#include "notes.h"
 #include "state/freed_blocks.h"
 
 /* Python's side: see src/cublas_safe/_guard/boundary/calls.py, which gives these in this order. */
-enum { PREPARE, INSPECT, LOOK, NAME_ARRAYS, WORD_REFUSALS, CHOOSE_GUARD, DELIVERED, CALLBACKS };
+enum { PREPARE, INSPECT, NAME_ARRAYS, WORD_REFUSALS, CHOOSE_GUARD, DELIVERED, CALLBACKS };
 static PyObject *callbacks[CALLBACKS];
 static const PyGetSetDef *argtypes_field, *back_field, *instruction_field;
 static ternaryfunc ctypes_call;
-static void *ctypes_buffer; /* the slot that all ctypes objects share */
-static bool shutting_down;  /* Python can no longer import, so it is no longer asked */
-static bool choosing;       /* some guard can be suspended, so only Python knows whose call this is */
+static bool shutting_down; /* Python can no longer import, so it is no longer asked */
+static bool choosing;      /* some guard can be suspended, so only Python knows whose call this is */
 
 /* The function that a wrapped call is about to call, which needs no second foreign call. */
 static _Thread_local PyObject *wrapped_function;
 
-/* A built-in type's attribute is read through its getter, which is quicker than by name. */
-static const PyGetSetDef *field_of(PyObject *type, const char *name) {
-    const PyGetSetDef *field = PyType_GetSlot((PyTypeObject *)type, Py_tp_getset);
-    while (field && field->name && strcmp(field->name, name)) field++;
-    if (field && field->name) return field;
-    PyErr_Format(PyExc_TypeError, "%R has no built-in attribute %s", type, name);
-    return NULL;
-}
-
+/* A built-in attribute is read through its getter, which is quicker than by name. */
 static PyObject *get(PyObject *thing, const PyGetSetDef *field) { return field->get(thing, field->closure); }
 
-/* Calls one of Python's callbacks. Inside a compiled function, torch.compile would take its frames
- * for the program's and compile them, so that is paused on this thread. */
 static PyObject *ask(int callback, const char *format, ...) {
-    PyObject *dynamo = PyDict_GetItemString(PyImport_GetModuleDict(), "torch._C._dynamo.eval_frame");
-    PyObject *paused = dynamo ? PyObject_CallMethod(dynamo, "set_eval_frame", "O", Py_None) : NULL;
-    PyErr_Clear();
     va_list values;
     va_start(values, format);
-    PyObject *arguments = Py_VaBuildValue(format, values), *type, *error, *traceback;
+    PyObject *arguments = Py_VaBuildValue(format, values);
     va_end(values);
-    PyObject *answer = arguments ? PyObject_CallObject(callbacks[callback], arguments) : NULL;
-    Py_XDECREF(arguments);
-    if (!paused) return answer;
-    PyErr_Fetch(&type, &error, &traceback);
-    Py_XDECREF(PyObject_CallMethod(dynamo, "set_eval_frame", "(N)", paused));
-    PyErr_Restore(type, error, traceback);
-    return answer;
+    return cs_call_python(callbacks[callback], arguments);
 }
 
 static uint64_t mix(uint64_t hash, uintptr_t part) { return CS_HASH(hash ^ hash >> 29) + part; }
@@ -88,57 +69,6 @@ static uint64_t hash_lines(int frames) {
     return hash;
 }
 
-/* Finding the arrays in the callers' variables takes many microseconds. It is done for the first
- * calls from each place in each guard, and after that ever more rarely. Where a look has once
- * refused a call it is always done, or the same mistake would get through later. */
-typedef struct {
-    uint64_t calls;
-    bool has_refused;
-} history;
-
-static history *history_of(const cs_foreign_call *foreign_call, uint64_t guard) {
-    static uint64_t keys[SETS * WAYS];
-    static history histories[SETS * WAYS];
-    bool found;
-    uint64_t key = mix(mix(foreign_call->place, guard), foreign_call->function) | 1;
-    size_t at = place_of(keys, key, &found);
-    if (!found) keys[at] = key, histories[at] = (history){0};
-    return &histories[at];
-}
-
-static bool is_look_due(const cs_foreign_call *foreign_call, uint64_t guard, bool deep) {
-    enum { FIRST_CALLS = 8 };
-    history *past = history_of(foreign_call, guard);
-    uint64_t count = ++past->calls;
-    return deep || past->has_refused || count <= FIRST_CALLS || !(count & (count - 1));
-}
-
-/* The map's arrays have an allocator, and those that a look found have none. */
-static bool rests_on_a_look(const cs_record *record) {
-    for (const cs_fault *x = record->faults; record->refused && x < record->faults + record->fault_count; x++)
-        if (x->array.known && x->array.allocator < 0 && x->array.position < 0) return true;
-    return false;
-}
-
-static void note_refusals(const cs_foreign_call *foreign_call, uint64_t guard) {
-    if (cs_any_record(foreign_call->id, rests_on_a_look)) history_of(foreign_call, guard)->has_refused = true;
-}
-
-/* A library's worker threads get a call's owners from its guard, for as long as that call is the
- * only one under way: they cannot tell whose workers they are. */
-static int calls_under_way;
-static uint64_t borrowing_guard;
-
-static void lend_to_workers(uint64_t guard, const cs_owner *owners, int count) {
-    cs_lend_owners(guard, owners, count);
-    borrowing_guard = count ? guard : 0;
-    cs_generation++;
-}
-
-static void end_loan(void) {
-    if (borrowing_guard) lend_to_workers(borrowing_guard, NULL, 0);
-}
-
 /* Returns the guard's number, or 0; -1 with an exception set. */
 static int64_t begin_foreign_call(cs_foreign_call *foreign_call, uint64_t function, int frames) {
     cs_follow_greenlets();
@@ -151,25 +81,15 @@ static int64_t begin_foreign_call(cs_foreign_call *foreign_call, uint64_t functi
     return guard;
 }
 
-/* `owners` is None, or bytes that hold cs_owner structures. */
-static void take_owners(cs_foreign_call *foreign_call, PyObject *owners) {
-    if (owners == Py_None) return;
-    foreign_call->owners = (const cs_owner *)PyBytes_AsString(owners);
-    foreign_call->owner_count = (int)((size_t)PyBytes_Size(owners) / sizeof(cs_owner));
-}
-
 static PyObject *cross(cs_foreign_call *foreign_call, ternaryfunc call, PyObject *function,
                        PyObject *arguments, PyObject *named) {
     cs_foreign_call **innermost = &cs_innermost_foreign_call;
     foreign_call->outer = *innermost;
     *innermost = foreign_call;
-    if (calls_under_way++) end_loan();
     cs_open_call open;
     cs_open_foreign_call(&open, foreign_call, arguments);
     PyObject *result = call(function, arguments, named);
     cs_close_foreign_call(&open);
-    calls_under_way--;
-    end_loan();
     *innermost = foreign_call->outer;
     return result;
 }
@@ -212,9 +132,13 @@ typedef struct {
 } limit;
 
 typedef struct {
-    PyObject *answer; /* it owns the next two */
-    PyObject *checks, *limits;
-    int always, has_arrays;
+    int64_t index, type;
+} typed_pointer;
+
+typedef struct {
+    PyObject *answer; /* it owns the next three */
+    PyObject *checks, *limits, *pointers;
+    int always;
     unsigned narrow, declared_narrow;
 } plan;
 
@@ -226,7 +150,7 @@ static unsigned long long unloads;
 static uint64_t hash_types(PyObject *function, uint64_t address, PyObject *arguments) {
     uint64_t hash = mix(address, unloads);
     for (Py_ssize_t i = 0, count = PyTuple_Size(arguments); i < count; i++)
-        hash = mix(hash, (uintptr_t)Py_TYPE(PyTuple_GetItem(arguments, i)));
+        hash = mix(hash, cs_type_key(PyTuple_GetItem(arguments, i)));
     /* By their items, since many bindings make a new list before every call. */
     PyObject *declared = get(function, argtypes_field);
     if (!declared) return 0;
@@ -239,8 +163,17 @@ static uint64_t hash_types(PyObject *function, uint64_t address, PyObject *argum
     return hash | 1;
 }
 
-/* The caller owns a reference to found->answer. */
-static bool find_plan(PyObject *function, uint64_t address, PyObject *arguments, plan *found) {
+/* Making a plan allocates much, and malloc would give it the block of a temporary that NumPy has
+ * just freed. That would overwrite the data and hide the mistake. Returns how many blocks are held. */
+static int hold_dead_arrays(PyObject *arguments) {
+    int held = 0;
+    for (Py_ssize_t i = 0, count = PyTuple_Size(arguments); i < count; i++)
+        held += cs_hold_dead_array(cs_address_in(PyTuple_GetItem(arguments, i)));
+    return held;
+}
+
+/* The caller owns a reference to found->answer, and releases the blocks that are `held`. */
+static bool find_plan(PyObject *function, uint64_t address, PyObject *arguments, plan *found, int *held) {
     bool known;
     uint64_t key = hash_types(function, address, arguments);
     if (!key) return false;
@@ -249,10 +182,11 @@ static bool find_plan(PyObject *function, uint64_t address, PyObject *arguments,
         *found = plans[at];
         return Py_NewRef(found->answer);
     }
+    *held = hold_dead_arrays(arguments);
     found->answer = ask(PREPARE, "OO", function, arguments);
     if (!found->answer ||
-        !PyArg_ParseTuple(found->answer, "OSppII", &found->checks, &found->limits, &found->always,
-                          &found->has_arrays, &found->narrow, &found->declared_narrow)) {
+        !PyArg_ParseTuple(found->answer, "OSSpII", &found->checks, &found->limits, &found->pointers,
+                          &found->always, &found->narrow, &found->declared_narrow)) {
         Py_XDECREF(found->answer);
         return false;
     }
@@ -275,6 +209,15 @@ static bool within_limits(const plan *p, PyObject *arguments) {
     return true;
 }
 
+static bool elements_fit(const plan *p, const cs_arguments *found) {
+    const typed_pointer *each = (const typed_pointer *)PyBytes_AsString(p->pointers);
+    cs_note note;
+    for (const typed_pointer *end = each + (size_t)PyBytes_Size(p->pointers) / sizeof *each; each < end;
+         each++)
+        if (cs_misreads_argument(found, (int)each->index, (int)each->type, &note)) return false;
+    return true;
+}
+
 static uint64_t address_of(PyObject *function) {
     Py_buffer view;
     uint64_t address = 0;
@@ -284,41 +227,21 @@ static uint64_t address_of(PyObject *function) {
     return address;
 }
 
-/* A look allocates much, and malloc would give it the block of a temporary that NumPy has just
- * freed. That would overwrite the data and hide the mistake. Returns how many blocks are held. */
-static int hold_dead_arrays(PyObject *arguments) {
-    int held = 0;
-    for (Py_ssize_t i = 0, count = PyTuple_Size(arguments); i < count; i++) {
-        PyObject *x = PyTuple_GetItem(arguments, i);
-        if (PyLong_Check(x)) held += cs_hold_dead_array(PyLong_AsUnsignedLongLongMask(x));
-        else if (ctypes_buffer && PyType_GetSlot(Py_TYPE(x), Py_bf_getbuffer) == ctypes_buffer)
-            held += cs_hold_dead_array(address_of(x));
-    }
-    return held;
-}
-
-/* Returns the owners that were found, or None; null with an exception set. If Python wants the thunk
- * to refuse the call, `refusal` becomes a CheckError that says why. */
-static PyObject *examine(cs_foreign_call *foreign_call, uint64_t guard, bool look, PyObject *function,
-                         PyObject *arguments, PyObject **refusal) {
-    plan p;
-    if (!find_plan(function, foreign_call->function, arguments, &p)) return NULL;
-    foreign_call->narrow = p.narrow, foreign_call->declared_narrow = p.declared_narrow;
-    PyObject *refused = Py_NewRef(Py_None);
-    if (look || p.always || !within_limits(&p, arguments)) {
-        Py_DECREF(refused);
-        refused = ask(INSPECT, "OO", p.checks, arguments);
-    }
-    Py_DECREF(p.answer);
-    if (refused != Py_None) history_of(foreign_call, guard)->has_refused = true;
-    if (!refused) return NULL;
+/* False with an exception set. If Python wants the thunk to refuse the call, `refusal` becomes a
+ * CheckError that says why. */
+static bool examine(cs_foreign_call *foreign_call, const plan *p, const cs_arguments *found,
+                    PyObject *arguments, PyObject **refusal) {
+    foreign_call->narrow = p->narrow, foreign_call->declared_narrow = p->declared_narrow;
+    if (!p->always && within_limits(p, arguments) && elements_fit(p, found)) return true;
+    PyObject *refused = ask(INSPECT, "OO", p->checks, arguments);
+    if (!refused) return false;
     foreign_call->refused = refused != Py_None;
     /* Only a thunk can return a value that says "refused". */
-    if (foreign_call->refused && cs_routine_at(foreign_call->function) < 0) return raise_error(refused), NULL;
+    if (foreign_call->refused && cs_routine_at(foreign_call->function) < 0)
+        return raise_error(refused), false;
     if (foreign_call->refused) *refusal = refused;
     else Py_DECREF(refused);
-    if (!look || !p.has_arrays) return Py_NewRef(Py_None);
-    return ask(LOOK, "OO", arguments, Py_None);
+    return true;
 }
 
 static void add_record(const cs_record *record, void *records) {
@@ -339,14 +262,14 @@ static PyObject *raise_again(PyObject *Py_UNUSED(module), PyObject *error) {
 }
 
 /* It takes over the references to the result, and to the refusal, which may be null. */
-static PyObject *raise_refusals(const cs_foreign_call *foreign_call, uint64_t scope, PyObject *arguments,
-                                PyObject *result, PyObject *refusal) {
+static PyObject *raise_refusals(const cs_foreign_call *foreign_call, uint64_t scope, PyObject *result,
+                                PyObject *refusal) {
     PyObject *error = take_error(), *records = PyList_New(0);
     if (records) cs_take_refusals(foreign_call, scope, add_record, records);
     bool has_none = records && !PyList_Size(records);
     if (!refusal && has_none && foreign_call->failed_for_earlier) refusal = dropped, dropped = NULL;
     if (!refusal && has_none) return conclude(result, error, records);
-    if (!refusal && records) refusal = ask(WORD_REFUSALS, "OO", records, arguments);
+    if (!refusal && records) refusal = ask(WORD_REFUSALS, "(O)", records);
     Py_XDECREF(records);
     if (refusal) raise_error(refusal);
     return conclude(result, error, NULL);
@@ -362,29 +285,32 @@ static PyObject *call_watched(PyObject *function, PyObject *arguments, PyObject 
     cs_foreign_call foreign_call;
     int64_t guard = begin_foreign_call(&foreign_call, address_of(function), 3);
     if (guard < 0) return NULL;
-    bool examined = guard && !(named && PyDict_Size(named));
-    bool look = examined && is_look_due(&foreign_call, (uint64_t)guard, cs_current_flags() & CS_DEEP);
-    int held = look ? hold_dead_arrays(arguments) : 0;
-    PyObject *refusal = NULL;
-    PyObject *owners = examined ? examine(&foreign_call, (uint64_t)guard, look, function, arguments, &refusal)
-                                : Py_NewRef(Py_None);
-    if (!owners) return cs_release_blocks(held), Py_XDECREF(refusal), NULL;
-    take_owners(&foreign_call, owners);
     foreign_call.id = cs_new_scope_id();
-    if (foreign_call.owner_count && !calls_under_way)
-        lend_to_workers((uint64_t)guard, foreign_call.owners, foreign_call.owner_count);
-    PyObject *result = cross(&foreign_call, ctypes_call, function, arguments, named);
+    PyObject *refusal = NULL;
+    cs_arguments found;
+    plan p;
+    int held = 0;
+    bool goes_on = true;
+    found.notes = NULL;
+    if (guard && !(named && PyDict_Size(named))) {
+        cs_open_arguments(&found, arguments, Py_None, &foreign_call);
+        if ((goes_on = find_plan(function, foreign_call.function, arguments, &p, &held))) {
+            goes_on = examine(&foreign_call, &p, &found, arguments, &refusal);
+            Py_DECREF(p.answer);
+        }
+    }
+    PyObject *result = goes_on ? cross(&foreign_call, ctypes_call, function, arguments, named) : NULL;
     if (held) cs_release_blocks(held);
-    Py_DECREF(owners);
+    cs_close_arguments(&found);
+    if (!goes_on) return NULL;
     if (foreign_call.has_records) {
-        if (guard) note_refusals(&foreign_call, (uint64_t)guard);
         PyObject *error = take_error();
-        PyObject *outcome = ask(NAME_ARRAYS, "KO", (unsigned long long)foreign_call.id, arguments);
+        PyObject *outcome = ask(NAME_ARRAYS, "(K)", (unsigned long long)foreign_call.id);
         cs_finish_records(foreign_call.id);
         result = conclude(result, error, outcome);
     }
     if (cs_has_refused && cs_flags_of((uint64_t)guard) & CS_RAISES)
-        return raise_refusals(&foreign_call, (uint64_t)guard, arguments, result, refusal);
+        return raise_refusals(&foreign_call, (uint64_t)guard, result, refusal);
     return Py_XDECREF(refusal), result;
 }
 
@@ -399,7 +325,7 @@ static PyObject *settle_records(PyObject *settle, PyObject *given, uint64_t scop
     return conclude(result, error, outcome);
 }
 
-/* (policy, address, function, passed, named or None, owners or None, settle, given), where `given`
+/* (policy, address, function, passed, named or None, notes or None, settle, given), where `given`
  * holds the function's name, the arguments as the caller gave them, and their names. */
 static PyObject *call_wrapped(PyObject *Py_UNUSED(module), PyObject *const *x, Py_ssize_t count) {
     if (count != 8) return PyErr_Format(PyExc_TypeError, "call_wrapped takes 8 arguments");
@@ -408,24 +334,15 @@ static PyObject *call_wrapped(PyObject *Py_UNUSED(module), PyObject *const *x, P
     cs_foreign_call foreign_call;
     int64_t guard = begin_foreign_call(&foreign_call, (uintptr_t)PyLong_AsVoidPtr(x[1]), 4);
     if (guard < 0) return NULL;
-    bool deep = (policy->flags | (cs_current_flags() & ~policy->stated)) & CS_DEEP;
-    bool look = !shutting_down && is_look_due(&foreign_call, (uint64_t)guard, deep);
-    int held = look ? hold_dead_arrays(passed) : 0;
-    PyObject *owners = look ? ask(LOOK, "OO", PyTuple_GetItem(given, 1), x[5]) : Py_NewRef(x[5]);
-    if (!owners) return cs_release_blocks(held), NULL;
-    take_owners(&foreign_call, owners);
     uint64_t scope = foreign_call.id = cs_new_scope_id();
     foreign_call.is_wrapped = true;
-    if (!cs_scope_enter(scope, (uint64_t)guard, policy, CS_WRAPPED_CALL)) {
-        cs_release_blocks(held);
-        Py_DECREF(owners);
-        return PyErr_NoMemory();
-    }
-    if (foreign_call.owner_count) cs_lend_owners(scope, foreign_call.owners, foreign_call.owner_count);
+    if (!cs_scope_enter(scope, (uint64_t)guard, policy, CS_WRAPPED_CALL)) return PyErr_NoMemory();
+    cs_arguments found;
+    cs_open_arguments(&found, passed, x[5], &foreign_call);
     wrapped_function = function;
     PyObject *result = cross(&foreign_call, PyObject_Call, function, passed, named);
     wrapped_function = NULL;
-    if (held) cs_release_blocks(held);
+    cs_close_arguments(&found);
     if (cs_has_suspects()) {
         Py_BEGIN_ALLOW_THREADS
         cs_look_for_fault(scope, false);
@@ -433,11 +350,7 @@ static PyObject *call_wrapped(PyObject *Py_UNUSED(module), PyObject *const *x, P
     }
     bool needs_settling = cs_scope_leave(scope);
     if (foreign_call.has_refusal) cs_mark_reported(scope);
-    Py_DECREF(owners);
-    if (foreign_call.has_records) {
-        note_refusals(&foreign_call, (uint64_t)guard);
-        cs_finish_records(foreign_call.id);
-    }
+    if (foreign_call.has_records) cs_finish_records(foreign_call.id);
     return needs_settling ? settle_records(x[6], given, scope, (uint64_t)guard, result) : result;
 }
 
@@ -473,11 +386,11 @@ static PyObject *connect_python(PyObject *Py_UNUSED(module), PyObject *const *x,
                                  METH_VARARGS | METH_KEYWORDS, "Call self as a function."};
     if (count != 2 + CALLBACKS || !PyType_Check(x[0]) || !PyType_Check(x[1]))
         return PyErr_Format(PyExc_TypeError, "connect takes 2 types and %d callbacks", CALLBACKS);
-    if (!(argtypes_field = field_of(x[0], "argtypes")) || !(back_field = field_of(x[1], "f_back")) ||
-        !(instruction_field = field_of(x[1], "f_lasti")))
+    if (!(argtypes_field = cs_builtin_attribute(x[0], "argtypes")) ||
+        !(back_field = cs_builtin_attribute(x[1], "f_back")) ||
+        !(instruction_field = cs_builtin_attribute(x[1], "f_lasti")))
         return NULL;
     ctypes_call = (ternaryfunc)PyType_GetSlot((PyTypeObject *)x[0], Py_tp_call);
-    ctypes_buffer = PyType_GetSlot((PyTypeObject *)x[0], Py_bf_getbuffer);
     for (int i = 0; i < CALLBACKS; i++) callbacks[i] = Py_NewRef(x[2 + i]);
     return PyDescr_NewMethod((PyTypeObject *)x[0], &method);
 }

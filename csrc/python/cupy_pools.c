@@ -1,12 +1,12 @@
-/* A pool's `malloc` is a built-in method, so every call of it, bound long ago or not, reads its C
- * function from one table. Replacing that entry shows us the births of all pools on all threads,
- * which CuPy's own hooks do not, and changes no Python object. Each block's memory object then
- * gets a capsule as an attribute, whose destructor reports the death. All this is under the GIL. */
+/* A pool's `malloc` is a built-in method. Replacing its C function shows us the births of all pools on all
+ * threads, which CuPy's own hooks do not. Each block's memory object then gets a capsule as an attribute,
+ * whose destructor reports the death. All this is under the GIL. */
 #include "cupy_pools.h"
 
 #include <stdbool.h>
 #include <string.h>
 
+#include "builtins.h"
 #include "state/arrays.h"
 #include "state/state.h"
 
@@ -183,33 +183,19 @@ static const struct {
     {"PinnedMemoryPool", fast_PINNED_POOL, single_PINNED_POOL},
 };
 
-/* One of a class's static tables, if its attribute `member` is of the kind that reads it. */
-static void *table_of(PyObject *module, const char *name, int slot, const char *member, PyTypeObject *kind) {
-    PyObject *type = PyObject_GetAttrString(module, name);
-    PyObject *attribute = type ? PyObject_GetAttrString(type, member) : NULL;
-    bool usable = attribute && Py_TYPE(attribute) == kind && PyType_Check(type);
-    void *table = usable ? PyType_GetSlot((PyTypeObject *)type, slot) : NULL;
-    Py_XDECREF(attribute);
-    Py_XDECREF(type);
-    PyErr_Clear();
-    return table;
-}
-
 static bool watch_pool_type(PyObject *module, int pool_type) {
     const char *name = pool_types[pool_type].name;
     if (originals[pool_type].ml_meth) return true;
-    PyMethodDef *method = table_of(module, name, Py_tp_methods, "malloc", &PyMethodDescr_Type);
-    for (; method && method->ml_name; method++) {
-        if (strcmp(method->ml_name, "malloc")) continue;
-        if (method->ml_flags != METH_O && method->ml_flags != (METH_FASTCALL | METH_KEYWORDS)) break;
-        originals[pool_type] = *method;
-        method->ml_meth = method->ml_flags == METH_O
-                              ? pool_types[pool_type].single
-                              : (PyCFunction)(void (*)(void))pool_types[pool_type].fast;
-        return true;
-    }
-    PyErr_Format(PyExc_TypeError, "%s.malloc is not a built-in method of a known kind", name);
-    return false;
+    PyObject *type = PyObject_GetAttrString(module, name);
+    PyMethodDef *method = type ? cs_builtin_method(type, "malloc") : NULL;
+    Py_XDECREF(type);
+    if (!method || (method->ml_flags != METH_O && method->ml_flags != (METH_FASTCALL | METH_KEYWORDS)))
+        return PyErr_Format(PyExc_TypeError, "%s.malloc is not a built-in method of a known kind", name),
+               false;
+    originals[pool_type] = *method;
+    method->ml_meth = method->ml_flags == METH_O ? pool_types[pool_type].single
+                                                 : (PyCFunction)(void (*)(void))pool_types[pool_type].fast;
+    return true;
 }
 
 /* A program that asks for the block's size, as in `memset(0, x.data.mem.size)`, may use it all. */
@@ -221,15 +207,11 @@ static PyObject *watched_size(PyObject *memory, void *closure) {
 
 static bool watch_sizes(PyObject *module) {
     if (original_size) return true;
-    PyGetSetDef *field = table_of(module, "BaseMemory", Py_tp_getset, "size", &PyGetSetDescr_Type);
-    for (; field && field->name; field++) {
-        if (strcmp(field->name, "size")) continue;
-        original_size = field->get;
-        field->get = watched_size;
-        return true;
-    }
-    PyErr_SetString(PyExc_TypeError, "BaseMemory.size is not a built-in attribute");
-    return false;
+    PyObject *type = PyObject_GetAttrString(module, "BaseMemory");
+    PyGetSetDef *field = type ? cs_builtin_attribute(type, "size") : NULL;
+    Py_XDECREF(type);
+    if (field) original_size = field->get, field->get = watched_size;
+    return field;
 }
 
 static bool intern_names(void) {

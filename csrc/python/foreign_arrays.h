@@ -1,20 +1,43 @@
-/* The structures that the reader looks into. NumPy and DLPack keep theirs stable. CuPy does not
- * promise that, so its own are used only after a sample has been found to match them. */
+/* The one reader of arrays' structures. NumPy and DLPack keep theirs stable. CuPy and torch do not
+ * promise that, so theirs are used only after a sample has been found to match them. */
 #ifndef CS_FOREIGN_ARRAYS_H
 #define CS_FOREIGN_ARRAYS_H
 #include <Python.h>
+#include <stdbool.h>
 #include <stdint.h>
 
-enum { NUMPY_WRITEABLE = 0x400 };
+/* Strides are in bytes if it has a NumPy dtype, and in elements otherwise. Null means C order. */
+typedef struct {
+    uint64_t address;
+    int axes, device;
+    const int64_t *shape, *strides;
+    PyObject *dtype;
+    bool readonly;
+} cs_view;
 
-/* The start of PyArrayObject, in NumPy 1 and 2. Strides are in bytes. */
+enum { NUMPY_OWNS_DATA = 0x4, NUMPY_WRITEABLE = 0x400 };
+
+/* PyArrayObject and the start of PyArray_Descr, in NumPy 1 and 2. */
 typedef struct {
     PyObject_HEAD char *data;
     int axes;
     const intptr_t *shape, *strides;
     PyObject *base, *dtype;
     int flags;
+    void *unused[2];
+    PyObject *handler;
 } numpy_array;
+
+typedef struct {
+    PyObject_HEAD PyTypeObject *scalar_type;
+    char kind;
+} numpy_dtype;
+
+static inline cs_view view_of_numpy(PyObject *x) {
+    const numpy_array *a = (const numpy_array *)x;
+    return (cs_view){(uintptr_t)a->data,           a->axes, -1, a->shape, a->strides, a->dtype,
+                     !(a->flags & NUMPY_WRITEABLE)};
+}
 
 /* MemoryPointer and _ndarray_base, as Cython lays them out. */
 typedef struct {
@@ -37,6 +60,17 @@ typedef struct {
     PyObject *dtype, *data;
 } cupy_array;
 
+/* False if the array was never initialised. */
+static inline bool view_of_cupy(PyObject *x, cs_view *view) {
+    const cupy_array *a = (const cupy_array *)x;
+    const cupy_pointer *pointer = (const cupy_pointer *)a->data;
+    int64_t axes = a->shape.end - a->shape.begin;
+    if (a->data == Py_None || axes != a->strides.end - a->strides.begin) return false;
+    *view = (cs_view){pointer->address, (int)axes, pointer->device, a->shape.begin, a->strides.begin,
+                      a->dtype,         false};
+    return true;
+}
+
 #define EXCHANGE_CAPSULE "dlpack_exchange_api"
 enum { DLPACK_MAJOR = 1, DL_CPU = 1, DL_CUDA = 2, DL_COMPLEX = 5 };
 
@@ -58,5 +92,29 @@ typedef struct exchange_table {
     int (*describe)(void *object, dl_tensor *described);
     int (*current_stream)(int32_t device_type, int32_t device, void **stream);
 } exchange_table;
+
+/* The table takes a fraction of the time of a tensor's attributes, and no mode or tracer sees it.
+ * False, perhaps with an exception set, if the tensor has no memory on the CPU or a GPU. */
+static inline bool view_of_tensor(PyObject *x, const exchange_table *table, dl_tensor *t, cs_view *view) {
+    if (!table || table->describe(x, t) || !t->data ||
+        (t->device_type != DL_CPU && t->device_type != DL_CUDA))
+        return false;
+    *view =
+        (cs_view){(uintptr_t)t->data + t->byte_offset, t->axes, t->device, t->shape, t->strides, NULL, false};
+    return true;
+}
+
+/* The start of c10::StorageImpl. Memory that it owns is its own context. */
+typedef struct {
+    void *unused[2];
+    uintptr_t data;
+    const void *deleter;
+    uintptr_t context, device, size;
+} torch_storage;
+
+/* This word of the tensor's object points at its TensorImpl, whose third word points at the storage. */
+static inline const torch_storage *storage_of(PyObject *tensor, int word) {
+    return ((const torch_storage ***)tensor)[word][2];
+}
 
 #endif

@@ -3,6 +3,7 @@
 #include "cupy_pools.h"
 
 #include "hook/allocators.h"
+#include "notes.h"
 
 /* The place of PyDataMem_DefaultHandler in NumPy's public C API, since release 1.22. */
 enum { DEFAULT_HANDLER = 306 };
@@ -15,7 +16,7 @@ static PyObject *watch_numpy(PyObject *Py_UNUSED(self), PyObject *module) {
     Py_XDECREF(capsule);
     void *handler = api ? PyCapsule_GetPointer(*api[DEFAULT_HANDLER], "mem_handler") : NULL;
     if (!handler) return NULL;
-    if (cs_hook_numpy(handler)) Py_RETURN_NONE;
+    if (cs_hook_numpy(handler)) return cs_known.numpy_handler = *api[DEFAULT_HANDLER], Py_NewRef(Py_None);
     return PyErr_Format(PyExc_TypeError, "its default memory handler is of an unknown kind");
 }
 

@@ -126,32 +126,26 @@ static bool has_asked(reading *s, PyObject *library, int64_t device) {
 
 static uint64_t or_default(uint64_t stream) { return stream ? stream : CS_LEGACY_HANDLE; }
 
-static void add_axes(reading *s, int64_t count, const int64_t *shape, const int64_t *strides) {
-    add(s, count << 1 | !strides);
-    for (int axis = 0; axis < count; axis++) {
-        add(s, shape[axis]);
-        if (strides) add(s, strides[axis]);
+static void add_view(reading *s, const cs_view *view, cs_place *found) {
+    found->address = view->address;
+    add(s, view->axes << 2 | !view->strides << 1 | view->readonly);
+    for (int axis = 0; axis < view->axes; axis++) {
+        add(s, view->shape[axis]);
+        if (view->strides) add(s, view->strides[axis]);
     }
+    if (view->dtype) take_value(s, Py_NewRef(view->dtype));
 }
 
 static void read_numpy(reading *s, PyObject *x, cs_place *found) {
-    const numpy_array *array = (const numpy_array *)x;
-    found->address = (uintptr_t)array->data;
-    add(s, array->flags & NUMPY_WRITEABLE);
-    add_axes(s, array->axes, array->shape, array->strides);
-    take_value(s, Py_NewRef(array->dtype));
+    cs_view view = view_of_numpy(x);
+    add_view(s, &view, found);
 }
 
 static void read_cupy(reading *s, PyObject *x, PyObject *current_stream, cs_place *found) {
-    const cupy_array *array = (const cupy_array *)x;
-    int64_t axes = array->shape.end - array->shape.begin;
-    s->failed = array->data == Py_None || axes != array->strides.end - array->strides.begin;
-    if (s->failed) return; /* it was never initialised */
-    const cupy_pointer *pointer = (const cupy_pointer *)array->data;
-    int device = pointer->device;
-    found->address = pointer->address;
-    add_axes(s, axes, array->shape.begin, array->strides.begin);
-    take_value(s, Py_NewRef(array->dtype));
+    cs_view view;
+    if ((s->failed = !view_of_cupy(x, &view))) return;
+    int device = view.device;
+    add_view(s, &view, found);
     if (!s->failed && !has_asked(s, current_stream, device)) {
         PyObject *number = PyLong_FromLong(device);
         PyObject *stream = number ? PyObject_CallFunctionObjArgs(current_stream, number, NULL) : NULL;
@@ -162,17 +156,13 @@ static void read_cupy(reading *s, PyObject *x, PyObject *current_stream, cs_plac
     found->stream = s->last.stream, found->is_current = true;
 }
 
-/* DLPack's C exchange table takes a fraction of the time of a tensor's attributes. */
 static void read_tensor(reading *s, PyObject *x, PyObject *capsule, PyObject *grad_mode, cs_place *found) {
     const exchange_table *table = PyCapsule_GetPointer(capsule, EXCHANGE_CAPSULE);
     dl_tensor tensor;
-    /* Python says why a tensor has no memory. */
-    s->failed = !table || table->describe(x, &tensor) || !tensor.data ||
-                (tensor.device_type != DL_CPU && tensor.device_type != DL_CUDA);
-    if (s->failed) return;
-    found->address = (uintptr_t)tensor.data + tensor.byte_offset;
+    cs_view view;
+    if ((s->failed = !view_of_tensor(x, table, &tensor, &view))) return; /* Python says why */
     add(s, tensor.lanes << 16 | tensor.code << 8 | tensor.bits);
-    add_axes(s, tensor.axes, tensor.shape, tensor.strides);
+    add_view(s, &view, found);
     if (tensor.device_type == DL_CUDA) {
         if (!has_asked(s, capsule, tensor.device)) {
             void *stream = NULL;
@@ -304,20 +294,20 @@ static PyObject *quick_read(PyObject *Py_UNUSED(module), PyObject *const *x, Py_
     return all;
 }
 
-/* moved_owners(owners, operands) gives a copy of the cs_owner structures, at the operands' addresses. */
-static PyObject *moved_owners(PyObject *Py_UNUSED(module), PyObject *const *x, Py_ssize_t count) {
+/* moved_notes(notes, operands) gives a copy of the cs_note structures, at the operands' addresses. */
+static PyObject *moved_notes(PyObject *Py_UNUSED(module), PyObject *const *x, Py_ssize_t count) {
     if (count != 2 || !PyBytes_Check(x[0]) || !PyBytes_Check(x[1]) ||
-        (size_t)Py_SIZE(x[0]) / sizeof(cs_owner) != (size_t)Py_SIZE(x[1]) / sizeof(cs_place))
-        return PyErr_Format(PyExc_TypeError, "moved_owners takes owners, and as many operands");
+        (size_t)Py_SIZE(x[0]) / sizeof(cs_note) != (size_t)Py_SIZE(x[1]) / sizeof(cs_place))
+        return PyErr_Format(PyExc_TypeError, "moved_notes takes notes, and as many operands");
     PyObject *copy = PyBytes_FromStringAndSize(PyBytes_AsString(x[0]), Py_SIZE(x[0]));
     if (!copy) return NULL;
     const cs_place *operand = (const cs_place *)PyBytes_AsString(x[1]);
-    cs_owner *owner = (cs_owner *)PyBytes_AsString(copy);
-    for (size_t left = (size_t)Py_SIZE(copy) / sizeof *owner; left--; owner++, operand++) {
-        uint64_t at = operand->address, below = owner->address - owner->low;
-        uint64_t above = owner->high - owner->address;
-        owner->address = at, owner->low = at > below ? at - below : 0;
-        if (__builtin_add_overflow(at, above, &owner->high)) owner->high = UINT64_MAX;
+    cs_note *note = (cs_note *)PyBytes_AsString(copy);
+    for (size_t left = (size_t)Py_SIZE(copy) / sizeof *note; left--; note++, operand++) {
+        uint64_t at = operand->address, below = note->address - note->low;
+        uint64_t above = note->high - note->address;
+        note->address = at, note->low = at > below ? at - below : 0;
+        if (__builtin_add_overflow(at, above, &note->high)) note->high = UINT64_MAX;
     }
     return copy;
 }
@@ -371,7 +361,7 @@ static PyObject *connect_python(PyObject *module, PyObject *given) {
 PyMODINIT_FUNC PyInit__reader(void) {
     static PyMethodDef methods[] = {
         {"connect", connect_python, METH_VARARGS, NULL},
-        {"moved_owners", (PyCFunction)(void (*)(void))moved_owners, METH_FASTCALL, NULL},
+        {"moved_notes", (PyCFunction)(void (*)(void))moved_notes, METH_FASTCALL, NULL},
         {"is_known_cupy", is_known_cupy, METH_VARARGS, NULL},
         {"is_usable_table", is_usable_table, METH_O, NULL},
         {0}};

@@ -120,12 +120,13 @@ static bool lacks_name(const cs_record *r, int fault, uint64_t foreign_call) {
     return r->scope && r->foreign_call == foreign_call && !r->arrays[fault][0];
 }
 
-uint64_t cs_unnamed_array(uint64_t foreign_call) {
+uint64_t cs_unnamed_array(uint64_t foreign_call, cs_note *note) {
     uint64_t address = 0;
     lock();
     EACH_RECORD (r)
         for (int i = 0; i < r->fault_count && !address; i++)
-            if (lacks_name(r, i, foreign_call)) address = r->faults[i].access.region.address;
+            if (lacks_name(r, i, foreign_call))
+                address = r->faults[i].access.region.address, *note = r->faults[i].note;
     unlock();
     return address;
 }
@@ -145,14 +146,6 @@ void cs_finish_records(uint64_t foreign_call) {
     EACH_RECORD (r)
         if (r->foreign_call == foreign_call) __atomic_store_n(&r->foreign_call, 0, __ATOMIC_RELEASE);
     unlock();
-}
-
-bool cs_any_record(uint64_t foreign_call, bool (*is_wanted)(const cs_record *)) {
-    bool found = false;
-    lock();
-    EACH_RECORD (r) found |= r->foreign_call == foreign_call && r->scope && is_wanted(r);
-    unlock();
-    return found;
 }
 
 static cs_record *same_place(uint64_t scope, uint64_t key, const cs_site *site) {

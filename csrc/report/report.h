@@ -29,7 +29,6 @@ enum cs_severity { CS_IGNORED, CS_WARNING, CS_ERROR };
 typedef struct {
     int64_t low, high;
     int known, alive;
-    int position;  /* among the arguments of a wrapped call, or -1 */
     int allocator; /* or -1 for an array that only Python knows */
 } cs_extent;
 
@@ -44,6 +43,8 @@ typedef struct {
     int rule, certainty, severity, argument;
     cs_access access;
     cs_extent array;
+    cs_note note;         /* of that array; it has no itemsize if there is none */
+    int reused;           /* the array has gone, and another has its memory */
     int other_argument;   /* the operand that it overlaps, or whose leading dimension it is */
     int64_t value, least; /* a bad number, and the least legal one */
     int64_t columns;      /* of the matrix whose leading dimension is too small */
@@ -55,6 +56,7 @@ typedef struct {
     double timeout;
     cs_shape shape;
     char declared[CS_SPELLING_SIZE]; /* the type of the kernel's parameter that this is about */
+    uint64_t kept_by;                /* the function that was given the array that has gone, or 0 */
     uint64_t copied_to, untruncated; /* addresses that were probably meant */
 } cs_fault;
 
@@ -186,7 +188,7 @@ void cs_share_ledger(cs_ledger *shared);
 void cs_read_tally(const cs_tally *from, cs_tally *to);
 int cs_read_record(uint64_t scope, int start, cs_record *copy);
 void cs_settle_record(int index, uint64_t count);
-uint64_t cs_unnamed_array(uint64_t foreign_call); /* its address, or 0 */
+uint64_t cs_unnamed_array(uint64_t foreign_call, cs_note *note); /* its address, or 0 */
 void cs_name_array(uint64_t foreign_call, uint64_t address, const char *words);
 
 /* descriptors.c */
@@ -228,7 +230,6 @@ bool cs_fold_repeat(uint64_t scope, uint64_t key, bool by_stack, cs_site *site);
 void cs_keep_record(const cs_record *draft, bool by_stack, bool error);
 void cs_move_records(uint64_t from, uint64_t to); /* to 0 frees them */
 void cs_finish_records(uint64_t foreign_call);
-bool cs_any_record(uint64_t foreign_call, bool (*is_wanted)(const cs_record *));
 int cs_caller_number(const char *name);
 int cs_unsimulated_number(const char *what);
 bool cs_ledger_is_shared(void);

@@ -15,11 +15,12 @@ enum { MOST_DEAD = 4096, ENTRIES_AT_ONCE = 256, SPINS_BEFORE_SLEEP = 2000, UNLOC
 typedef struct entry {
     cs_range range; /* with the padding */
     cs_array array;
+    void *notes;
     bool used_by_graph;          /* of an allocation: a block was born in it during a capture */
     struct entry *older, *newer; /* among the dead; `newer` also links the spare entries */
 } entry;
 
-/* The dead, from the oldest on. NumPy's have a queue to themselves, as they are so many. */
+/* The dead, from the oldest on. Those of the C heap have a queue to themselves, as they are so many. */
 typedef struct {
     entry *oldest, *newest;
     int count;
@@ -69,7 +70,7 @@ static cs_ranges *level_of(int allocator) { return allocator == CS_BY_CUDA ? &al
 
 static entry *entry_at(cs_ranges *level, uint64_t address) { return (entry *)cs_range_at(level, address); }
 
-static queue *queue_of(const entry *it) { return &dead[it->array.allocator == CS_BY_NUMPY]; }
+static queue *queue_of(const entry *it) { return &dead[cs_uses_heap(it->array.allocator)]; }
 
 static void leave_queue(entry *it) {
     if (it->array.alive) return;
@@ -114,7 +115,7 @@ uint64_t cs_allocation_changes(void) { return CS_LOAD(allocation_changes); }
 int cs_has_seen_pools(void) { return CS_LOAD(seen_pools); }
 
 static uint64_t fill(entry *it, const cs_array *array) {
-    if (array->allocator != CS_BY_CUDA && array->allocator != CS_BY_NUMPY) CS_STORE(seen_pools, true);
+    if (array->allocator != CS_BY_CUDA && !cs_uses_heap(array->allocator)) CS_STORE(seen_pools, true);
     CS_STORE(it->range.start, array->address);
     CS_STORE(it->range.length, array->size);
     CS_STORE(it->array.address, array->address);
@@ -145,7 +146,7 @@ static uint64_t add(const cs_array *array) {
 
 static bool is_range(uint64_t address, uint64_t size) { return address && address + size > address; }
 
-static const char *stack_for(int allocator) { return cs_kept_stack(allocator == CS_BY_NUMPY); }
+static const char *stack_for(int allocator) { return cs_kept_stack(cs_uses_heap(allocator)); }
 
 uint64_t cs_array_born(int allocator, uint64_t address, uint64_t size, uint64_t caller) {
     if (!is_range(address, size)) return 0;
@@ -159,6 +160,8 @@ uint64_t cs_array_born(int allocator, uint64_t address, uint64_t size, uint64_t 
     entry *it = allocator == CS_BY_CUDA ? NULL : entry_at(&blocks, address);
     /* Most blocks are handed out again at the same address, and keep their place in the tree. */
     bool again = it && it->range.start == address;
+    /* An allocation that takes the place of a dead one gets its entry too, as the newest spare. The
+     * notes rely on that to know the earlier array. */
     uint64_t new_from = again ? address + it->range.length : address;
     if (new_from < end) {
         forget_within(&blocks, new_from, end, false);
@@ -204,7 +207,7 @@ void cs_array_died(int allocator, uint64_t address, uint64_t caller) {
             forget_within(&blocks, address, address + it->range.length, false);
             mark_dead(it, caller, stack);
         }
-    } else if (it && (!known || (open_captures && allocator != CS_BY_NUMPY))) {
+    } else if (it && (!known || (open_captures && !cs_uses_heap(allocator)))) {
         forget(it);
     } else if (it && it->array.alive) {
         mark_dead(it, caller, stack);
@@ -266,10 +269,11 @@ void cs_capture_ended(void) {
 static bool copy_out(const entry *it, cs_array *found) {
     if (!it) return false;
     const cs_array *array = &it->array;
-    *found = (cs_array){CS_LOAD(array->address),        CS_LOAD(array->size),      CS_LOAD(array->generation),
-                        CS_LOAD(array->born_from),      CS_LOAD(array->died_from), CS_LOAD(array->born_stack),
-                        CS_LOAD(array->died_stack),     CS_LOAD(array->allocator), CS_LOAD(array->alive),
-                        CS_LOAD(array->born_in_capture)};
+    *found =
+        (cs_array){CS_LOAD(array->address),         CS_LOAD(array->size),      CS_LOAD(array->generation),
+                   CS_LOAD(array->born_from),       CS_LOAD(array->died_from), CS_LOAD(array->born_stack),
+                   CS_LOAD(array->died_stack),      CS_LOAD(array->allocator), CS_LOAD(array->alive),
+                   CS_LOAD(array->born_in_capture), (void **)&it->notes};
     return true;
 }
 
@@ -279,7 +283,7 @@ static bool read_allocation(uint64_t address, cs_array *found) {
 
 static bool read_innermost(uint64_t address, cs_array *found) {
     bool in_block = copy_out(entry_at(&blocks, address), found) && address - found->address < found->size;
-    if (in_block && (found->alive || found->allocator == CS_BY_NUMPY)) return true;
+    if (in_block && (found->alive || cs_uses_heap(found->allocator))) return true;
     /* Only the allocation's free would tell us that the pool has given up its dead blocks. */
     const entry *outer = entry_at(&allocations, address);
     if (in_block && outer && CS_LOAD(outer->array.alive) && !CS_LOAD(outer->used_by_graph)) return true;
@@ -302,9 +306,13 @@ int cs_find_allocation(uint64_t address, cs_array *found) {
     return consistently(read_allocation, address, found);
 }
 
+int cs_find_live_array(uint64_t address, cs_array *found) {
+    return consistently(read_innermost, address, found) && found->alive;
+}
+
 int cs_find_array(uint64_t address, cs_array *found) {
     if (!consistently(read_innermost, address, found)) return false;
-    if (found->alive || found->allocator != CS_BY_NUMPY) return true;
+    if (found->alive || !cs_uses_heap(found->allocator)) return true;
     if (cs_still_free(found->address, found->size, address)) return true;
     /* So the block's new owner pays for that question only once. */
     forget_block(address, found->generation);
@@ -313,7 +321,7 @@ int cs_find_array(uint64_t address, cs_array *found) {
 
 int cs_hold_dead_array(uint64_t address) {
     cs_array found;
-    return consistently(read_innermost, address, &found) && !found.alive && found.allocator == CS_BY_NUMPY &&
+    return consistently(read_innermost, address, &found) && !found.alive && cs_uses_heap(found.allocator) &&
            cs_hold_block(found.address, found.size, address);
 }
 

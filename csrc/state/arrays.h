@@ -8,7 +8,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-enum cs_allocator { CS_BY_CUDA, CS_BY_TORCH, CS_BY_CUPY, CS_BY_CUPY_PINNED, CS_BY_NUMPY };
+enum cs_allocator { CS_BY_CUDA, CS_BY_TORCH, CS_BY_CUPY, CS_BY_CUPY_PINNED, CS_BY_NUMPY, CS_BY_TORCH_CPU };
 
 typedef struct {
     uint64_t address, size, generation;  /* the generation rises with every birth */
@@ -16,6 +16,7 @@ typedef struct {
     const char *born_stack, *died_stack; /* Python stacks, which are never freed, or NULL */
     int allocator, alive;
     int born_in_capture; /* 2 if on the thread that began the latest one */
+    void **notes;        /* the place where notes.c keeps those of this array */
 } cs_array;
 
 /* Report a birth after the allocation and a death before the free, since another thread may get
@@ -43,15 +44,17 @@ void cs_capture_ended(void);
 /* The innermost array that holds the address; 0 if none is known. A pool's dead block is found
  * only inside a live allocation of CUDA's in which no block was born during a capture. */
 int cs_find_array(uint64_t address, cs_array *found);
+/* The same for a live one, without the cost of finding out whether a dead one is still free. */
+int cs_find_live_array(uint64_t address, cs_array *found);
 /* The same among CUDA's allocations alone. */
 int cs_find_allocation(uint64_t address, cs_array *found);
-/* If NumPy has freed the array at this address, does as cs_hold_block does. */
+/* If the array at this address has gone back to the C heap, does as cs_hold_block does. */
 int cs_hold_dead_array(uint64_t address);
 
 uint64_t cs_last_generation(void);
 uint64_t cs_allocation_changes(void); /* rises whenever CUDA itself allocates or frees */
 
-/* False while NumPy's are the only blocks that there have been. */
+/* False while the C heap's are the only blocks that there have been. */
 int cs_has_seen_pools(void);
 
 /* How many entries the map holds, dead ones included. */
@@ -61,5 +64,10 @@ uint64_t cs_array_count(void);
 void cs_keep_array_stacks(void (*take)(char *text, size_t room));
 /* Both texts are empty unless they were kept. */
 void cs_array_stacks(const cs_array *array, char *born, char *died, size_t room);
+
+/* Only C reads the rest. */
+
+/* Its memory comes from malloc, where a pool's comes from CUDA. */
+static inline int cs_uses_heap(int allocator) { return allocator >= CS_BY_NUMPY; }
 
 #endif

@@ -1,4 +1,4 @@
-/* A block that NumPy has freed may be anybody's by now. This looks for proof that it is not. */
+/* A block that has gone back to the C heap may be anybody's by now. This looks for proof that it is not. */
 #ifndef CS_FREED_BLOCKS_H
 #define CS_FREED_BLOCKS_H
 

@@ -28,7 +28,7 @@ static bounds bounds_of(const cs_region *region) {
     return (bounds){region->address + (uint64_t)low, region->address + (uint64_t)high};
 }
 
-static bool is_pools(int allocator) { return allocator != CS_BY_CUDA && allocator != CS_BY_NUMPY; }
+static bool is_pools(int allocator) { return allocator != CS_BY_CUDA && !cs_uses_heap(allocator); }
 
 /* A pool's array that no earlier work can have filled is the kernel's output. */
 static bool fills_new_array(const cs_use *use) {

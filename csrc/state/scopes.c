@@ -18,8 +18,7 @@ typedef struct scope {
     uint64_t greenlet;
     cs_policy policy; /* with all that it inherits */
     pthread_t thread;
-    const cs_owner *owners; /* a wrapped call's, for its worker threads */
-    int kind, owner_count;
+    int kind;
     bool needs_settling, inherited, paused, switched_out;
     cs_unreported unreported;
 } scope;
@@ -285,8 +284,8 @@ bool cs_find_scope_in(const cs_foreign_call *foreign_call, uint64_t caller, cs_s
     lock();
     const scope *s = scope_for(caller);
     if (s) {
-        *found = last->facts = (cs_scope_facts){s->node.key, s->policy.flags, s->policy.timeout,
-                                                s->kind == CS_WRAPPED_CALL, s->owner_count > 0};
+        *found = last->facts =
+            (cs_scope_facts){s->node.key, s->policy.flags, s->policy.timeout, s->kind == CS_WRAPPED_CALL};
         last->generation = chosen || !LIST_EMPTY(&lists[CALLS]) ? 0 : cs_generation;
     }
     unlock();
@@ -318,24 +317,6 @@ int cs_severity_under(const cs_policy *policy, uint64_t enclosing, int rule, int
     int severity = cs_severity(whole ? &merged : policy, rule, certainty, routine, library);
     free(merged.ignores);
     return severity;
-}
-
-/* They must stay until the scope is left. */
-void cs_lend_owners(uint64_t id, const cs_owner *owners, int count) {
-    lock();
-    scope *s = find(id);
-    if (s) s->owners = owners, s->owner_count = count;
-    unlock();
-}
-
-cs_owner *cs_copy_owners(uint64_t id, int *count) {
-    lock();
-    const scope *s = find(id);
-    cs_owner *copy = s && s->owner_count ? malloc((size_t)s->owner_count * sizeof *copy) : NULL;
-    *count = copy ? s->owner_count : 0;
-    if (copy) memcpy(copy, s->owners, (size_t)*count * sizeof *copy);
-    unlock();
-    return copy;
 }
 
 const cs_policy *cs_keep_scope(uint64_t *id, uint64_t caller) {

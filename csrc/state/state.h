@@ -31,18 +31,6 @@ typedef struct {
     cs_tally *tally;    /* for the wrapped library's own counts */
 } cs_policy;
 
-/* What Python knows of an array. Unless `step` is 0, it is `run` bytes in every `step`. */
-typedef struct {
-    uint64_t address, low, high;
-    int64_t run, step, lines, bytes;
-    unsigned fits, may_fit; /* the element types that it can stand for, as bits from CS_TYPE_FIRST */
-    int readonly;
-    int position; /* among the arguments of a wrapped call; -1 if it was merely found nearby */
-    int itemsize, stride_count;
-    int64_t strides[8]; /* if it has gaps: the distances in bytes that would tell a kernel of them */
-    int whole;          /* it is no view, and says only where some memory ends */
-} cs_owner;
-
 typedef struct {
     uint64_t serial;
     int created_by, mode; /* the routine's number, and the pointer mode */
@@ -98,10 +86,11 @@ int cs_severity(const cs_policy *policy, int rule, int certainty, const char *ro
 typedef struct cs_foreign_call {
     struct cs_foreign_call *outer;
     uint64_t id, function;
-    uint64_t place; /* a hash of the Python lines that led here */
-    uint64_t guard; /* Python's word on whose call it is; 0 leaves that to the thread's scopes */
-    const cs_owner *owners;
-    int owner_count;
+    uint64_t place;            /* a hash of the Python lines that led here */
+    uint64_t guard;            /* Python's word on whose call it is; 0 leaves that to the thread's scopes */
+    const uint64_t *addresses; /* the one that each argument holds, or 0 */
+    int address_count;
+    uint64_t stale_address; /* one of them that was taken from an array that has gone, or 0 */
     /* The 64-bit parameters that get only 32 bits on the stack, and those declared so, as bits. */
     unsigned narrow, declared_narrow;
     bool is_wrapped, refused, has_records;
@@ -115,7 +104,7 @@ typedef struct {
     uint64_t id;
     unsigned flags;
     double timeout;
-    bool wrapped, has_owners;
+    bool wrapped;
 } cs_scope_facts;
 
 /* scopes.c. The generation moves on whenever a scope or a handle comes or goes. Until then, a
@@ -130,8 +119,6 @@ static inline bool cs_find_scope(uint64_t caller, cs_scope_facts *found) {
     return cs_find_scope_in(cs_innermost_foreign_call, caller, found);
 }
 
-void cs_lend_owners(uint64_t id, const cs_owner *owners, int count);
-cs_owner *cs_copy_owners(uint64_t id, int *count); /* for the caller to free */
 void cs_note_new_handle(uint64_t id);
 
 void cs_switch_greenlet(uint64_t key); /* 0 for the thread's own stack */
@@ -263,8 +250,16 @@ void cs_forget_shapes(void);
 bool cs_any_capture(void);
 extern atomic_bool cs_work_was_missed;
 
+/* notes.c. Writes that go by unseen may have replaced whatever was uploaded. */
+extern atomic_bool cs_writes_were_missed;
+
+static inline void cs_miss_writes(void) {
+    if (!atomic_load_explicit(&cs_writes_were_missed, memory_order_relaxed)) cs_writes_were_missed = true;
+}
+
 static inline void cs_miss_work(void) {
     if (!atomic_load_explicit(&cs_work_was_missed, memory_order_relaxed)) cs_work_was_missed = true;
+    cs_miss_writes();
 }
 
 #endif

@@ -151,9 +151,10 @@ def test_a_cupy_of_unknown_form_is_imported_and_is_a_gap(order, tmp_path):
     (tmp_path / "cupy/__init__.py").write_text("import cupy.cuda.memory")
     (tmp_path / "cupy/cuda/memory.py").write_text("class BaseMemory: size = 0")
     code = f"from array_support import *; {order}; print(*allocators.gaps(), sep='\\n')"
-    device, pinned = run_code(code, cwd=tmp_path).stdout.splitlines()
-    assert "CuPy's arrays" in device and "BaseMemory.size" in device
+    device, pinned, types = run_code(code, cwd=tmp_path).stdout.splitlines()
+    assert "CuPy's arrays" in device and "has no built-in attribute size" in device
     assert "CuPy's pinned arrays" in pinned
+    assert "types and layouts of CuPy's arrays" in types
 
 
 def test_blocks_of_a_cupy_before_13_5_are_known_and_then_dead(tmp_path):

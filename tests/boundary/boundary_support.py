@@ -30,6 +30,8 @@ def user_library():
 def address(x):
     if hasattr(x, "data_ptr"):
         return x.data_ptr()
+    if isinstance(x, support.View):
+        return x.address
     return x.ctypes.data if isinstance(x, np.ndarray) else x.__cuda_array_interface__["data"][0]
 
 
@@ -45,10 +47,9 @@ class Array(support.View):
     """A device array of the user's own making, with a NumPy array's type and layout."""
 
     def __init__(self, host):
-        self.host, driver = np.asarray(host), support.driver()
-        super().__init__(driver.alloc(self.host.nbytes), self.host.shape, self.host.dtype)
-        self.__cuda_array_interface__["strides"] = self.host.strides
-        driver.cuMemcpyHtoD_v2(ptr(self), ptr(self.host), c_size_t(self.host.nbytes))
+        self.host = host = np.asarray(host)
+        support.driver()
+        super().__init__(cs.to_device(host.ravel("K")), host.shape, host.dtype, host.strides)
 
     def get(self):
         out = np.empty_like(self.host)
@@ -58,7 +59,9 @@ class Array(support.View):
 
 def sevens(nbytes=4096):
     """The bare address of device memory whose bytes are all 7."""
-    return ptr(Array(np.full(nbytes, 7, "u1")))
+    block, driver = c_void_p(support.driver().alloc(nbytes)), support.driver()
+    driver.cuMemsetD8_v2(block, 7, c_size_t(nbytes))
+    return block
 
 
 def download(destination, nbytes):

@@ -1,9 +1,8 @@
-"""An array that a variable or an argument holds is compared with the contract, for a warning."""
+"""An array whose address was taken is compared with the contract, for a warning."""
 
 import collections
 import ctypes
 import dataclasses
-import threading
 import types
 from ctypes import POINTER, c_float, c_int, c_void_p
 
@@ -64,8 +63,6 @@ def test_attributes_and_items_are_found_and_named(name):
     with warned("wrong-dtype", name):
         scale(bare, 8)
     del holder
-    with silent():
-        scale(bare, 8)
 
 
 def test_a_method_s_arrays_are_found_one_level_deeper():
@@ -81,7 +78,7 @@ def test_a_method_s_arrays_are_found_one_level_deeper():
 
 
 def test_pytest_s_own_variables_lend_no_name():
-    with warned("wrong-dtype", "Array float64") as report:
+    with warned("wrong-dtype", ": numpy float64 (8,)") as report:
         assert scale(ptr(Array(np.ones(8))), 8) == RAN
     assert "py_assert" not in str(report)
 
@@ -100,7 +97,7 @@ def test_a_row_major_matrix_that_is_described_as_column_major():
 
 
 def test_a_strided_view_that_is_passed_without_its_stride():
-    column = View(sevens().value, (8,), strides=(16,))
+    column = View(cs.empty(32, "f4"), (8,), strides=(16,))
     with warned("wrong-layout", "column, View", "gaps"):
         scale(ptr(column), 8)
     with silent():
@@ -159,29 +156,9 @@ def test_the_calls_inside_the_user_s_library_are_compared_too(wrap, function):
         assert twice(natives.handle(), ptr(doubles), 8) == RAN
 
 
-def test_one_thread_s_variables_say_nothing_of_another_s_calls():
-    """The thread's fitting view is in no variable that the waiting call could have found."""
-    words, inside, done = Array(np.ones(8, "i4")), threading.Event(), threading.Event()
-    unwatched = ctypes.CFUNCTYPE(c_int, c_void_p, c_void_p, c_int)(("twice", user_library()))
-    statuses, arguments = [], (natives.handle(), address(words), 8)
-
-    def other():
-        inside.wait()
-        statuses.append(unwatched(*arguments))
-        done.set()
-
-    waits = ctypes.CFUNCTYPE(c_int, c_int)(lambda _: inside.set() or done.wait())
-    thread = threading.Thread(target=other)
-    thread.start()
-    with silent():
-        user_library().apply(c_void_p(ctypes.cast(waits, c_void_p).value), 0)
-    thread.join()
-    assert statuses == [RAN]
-
-
 def test_an_object_that_has_outlived_its_memory_describes_nothing(cuda):
     with silent():
-        stale = Array(np.ones(16, "i8"))
+        stale = View(cuda.alloc(128), (16,), "i8")
         cuda.free(address(stale))
         ones, out = np.ones((4, 4), "f4"), np.zeros((4, 4), "f4")
         natives.load("host_pointer").run_repaired(ptr(ones), ptr(ones), ptr(out), 4)

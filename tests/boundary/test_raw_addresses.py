@@ -85,12 +85,12 @@ def test_a_view_is_held_to_the_end_of_its_base():
 
 
 def test_a_numpy_array_that_no_variable_holds_is_known_all_the_same():
-    with refused("out-of-bounds", "src", "a numpy array of 400 bytes"), cs.guard():
+    with refused("out-of-bounds", "src", "numpy float32 (100,)"), cs.guard():
         deep_down = [[[np.zeros(100, "f4")]]]
         natives.cudart().cudaMemcpy(sevens(), ptr(deep_down[0][0][0]), c_size_t(404), TO_DEVICE)
 
 
-def test_a_numpy_array_older_than_every_guard_is_known_by_its_variable():
+def test_a_numpy_array_older_than_every_guard_is_known_once_its_address_is_taken():
     run_code("""
         import ctypes, natives, numpy, support, cublas_safe as cs
         old, source = numpy.zeros(100, "f4"), ctypes.c_void_p(support.driver().alloc(800))
@@ -109,7 +109,7 @@ def test_a_jax_array_on_the_host_is_read_to_its_end_and_no_further():
     source, copy = c_void_p(values.unsafe_buffer_pointer()), natives.cudart().cudaMemcpy
     with silent():
         assert copy(sevens(), source, c_size_t(400), TO_DEVICE) == 0
-    with refused("out-of-bounds", "src", "values, jax float32 (100,)"), cs.guard():
+    with refused("out-of-bounds", "src", "jax float32 (100,)"), cs.guard():
         copy(sevens(), source, c_size_t(404), TO_DEVICE)
 
 
@@ -178,15 +178,15 @@ def test_cffi_gets_what_the_map_knows():
     with silent():
         out = np.zeros(100, "f4")
         assert library.download(address(out), source, 400) == 0
-    with refused("out-of-bounds", "dst", "a numpy array of 400 bytes"), cs.guard():
+    with refused("out-of-bounds", "dst", "numpy float32 (100,)"), cs.guard():
         library.download(address(out), source, 401)
     with refused("use-after-free", "dst"), cs.guard(strict=True):
         library.download(dead_address(), source, 148)
 
 
-def test_cffi_gets_the_variables_only_through_wrap():
+def test_cffi_gets_the_notes_too():
     doubles, handle = Array(np.ones(8)), natives.handle().value
-    with silent():
+    with warned("wrong-dtype", "numpy float64 (8,)"):
         cffi_library().twice(handle, address(doubles), 8)
     with warned("wrong-dtype", "doubles, Array float64 (8,)"):
         cs.wrap(cffi_library()).twice(handle, address(doubles), 8)

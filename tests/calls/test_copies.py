@@ -50,7 +50,8 @@ def test_both_ends_are_held_to_their_bounds():
     with refused("out-of-bounds", "dst"):
         cs.memcpy(device, host)
     with refused("out-of-bounds", "dst", "unmapped"):
-        cs.memcpy(host.ctypes.data, device.ptr, 1 << 46)
+        cs.memcpy(ctypes.addressof(bare := ctypes.c_float()), device.ptr, 1 << 46)
+    assert not bare.value
     with refused("bad-dimension", "dst", "nbytes"):
         cs.memcpy(host, device)
     with refused("bad-dimension", "nbytes"):

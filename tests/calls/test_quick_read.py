@@ -9,7 +9,6 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
-import tensor_support
 from support import View
 
 import cublas_safe as cs
@@ -39,7 +38,7 @@ class Table(ctypes.Structure):
 
 @PYFUNCTYPE(c_int, ctypes.py_object, POINTER(_Tensor))
 def describe(tensor, described):
-    x = tensor.values
+    x = tensor.source
     axes = c_int64 * x.ndim
     strides = None if x.flags.c_contiguous else axes(*np.floor_divide(x.strides, x.itemsize))
     element = ("iuf..c".index(x.dtype.kind), x.itemsize * 8, 1)
@@ -86,13 +85,23 @@ def assert_placed_as_python_does(operands):
 
 
 @pytest.fixture
-def tensor_type(monkeypatch):
-    """Makes a type of tensors that are read through the given exchange table."""
+def tensor_type(torch, monkeypatch):
+    """Makes a type of torch's tensors that are read through the given exchange table."""
 
     def make(table):
-        kind = type("Tensor", (tensor_support.Tensor,), {"__dlpack_c_exchange_api__": table})
-        monkeypatch.setitem(libraries.LIBRARIES, kind, tensor_support.reader_of(kind))
-        return kind
+        class Tensor(torch.Tensor):
+            def __new__(cls, values, conjugated=False, negated=False):
+                x = torch.from_numpy(values)
+                x = (x.conj() if conjugated else torch._neg_view(x) if negated else x).as_subclass(
+                    cls
+                )
+                x.source = values
+                return x
+
+        library = libraries._Torch(torch)
+        library._plain_types, library._table = (Tensor,), table
+        monkeypatch.setitem(libraries.LIBRARIES, Tensor, library)
+        return Tensor
 
     return make
 
@@ -120,7 +129,7 @@ def test_the_key_changes_with_each_tensors_layout_but_not_with_its_address(tenso
 
 def test_a_subclass_of_tensor_is_read_as_python_reads_it(tensor_type, monkeypatch):
     base = tensor_type(capsule())
-    padded = type("Padded", (base,), {})
+    padded = type("Padded", (base,), {"shape": (4, 4)})
     monkeypatch.setitem(libraries.LIBRARIES, padded, libraries.LIBRARIES[base])
     whole, part = (padded(np.zeros((4, 4), "f4")) for _ in range(2))
     part.shape = (2, 2)
@@ -129,7 +138,7 @@ def test_a_subclass_of_tensor_is_read_as_python_reads_it(tensor_type, monkeypatc
 
 def test_what_a_producer_cannot_describe_is_left_to_python(tensor_type):
     # Like a failing producer, this sets an exception and returns -1.
-    x = tensor_type(capsule(describe=ctypes.pythonapi.PyObject_Size))(np.ones(2))
+    x = tensor_type(capsule(describe=ctypes.pythonapi.PyObject_Size))(np.ones(()))
     assert quick_read(x) == (None, None, None)
     assert cs.classify(x).address == x.data_ptr()
 

@@ -4,7 +4,6 @@ from ctypes import c_size_t, c_void_p
 
 import numpy as np
 import pytest
-import tensor_support
 from support import View, assert_close, random, refused, trace, wide
 
 import cublas_safe as cs
@@ -76,19 +75,21 @@ def test_a_repeat_on_a_stream_of_another_gpu_is_refused(cuda):
 
 
 @pytest.mark.simulator
-def test_a_repeat_on_a_current_stream_of_another_gpu_is_refused(cuda, monkeypatch):
+def test_a_repeat_on_a_current_stream_of_another_gpu_is_refused(cuda, torch, monkeypatch):
     """Neither torch nor CuPy asks which GPU an external stream is of."""
 
-    class Tensor(tensor_support.Tensor):
+    class Tensor(torch.Tensor):
+        """Its memory lies on the simulated GPU."""
+
         is_cuda = True
 
-        def __init__(self):
-            super().__init__(A)
-            self.memory = cs.to_device(A)
-            self.data_ptr, self.get_device = lambda: self.memory.ptr, lambda: self.memory.device
+        def __new__(cls):
+            x, memory = torch.from_numpy(A).as_subclass(cls), cs.to_device(A)
+            x.data_ptr, x.get_device = lambda: memory.ptr, lambda: memory.device
+            return x
 
     cuda.use(1)
-    far, library = cuda.stream(), tensor_support.reader_of(Tensor)
+    far, library = cuda.stream(), libraries._Torch(torch)
     library._current_stream = lambda device: far
     monkeypatch.setitem(libraries.LIBRARIES, Tensor, library)
     cs.sgemm(Tensor(), Tensor(), Tensor())

@@ -3,14 +3,11 @@
 import natives
 import numpy as np
 import pytest
-import tensor_support
 from support import refused, run_code
-from tensor_support import DTensor, LoggingTensor, MetaTensor, WrapperTensor
 
 import cublas_safe as cs
 
 pytestmark = pytest.mark.filterwarnings("error")
-ONES = np.ones((2, 2), "f4")
 USES = {
     "classify": cs.classify,
     "to_host": cs.to_host,
@@ -22,36 +19,10 @@ USES = {
 }
 
 
-@pytest.fixture(autouse=True)
-def stand_ins(monkeypatch):
-    tensor_support.register(monkeypatch)
-
-
 def assert_declined(x, words):
     for use in USES.values():
         with pytest.raises(TypeError, match=words):
             use(x)
-
-
-def test_every_call_gives_the_cause_and_the_fix():
-    assert_declined(DTensor(ONES), r"a DTensor has no memory of its own; pass x\.to_local\(\)")
-    assert_declined(WrapperTensor(ONES), "no memory of its own; pass the plain tensor")
-    assert_declined(MetaTensor(ONES), "on the meta device has a shape but no memory")
-
-
-def test_a_subclass_that_has_memory_or_needs_none_is_an_array():
-    assert (cs.to_host(LoggingTensor(ONES)) == ONES).all()
-    for kind in (WrapperTensor, MetaTensor):
-        assert cs.to_host(kind(ONES[:0])).shape == (0, 2)
-
-
-def test_a_requirement_is_held_against_the_inner_tensors():
-    state = {"w": DTensor(ONES)}
-    cs.require_host(state)
-    with refused("host-pointer", "state['w'].values"):
-        cs.require_device(state)
-    with pytest.raises(TypeError, match="no memory of its own"):
-        cs.require_host([ONES, WrapperTensor(ONES)])
 
 
 def test_torchs_own_tensors_without_memory(torch):
@@ -62,7 +33,14 @@ def test_torchs_own_tensors_without_memory(torch):
 
     for offset in (0, 3):
         x = torch.Tensor._make_wrapper_subclass(Wrapper, (2, 2), (2, 1), offset)
-        assert_declined(x, "a Wrapper has no memory of its own")
+        assert_declined(x, "a Wrapper has no memory of its own; pass the plain tensor")
+    with pytest.raises(TypeError, match="no memory of its own"):
+        cs.require_host([np.ones(2), x])
+    for empty in (
+        torch.Tensor._make_wrapper_subclass(Wrapper, (0, 2)),
+        torch.empty(0, 2, device="meta"),
+    ):
+        assert cs.to_host(empty).shape == (0, 2)
     real = torch.ones(2, 2)
     assert_declined(real.to("meta"), "a Tensor on the meta device")
     assert_declined(torch._subclasses.FakeTensorMode().from_tensor(real), "a FakeTensor on the")

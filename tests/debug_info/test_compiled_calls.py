@@ -54,14 +54,13 @@ DTYPE, PROTOTYPE, CUT = "wrong-dtype", "wrong-prototype", "truncated-argument"
 WRONG = {
     "a bare address": (lambda c, f, d: declared(c.run, c_void_p, c_int)(d.ctypes.data, 1), "a"),
     "a c_void_p": (lambda c, f, d: c.run(ptr(d), 1), "a"),
-    "an address inside": (lambda c, f, d: c.run(ptr(d, 16), 1), "a"),
     "a cast": (lambda c, f, d: c.run(typed(d, c_float), 1), "a"),
     "NumPy's stand-in": (lambda c, f, d: c.run(d.ctypes, 1), "a"),
     "ndpointer": (lambda c, f, d: declared(c.run, np.ctypeslib.ndpointer(), c_int)(d, 1), "a"),
     "a ctypes array": (lambda c, f, d: c.run((c_double * 4)(), 1), "a"),
     "a scalar": (lambda c, f, d: c.run(byref(c_double(1)), 1), "a"),
     "a typedef": (lambda c, f, d: c.aliased(ptr(d), 1, 0, True), "a"),
-    "lanes": (lambda c, f, d: c.vectors(ptr(d), None, None), "lanes"),
+    "pairs": (lambda c, f, d: c.vectors(None, None, ptr(d)), "pairs"),
     "halves": (lambda c, f, d: c.vectors(None, ptr(f), None), "halves"),
     "a table": (lambda c, f, d: c.indices(None, None, ptr(f)), "table"),
     "after a structure": (lambda c, f, d: c.by_value(Span(), 1, ptr(f)), "d"),
@@ -90,7 +89,9 @@ RIGHT = {
     "a wide integer": lambda c, f, d: declared(c.run, c_size_t, c_int64)(f.ctypes.data, -1),
     "a narrow integer": lambda c, f, d: c.aliased(ptr(f), 8, 1, True),
     "a wide instance": lambda c, f, d: c.run(None, c_size_t(8)),
-    "a second view": lambda c, f, d: (lambda words: c.run(ptr(d), 1))(np.ndarray(4, "f4", d)),
+    "a part of a work array": lambda c, f, d: c.run(ptr(d, 8), 1),
+    "data moved as float4": lambda c, f, d: c.vectors(ptr(d), None, None),
+    "floats hashed as integers": lambda c, f, d: c.indices(ptr(f), None, None),
     "a passing view": lambda c, f, d: c.run(ptr(d.view("f4")), 1),
     "bytes": lambda c, f, d: c.run(ptr(storage := np.zeros(8, "u1")), storage.size),
     "untyped": lambda c, f, d: c.anything(*[ptr(d)] * 5),
@@ -154,13 +155,13 @@ def test_a_device_array_is_compared_too(checked, cuda):
     assert [(x.rule, x.argument) for x in findings] == [(DTYPE, "a")]
 
 
-@pytest.mark.parametrize(("start", "wrong"), [(0, []), (32, ["first"])])
+@pytest.mark.parametrize(("start", "wrong"), [(0, []), (32, [("first", ("last",))])])
 def test_an_end_pointer_may_be_the_start_of_another_array(start, wrong, checked, cuda):
     block = cuda.alloc(64)
     floats, doubles = View(block, (8,), "f4"), View(block + 32, (4,), "f8")
     with checked() as (library, findings):
         library.range(c_void_p(floats.address + start), c_void_p(doubles.address))
-    assert [(x.argument, x.also) for x in findings] == [(name, ()) for name in wrong]
+    assert [(x.argument, x.also) for x in findings] == wrong
 
 
 @pytest.mark.parametrize("through", ["pointer", "address"])

@@ -25,7 +25,7 @@ EXPECTED = {
     "run": ({"a": P, "n": c_int32}, {0: "float32"}),
     "aliased": ({"a": P, "n": c_uint64, "how": c_uint32, "fast": c_int8}, {0: "float32"}),
     "anything": (dict.fromkeys("vcusb", P), {}),
-    "vectors": ({"lanes": P, "halves": P, "pairs": P}, {0: "float32", 1: "float16", 2: "float32"}),
+    "vectors": ({"lanes": P, "halves": P, "pairs": P}, {1: "float16", 2: "float32"}),
     "indices": ({"i": P, "rows": P, "table": P}, {0: "int32", 1: "float32", 2: "pointers"}),
     "scalars": ({"alpha": c_double, "n": c_int32, "beta": c_float}, {}),
     "by_value": ({"s": "span", "n": c_int32, "d": P}, {2: "float64"}),

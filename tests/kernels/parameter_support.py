@@ -5,7 +5,7 @@ import math
 
 import numpy as np
 from launch_support import kernel, launch
-from support import View, driver, trace
+from support import View, trace
 
 import cublas_safe as cs
 
@@ -20,7 +20,7 @@ def scale(**options):
 def device(shape, dtype="f4", strides=None, room=0):
     """An array in an allocation of its own, for which no other array stands."""
     nbytes = room or math.prod(shape) * np.dtype(dtype).itemsize
-    return View(driver().alloc(nbytes), shape, dtype, strides)
+    return View(cs.empty(nbytes, "u1"), shape, dtype, strides)
 
 
 def launch_named(name, *arguments, grid=1, block=1, **options):

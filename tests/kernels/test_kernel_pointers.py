@@ -129,8 +129,9 @@ def test_a_host_scalar_may_be_unused_but_two_numbers_are_an_array(name, dtype):
 
 
 def test_a_ctypes_array_is_a_host_array_too():
-    x = (c_float * 100)()
-    assert rules(SCALE, ctypes.addressof(x), None, N) == ["host-pointer"]
+    x, function = (c_float * 100)(), scale()
+    with refused("host-pointer", "parameter 1 of scale"), cs.guard(strict=True):
+        launch(function, 1, 1, ctypes.addressof(x), None, N)
 
 
 def test_host_memory_that_the_gpu_can_reach_is_silent(cuda):
@@ -147,9 +148,9 @@ def test_host_memory_that_the_gpu_can_reach_is_silent(cuda):
     [
         ("f", "f4 c8 u1", "f8 f2 i4 u8"),
         ("d", "f8 c16 i1", "f4 c8 i8"),
-        ("i", "i4 u4", "i8 f4"),
+        ("i", "i4 u4 f4 f8 i2", "i8"),
         ("j", "u4 i4 f4 f2", "i8"),
-        ("x", "i8 u8", "i4 f8"),
+        ("x", "i8 u8 f8 f2", "i4"),
         ("y", "u8 f8 c8", "i4"),
         ("6__half", "f2 u2 i2", "f4"),
         ("6float2", "f4 c8", "c16"),
@@ -182,17 +183,24 @@ def test_of_two_views_of_a_buffer_the_one_that_fits_counts():
 
 def test_a_work_array_may_be_cut_into_parts_of_other_types():
     work, other = device((100,)), device((100,))
+    (finding,) = findings("_Z1kPdPd", other.address, other.address + 200)
+    assert (finding.rule, finding.argument) == ("wrong-dtype", "parameter 1 of k")
     assert rules("_Z1kPfPd", work.address, work.address + 200) == []
-    assert rules("_Z1kPfPi", work.address + 16, work.address) == []
-    assert rules("_Z1kPfPd", other.address, work.address + 200) == ["wrong-dtype"]
-    (finding,) = findings("_Z1kPdPd", work.address, work.address + 200)
-    assert (finding.rule, finding.also) == ("wrong-dtype", ("parameter 2 of k",))
+    assert rules("_Z1kPdPf", other.address, other.address + 200) == []
 
 
-def test_a_field_says_nothing_of_the_next_field_of_its_records():
-    keys = device((100,), "i4", strides=(8,), room=800)
-    assert rules("_Z1kPf", keys.address + 4) == []
-    assert rules("_Z1kPf", keys.address + 8) == ["wrong-dtype"]
+def test_a_pointer_that_was_moved_says_nothing_of_the_array_that_it_lands_in():
+    """A one-based pointer lies in the array before its own."""
+    keys = device((100,), "i4")
+    assert rules("_Z1kPKf", keys.address + 396) == []
+    assert rules("_Z1kPKf", keys.address) == ["wrong-dtype"]
+
+
+def test_what_a_kernel_has_filled_through_a_void_pointer_has_no_type_left():
+    scratch, kept = device((100,), "i4"), device((100,), "i4")
+    assert rules("_Z1kPvPKv", scratch.address, kept.address) == []
+    assert rules("_Z1kPKf", scratch.address) == []
+    assert rules("_Z1kPKf", kept.address) == ["wrong-dtype"]
 
 
 def test_an_end_pointer_may_be_the_start_of_another_array(cuda):
@@ -262,7 +270,7 @@ def test_or_as_the_shape_of_the_base():
 
 
 def test_a_negative_stride_counts():
-    x = View(driver().alloc(400), (100,), strides=(-4,), offset=396)
+    x = View(cs.empty(100, "f4"), (100,), strides=(-4,), offset=396)
     assert rules("_Z1kPfii", x.address, N, c_int(-1)) == []
     assert rules("_Z1kPfi", x.address, N) == ["wrong-layout"]
 

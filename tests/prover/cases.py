@@ -5,10 +5,11 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from cublas_safe._contracts.elements import ELEMENT_OF_CODE, ELEMENTS
 from cublas_safe._contracts.expression import BUILT_IN, evaluate
 from cublas_safe._contracts.model import COMPUTE_TYPE, DATA_TYPE, Value
 from cublas_safe._contracts.routine import Routine
-from cublas_safe._contracts.vocabulary import CONSTANTS, ELEMENT_OF_CODE, ELEMENTS, LETTERS
+from cublas_safe._contracts.vocabulary import CONSTANTS, LETTERS
 
 SENTINEL = 77
 _REAL = {CONSTANTS[f"C_{bits}F"]: CONSTANTS[f"R_{bits}F"] for bits in (32, 64)}

@@ -2,7 +2,8 @@
 
 from ctypes import byref, c_int32, c_int64, c_size_t, c_void_p, sizeof
 
-from cublas_safe._contracts.vocabulary import CONSTANTS, ELEMENT_OF_CODE
+from cublas_safe._contracts.elements import ELEMENT_OF_CODE
+from cublas_safe._contracts.vocabulary import CONSTANTS
 from prover import cases
 
 _FLOAT = CONSTANTS["R_32F"]

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import curand_support
 from curand_support import MT19937, TYPE_ERROR
 
+from cublas_safe._contracts.elements import ELEMENTS
 from cublas_safe._contracts.expression import evaluate
-from cublas_safe._contracts.vocabulary import ELEMENTS
 from prover.machine import ctype_of
 
 _MARGIN, _UNTOUCHED = 256, b"\x4d"

@@ -9,6 +9,7 @@ import sys
 import textwrap
 from ctypes import byref, c_size_t, c_uint64, c_void_p
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 
@@ -94,16 +95,25 @@ class View:
 
     def __init__(self, data, shape, dtype="f4", strides=None, *, offset=0, readonly=False, **more):
         self.owner = data
-        self.address = (data if isinstance(data, int) else cs.classify(data).address) + offset
+        self.place = (data if isinstance(data, int) else cs.classify(data).address) + offset
         self.__cuda_array_interface__ = {
             "version": 3,
-            "data": (self.address, readonly),
+            "data": (self.place, readonly),
             "shape": shape,
             "strides": strides,
             "typestr": np.dtype(dtype).str,
             "stream": None,
             **more,
         }
+
+    @property
+    def address(self):
+        """It is taken through a NumPy view that never touches the memory, and so is noted."""
+        fields = ("version", "data", "shape", "strides", "typestr")
+        interface = {name: self.__cuda_array_interface__[name] for name in fields}
+        if not self.place:
+            return 0
+        return np.asarray(SimpleNamespace(__array_interface__=interface)).ctypes.data
 
 
 def mirror(view, buffer=None):

@@ -7,9 +7,7 @@ import cffi
 import natives
 import numpy as np
 import pytest
-import tensor_support
 from support import refused
-from tensor_support import Tensor
 
 import cublas_safe as cs
 
@@ -17,9 +15,13 @@ pytestmark = pytest.mark.filterwarnings("error")
 VALUES = np.array([1 + 2j], "c8")
 
 
-@pytest.fixture(autouse=True)
-def stand_ins(monkeypatch):
-    tensor_support.register(monkeypatch)
+@pytest.fixture
+def tensor(torch):
+    def make(values, conjugated=False, negated=False):
+        x = torch.from_numpy(values)
+        return x.conj() if conjugated else torch._neg_view(x) if negated else x
+
+    return make
 
 
 def library(first=None, **settings):
@@ -32,28 +34,28 @@ def library(first=None, **settings):
 @pytest.mark.parametrize(
     "first", [None, c_void_p, POINTER(c_float), c_size_t, ctypes.c_char_p, cs.HostPtr()]
 )
-def test_it_is_refused_however_the_pointer_is_declared(first, lazy):
+def test_it_is_refused_however_the_pointer_is_declared(first, lazy, tensor):
     wrapped = library(first)
-    assert wrapped.echo(Tensor(VALUES), 0, 0) == VALUES.ctypes.data
+    assert wrapped.echo(tensor(VALUES), 0, 0) == VALUES.ctypes.data
     before = c_int.in_dll(wrapped, "calls").value
     with refused("wrong-layout", "argument 1", "lazily", "resolve_conj()") as caught:
-        wrapped.echo(Tensor(VALUES, **{lazy: True}), 0, 0)
+        wrapped.echo(tensor(VALUES, **{lazy: True}), 0, 0)
     assert len(caught.value.findings) == 1
     assert c_int.in_dll(wrapped, "calls").value == before
 
 
-def test_it_is_refused_through_cffi():
+def test_it_is_refused_through_cffi(tensor):
     ffi = cffi.FFI()
     ffi.cdef("size_t echo(void *, int, int);")
     with refused("wrong-layout", "argument 1", "lazily"):
-        cs.wrap(ffi.dlopen(natives.build("binding"))).echo(Tensor(VALUES, conjugated=True), 0, 0)
+        cs.wrap(ffi.dlopen(natives.build("binding"))).echo(tensor(VALUES, conjugated=True), 0, 0)
 
 
-def test_it_passes_if_it_is_empty_or_the_rule_is_ignored():
+def test_it_passes_if_it_is_empty_or_the_rule_is_ignored(tensor):
     empty = VALUES[:0]
-    assert library().echo(Tensor(empty, conjugated=True), 0, 0) == empty.ctypes.data
+    assert library().echo(tensor(empty, conjugated=True), 0, 0) == tensor(empty).data_ptr()
     lenient = library(ignore=["wrong-layout"])
-    assert lenient.echo(Tensor(VALUES, conjugated=True), 0, 0) == VALUES.ctypes.data
+    assert lenient.echo(tensor(VALUES, conjugated=True), 0, 0) == VALUES.ctypes.data
 
 
 def test_torchs_own_views_are_refused_until_they_are_resolved(torch):

@@ -1,9 +1,10 @@
 """Finds and names the array behind an argument of a wrapped call."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
+from .._report.array_notes import ArrayNote, Namer
 from .._report.messages.spans import SMALLEST_ADDRESS
 from .operand import Operand
 from .read import try_read
@@ -20,19 +21,24 @@ def operand_behind(argument: object) -> Operand | None:
 
 def describe_argument(
     call: tuple[str, Sequence[object], Sequence[str]],
-    position: int | None,
     address: int,
-    nearby: Callable[[int], str | None],
+    note: ArrayNote | None,
+    variable: Namer,
 ) -> str | None:
-    """The argument at that position, or for None at any, that holds the address."""
+    """The argument that holds the address, or else the variable."""
     function, arguments, names = call
     if address < SMALLEST_ADDRESS:
         return None
-    for index, argument in enumerate(arguments):
-        operand = operand_behind(argument) if position in (None, index) else None
+    holders: list[tuple[bool, int, str, Operand]] = []
+    for name, argument in zip(names, arguments, strict=False):
+        operand = operand_behind(argument)
         low, high = (operand and operand.bounds) or (0, 1)
         if operand and low <= address - operand.address < high:
-            array = None if operand.dtype else nearby(address)
-            words = f"argument {names[index].removeprefix('argument ')} of {function}(), {operand}"
-            return f"{words} that points into {array}" if array else words
-    return nearby(address)
+            is_meant = note and (note.address, note.shape) == (operand.address, operand.shape)
+            holders.append((not is_meant, len(holders), name.removeprefix("argument "), operand))
+    if not holders:
+        return variable(address, note)
+    *_, name, operand = min(holders)
+    array = None if operand.dtype else variable(address, note) or note
+    words = f"argument {name} of {function}(), {operand}"
+    return f"{words} that points into {array}" if array else words

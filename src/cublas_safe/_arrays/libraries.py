@@ -47,6 +47,13 @@ class Library(abc.ABC):
         return []
 
 
+def has_known_structures(cupy_array: Any, data: Any) -> bool:
+    sample = cupy_array((2, 3), "float32", data)  # its elements are never touched
+    return bool(
+        reader.is_known_cupy(sample, sample.dtype, data, data.mem, data.ptr, data.device_id)
+    )
+
+
 class _CuPy(Library):
     interface_names_stream = True
 
@@ -61,10 +68,7 @@ class _CuPy(Library):
         return Operand(x.data.ptr, "cupy", dtype, x.shape, x.strides, stream=stream, keep=x)
 
     def way_to_read(self, x: Any) -> tuple[object, ...]:
-        data = x.data
-        sample = self._array((2, 3), "float32", data)  # its elements are never touched
-        facts = sample.dtype, data, data.mem, data.ptr, data.device_id
-        if type(x) is self._array and reader.is_known_cupy(sample, *facts):
+        if type(x) is self._array and has_known_structures(self._array, x.data):
             return Way.AS_CUPY, self._current_stream
         return Way.BY_PYTHON, None
 

@@ -9,8 +9,9 @@ from typing import Any, NoReturn, SupportsIndex
 from .._arrays import dlpack
 from .._arrays.dtypes import DType, as_dtype
 from .._arrays.libraries import LIBRARIES, Library, Reading, Way
+from .._arrays.notes import note_of
 from .._arrays.operand import DEFAULT_STREAM, Operand, c_strides
-from .._native import ffi, lib
+from .._native import ffi, lib, notes
 from .._native.devices import current_device
 from .._native.loader import start_driver
 from .._native.status import FREE_SOME_MEMORY, OUT_OF_MEMORY, check_status
@@ -50,11 +51,11 @@ class DeviceArray:
     """
 
     __module__ = "cublas_safe"
-    __slots__ = ("__weakref__", "_dtype", "_memory", "_shape", "_strides")
+    __slots__ = ("__weakref__", "_dtype", "_memory", "_note", "_shape", "_strides")
 
     def __init__(self, shape: tuple[int, ...], dtype: DType, device: int) -> None:
         self._shape, self._strides, self._dtype = shape, c_strides(shape, dtype.itemsize), dtype
-        self._memory = _Allocation(device, self.nbytes)
+        self._memory, self._note = _Allocation(device, self.nbytes), b""
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -94,7 +95,11 @@ class DeviceArray:
     @property
     def ptr(self) -> int:
         """The device address, valid while this array lives."""
-        return self._memory.address
+        return notes.take(self._note or self._as_note(), True, self)  # type: ignore[no-any-return]
+
+    def _as_note(self) -> bytes:
+        self._note = note_of(OWN.read(self))
+        return self._note
 
     @property
     def T(self) -> "DeviceArray":
@@ -107,7 +112,7 @@ class DeviceArray:
     def __copy__(self) -> "DeviceArray":
         view = object.__new__(DeviceArray)
         view._shape, view._strides = self._shape, self._strides
-        view._dtype, view._memory = self._dtype, self._memory
+        view._dtype, view._memory, view._note = self._dtype, self._memory, b""
         return view
 
     def __repr__(self) -> str:
@@ -133,7 +138,7 @@ class DeviceArray:
             "strides": None if packed else self._strides,
             "typestr": dtype.str,
             "descr": dtype.descr,
-            "data": (self.ptr, False),
+            "data": (notes.take(self._note or self._as_note(), False, self), False),
             "stream": DEFAULT_STREAM,
         }
 
@@ -159,7 +164,13 @@ class DeviceArray:
 class _Own(Library):
     def read(self, x: DeviceArray) -> Operand:
         return Operand(
-            x.ptr, "cublas_safe", x._dtype, x._shape, x._strides, stream=DEFAULT_STREAM, keep=x
+            x._memory.address,
+            "cublas_safe",
+            x._dtype,
+            x._shape,
+            x._strides,
+            stream=DEFAULT_STREAM,
+            keep=x,
         )
 
     def way_to_read(self, x: Any) -> tuple[object, ...]:

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from .._arrays.operand import Operand, c_strides
 from .._cache import MOST_ENTRIES
-from .._contracts.vocabulary import ELEMENTS
+from .._contracts.elements import ELEMENTS
 from .._native import ffi, lib
 from .._report.errors import refusal
 from .._report.messages import own_calls

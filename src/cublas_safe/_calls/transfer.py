@@ -51,7 +51,7 @@ def to_device(host_array: Any, *, device: int | None = None) -> DeviceArray:
     values = to_host(host_array) if lazy else _elements("to_device", operand, pointer)
     packed = np.asarray(values, order="C")
     if result.nbytes:
-        ends = [(result.ptr,), (packed.ctypes.data,)]
+        ends = [(result._memory.address,), (packed.ctypes.data,)]
         status = lib.cs_copy(result.device, 0, ends, result.nbytes, 1, 0)
         check_status(status, "to_device")
     return result

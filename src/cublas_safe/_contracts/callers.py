@@ -39,3 +39,6 @@ CALLERS = (
 
 OTHER_CUDA_LIBRARIES = ("libnvrtc",)
 """They have no description, but whatever links to one uses CUDA."""
+
+LIBRARY_NAMESPACES = ("cub", "thrust", "cutlass", "cuda", "nvcuda", "at", "at_cuda_detail", "c10")
+"""Their kernels are compiled into the user's library, but are not the user's to mend."""

@@ -62,6 +62,7 @@ CUBLAS = Library(
         plain("cublasFree", dict(devicePtr="void *")),
         plain("cublasSetKernelStream", dict(stream="cudaStream_t")),
     ),
+    moves_bits="cublas?copy* cublas?swap* cublasCopyEx* cublasSwapEx*",
     # Measured with cuBLAS 13.1. It depends on the instruction that the compiler chose.
     unaligned_scalars="""
         cublasZgemm* cublasGemm* cublasZ[sh][ye]m[mv]_* cublasZ[sh][ye]r2* cublasZsyr_* cublasZtr*

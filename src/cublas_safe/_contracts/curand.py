@@ -56,6 +56,7 @@ CURAND = Library(
     "cuRAND", files=("libcurand[.-]*",), prefix="curand", status="curandStatus_t",
     refusal=104,  # CURAND_STATUS_OUT_OF_RANGE: "argument out of range"
     inner_calls="covered", families=_FAMILIES, failures=failures.CURAND,
+    moves_bits="curandGenerate curandGenerateLongLong",
     enums="curandMethod_t curandOrdering_t curandRngType_t", opaque="curandGenerator_t",
     handle=HandleKind("generator", "curandCreateGenerator", "curandDestroyGenerator"),
     exempt=by_pattern({

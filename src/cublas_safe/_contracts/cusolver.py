@@ -74,6 +74,7 @@ _DECLARED = (
 
 CUSOLVER = Library(
     "cuSOLVER", files=("libcusolver[.-]*",), prefix="cusolverDn", status="cusolverStatus_t",
+    moves_bits="cusolverDn?laswp",
     refusal=3,  # CUSOLVER_STATUS_INVALID_VALUE
     inner_calls="covered", failures=failures.CUSOLVER, column_major=True,
     families=(*_HANDLES, *cusolver_linear.FAMILIES, *cusolver_spectral.FAMILIES),

@@ -75,6 +75,8 @@ class Library:
     failures: Failures = Failures()
     column_major: bool = False
     """Its matrices have leading dimensions, in elements, where a copy has pitches in bytes."""
+    moves_bits: str = ""
+    """Patterns for the routines that only move or produce bits, so that any type will do."""
     unaligned_scalars: str = ""
     """Patterns for the routines that survive a misaligned 16-byte scalar in host memory."""
 

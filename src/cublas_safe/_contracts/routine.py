@@ -4,9 +4,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import get_args
 
+from .elements import ELEMENTS
 from .library import Library
 from .model import Data, Family, Value
-from .vocabulary import ELEMENTS, PRECISIONS, LastingEffect
+from .vocabulary import PRECISIONS, LastingEffect
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,36 +1,8 @@
-"""The names that contracts may use: element types, enumerations and sides."""
+"""The names that contracts may use: precisions, enumerations and sides."""
 
-from typing import Literal, NamedTuple
+from typing import Literal
 
-
-class Element(NamedTuple):
-    code: int
-    """Its cudaDataType."""
-    ctype: str
-    itemsize: int
-    dtype: str
-
-
-ELEMENTS = {
-    "R_32F": Element(0, "float", 4, "float32"),
-    "R_64F": Element(1, "double", 8, "float64"),
-    "R_16F": Element(2, "__half", 2, "float16"),
-    "R_8I": Element(3, "int8_t", 1, "int8"),
-    "C_32F": Element(4, "cuComplex", 8, "complex64"),
-    "C_64F": Element(5, "cuDoubleComplex", 16, "complex128"),
-    "C_16F": Element(6, "void", 4, "complex32"),
-    "C_8I": Element(7, "void", 2, "complex int8"),
-    "R_8U": Element(8, "unsigned char", 1, "uint8"),
-    "R_32I": Element(10, "int", 4, "int32"),
-    "R_16BF": Element(14, "__nv_bfloat16", 2, "bfloat16"),
-    "C_16BF": Element(15, "void", 4, "complex bfloat16"),
-    "R_64I": Element(24, "int64_t", 8, "int64"),
-    "R_8F_E4M3": Element(28, "void", 1, "float8_e4m3fn"),
-    "R_8F_E5M2": Element(29, "void", 1, "float8_e5m2"),
-    "BYTES": Element(-1, "void", 1, "bytes"),
-    "POINTER": Element(-2, "void *", 8, "pointers"),
-}
-ELEMENT_OF_CODE = {element.code: element for element in ELEMENTS.values()}
+from .elements import ELEMENTS
 
 PRECISIONS = {
     **dict.fromkeys(("S", "s"), ("R_32F", "R_32F")),

@@ -1,28 +1,47 @@
-"""Connects NumPy, CuPy and torch to the map of arrays, and says where that has failed."""
+"""Connects the array libraries to the map and its notes, and says where that has failed."""
 
 import contextlib
 import gc
 import sys
 from collections.abc import Callable, Iterator
 from types import ModuleType
-from typing import Any
+from typing import Any, NamedTuple
 
-from .._native import extension, ffi, lib
+from .._arrays import addresses
+from .._contracts.abi import BYREF, CTYPES_FUNCTION
+from .._native import extension, ffi, lib, notes
 from .after_import import AfterImport
 
 _pools = extension("_pools")
 
-# By the extension module that holds the allocator. torch's is hooked when its library is loaded.
-_ROUTES: dict[str, tuple[str, Callable[[ModuleType], None]]] = {
-    "numpy._core._multiarray_umath": ("NumPy's arrays", _pools.watch_numpy),
-    "numpy.core._multiarray_umath": ("NumPy's arrays", _pools.watch_numpy),
-    "cupy.cuda.memory": ("CuPy's arrays", _pools.watch_cupy_memory),
-    "cupy.cuda.pinned_memory": ("CuPy's pinned arrays", _pools.watch_cupy_pinned_memory),
-}
-_PACKAGES = {"NumPy's arrays": "numpy", "CuPy's arrays": "cupy", "CuPy's pinned arrays": "cupy"}
 
-_watched: set[str] = set()
-_failures: dict[str, str] = {}
+class _Route(NamedTuple):
+    arrays: str
+    watch: Callable[[ModuleType], None]
+    tells_bounds: bool = False
+    """It watches an allocator. The others watch the taking of addresses."""
+
+
+_NUMPY = (
+    _Route("NumPy's arrays", _pools.watch_numpy, tells_bounds=True),
+    _Route("NumPy's arrays", addresses.watch_numpy),
+)
+# By the module that they need. torch's allocators are hooked when its libraries are loaded.
+_ROUTES = {
+    "_ctypes": [_Route("ctypes arrays", addresses.watch_buffers)],
+    "numpy._core._multiarray_umath": _NUMPY,
+    "numpy.core._multiarray_umath": _NUMPY,
+    "cupy.cuda.memory": [_Route("CuPy's arrays", _pools.watch_cupy_memory, True)],
+    "cupy.cuda.pinned_memory": [
+        _Route("CuPy's pinned arrays", _pools.watch_cupy_pinned_memory, True)
+    ],
+    "cupy": [_Route("CuPy's arrays", addresses.watch_cupy)],
+    "torch": [_Route("torch's tensors", addresses.watch_torch)],
+    "jax._src.array": [_Route("JAX's arrays", addresses.watch_jax)],
+}
+
+_watched: set[_Route] = set()
+_failures: dict[_Route, str] = {}
 _started = False
 
 
@@ -31,40 +50,49 @@ def install() -> None:
     global _started
     first, _started = not _started, True
     if first:
+        notes.connect(CTYPES_FUNCTION, BYREF, addresses.describe_slowly)
         sys.meta_path.insert(0, AfterImport(_ROUTES, _watch))
         for part in _torch_memory() if _pools.torch_is_hooked() else ():
             lib.cs_seed_array(*part)
-    late = [name for name in _ROUTES if name in sys.modules and _watch(name, sys.modules[name])]
+    late = [name for name in _ROUTES if sys.modules.get(name) and _watch(name, sys.modules[name])]
     if any(name.startswith("cupy.") for name in late):
         _seed_cupy()
 
 
-def gaps() -> list[str]:
+def gaps(some_inexact: bool = True) -> list[str]:
+    """Those of bounds matter only if some operand went without its own array's."""
+    return [*(_gaps(of_bounds=True) if some_inexact else ()), *_gaps(of_bounds=False)]
+
+
+def _gaps(of_bounds: bool) -> list[str]:
     missing = {
-        arrays: _failures.get(arrays, "the module of its allocator was not seen to load")
-        for arrays, package in _PACKAGES.items()
-        if sys.modules.get(package) and arrays not in _watched
+        route.arrays: _failures.get(route, "its module was not seen to load")
+        for name, routes in _ROUTES.items()
+        for route in routes
+        if route.tells_bounds == of_bounds
+        and sys.modules.get(name.partition(".")[0])
+        and route not in _watched
     }
-    if _torch_is_unseen():
+    if of_bounds and _torch_is_unseen():
         missing["torch's tensors"] = "its allocator does not report its blocks as expected"
+    unknown = "bounds and lifetimes" if of_bounds else "types and layouts"
     return [
-        f"the bounds and lifetimes of {arrays} are unknown behind raw addresses: {reason}"
+        f"the {unknown} of {arrays} are unknown behind raw addresses: {reason}"
         for arrays, reason in missing.items()
     ]
 
 
 def _watch(name: str, module: ModuleType) -> bool:
     """True if the module's arrays are watched from now on, and were not before."""
-    arrays, watch = _ROUTES[name]
-    if arrays in _watched:
-        return False
-    try:
-        watch(module)
-    except Exception as error:  # whatever this release is like, its import must not fail
-        _failures[arrays] = f"{type(error).__name__}: {error}"
-        return False
-    _watched.add(arrays)
-    return True
+    routes = [route for route in _ROUTES[name] if route not in _watched]
+    for route in routes:
+        try:
+            route.watch(module)
+        except Exception as error:  # whatever this release is like, its import must not fail
+            _failures[route] = f"{type(error).__name__}: {error}"
+        else:
+            _watched.add(route)
+    return not _watched.isdisjoint(routes)
 
 
 def _seed_cupy() -> None:

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from .._forks import setting_up
-from .._native import SHIM_PATH, boundary, ffi, lib
+from .._native import SHIM_PATH, boundary, ffi, lib, notes
 from .._report.evidence import Evidence
 from .._report.records import findings_of
 from .._signatures.debug_info import debug_info_gaps
@@ -65,8 +65,7 @@ def process_gaps() -> list[str]:
 
 
 def allocator_gaps(evidence: Evidence) -> list[str]:
-    """They matter only if some operand went without its own array's bounds."""
-    return allocators.gaps() if evidence.operands["inexact"] else []
+    return allocators.gaps(bool(evidence.operands["inexact"]))
 
 
 def _stand_down() -> None:
@@ -74,4 +73,5 @@ def _stand_down() -> None:
     lib.cs_stop_watchdog()
     stacks.withdraw()
     boundary.stand_down()
+    notes.stand_down()
     lib.cs_leave_inner_scopes()

@@ -22,3 +22,4 @@ def extension(name: str) -> Any:
 
 boundary = extension("_boundary")
 reader = extension("_reader")
+notes = extension("_notes")

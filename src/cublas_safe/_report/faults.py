@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from .._native import ffi, lib
 from .._native.pointers import pointer_info
+from .array_notes import ArrayNote, read_note
 from .finding import Severity
 from .pointer import PointerInfo
 from .rules import VERDICTS
@@ -16,6 +17,7 @@ _ALLOCATORS = {
     lib.CS_BY_CUPY: "cupy",
     lib.CS_BY_CUPY_PINNED: "pinned cupy",
     lib.CS_BY_NUMPY: "numpy",
+    lib.CS_BY_TORCH_CPU: "torch",
 }
 
 
@@ -30,7 +32,6 @@ class Region:
 class Extent(NamedTuple):
     low: int
     high: int
-    position: int | None
     allocator: str | None
 
 
@@ -56,7 +57,9 @@ class Fault:
     alignment: int
     writes: bool
     array: Extent | None
+    note: ArrayNote | None
     array_words: str | None
+    reused: bool
     other_argument: int | None
     value: int
     least: int
@@ -208,7 +211,7 @@ def _given(number: int) -> int | None:
 def _fault(record: Any, index: int) -> Fault:
     raw = record.faults[index]
     access, region, array = raw.access, raw.access.region, raw.array
-    extent = Extent(array.low, array.high, _given(array.position), _ALLOCATORS.get(array.allocator))
+    extent = Extent(array.low, array.high, _ALLOCATORS.get(array.allocator))
     return Fault(
         rule=VERDICTS[raw.rule],
         severity="error" if raw.severity == lib.CS_ERROR else "warning",
@@ -223,6 +226,8 @@ def _fault(record: Any, index: int) -> Fault:
         alignment=access.alignment,
         writes=access.writes,
         array=extent if array.known else None,
+        note=read_note(raw.note),
+        reused=bool(raw.reused),
         array_words=ffi.string(record.arrays[index]).decode(errors="replace").strip() or None,
         other_argument=_given(raw.other_argument),
         value=raw.value,

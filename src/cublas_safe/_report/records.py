@@ -1,18 +1,16 @@
 """Turns the shim's records into findings."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
 from .._forks import setting_up
 from .._native import ffi, lib
+from .array_notes import Namer
 from .finding import Finding, as_refused, fold_arguments
 
-Owners = Callable[[int | None, int], str | None]
-"""Describes the Python argument at a position, or for None the array that holds an address."""
 
-
-def findings_of(raw: Any, owners: Owners | None = None) -> list[Finding]:
+def findings_of(raw: Any, namer: Namer | None = None) -> list[Finding]:
     # These bring in the contract table, which a clean run never needs.
     with setting_up:
         from .faults import decode
@@ -21,7 +19,7 @@ def findings_of(raw: Any, owners: Owners | None = None) -> list[Finding]:
     record = decode(raw)
     findings = [
         replace(record.site.mark(finding), count=record.count)
-        for finding in fold_arguments(word_faults(record, owners))
+        for finding in fold_arguments(word_faults(record, namer))
     ]
     return as_refused(findings) if raw.refused else findings
 

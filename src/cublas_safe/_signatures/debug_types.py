@@ -2,10 +2,10 @@
 
 import ctypes
 import math
-import re
 from itertools import islice
 from typing import Any
 
+from .._contracts.elements import ELEMENT_OF_DTYPE, element_named
 from .._report.errors import UsageError
 from .debug_entries import chain, children, value_of
 from .description import UNKNOWN, Parameter, Prototype, pointer_to, structure
@@ -21,17 +21,6 @@ _NUMBERS = {
     **{f"{u}int{n}": getattr(ctypes, f"c_{u}int{n}") for u in ("", "u") for n in (8, 16, 32, 64)},
     "float32": ctypes.c_float,
     "float64": ctypes.c_double,
-}
-_VECTOR = re.compile(r"(?:__(?:nv_)?)?u?([a-z]+(?:16)?)(?:[1-4](?:_16a|_32a)?)?(?:_raw)?")
-_LANES = {
-    "short": "int16",
-    "int": "int32",
-    "long": "int64",
-    "longlong": "int64",
-    "half": "float16",
-    "bfloat16": "bfloat16",
-    "float": "float32",
-    "double": "float64",
 }
 
 
@@ -138,13 +127,8 @@ def _elements(pointer: Any) -> str | None:
     if kind.tag in _POINTERS:
         return "pointers"
     if kind.tag in _STRUCTURES:
-        return _elements_of_named(_name(kind))
+        dtype = element_named(_name(kind)).dtype
+        return None if dtype == "bytes" else dtype
     is_complex = value_of(kind, "encoding") == _COMPLEX
-    dtype = f"float{4 * value_of(kind, 'byte_size')}" if is_complex else _dtype(kind)
-    return dtype if dtype in _LANES.values() else None
-
-
-def _elements_of_named(name: str) -> str | None:
-    """The dtype of one component of a structure of CUDA's, such as float4 or __half2."""
-    vector = _VECTOR.fullmatch(name)
-    return _LANES.get(vector[1]) if vector else None
+    name = f"float{4 * value_of(kind, 'byte_size')}" if is_complex else _dtype(kind)
+    return name if name in ELEMENT_OF_DTYPE and value_of(kind, "byte_size") > 1 else None

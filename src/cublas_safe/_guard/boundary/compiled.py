@@ -4,19 +4,18 @@ As for any binding that declares nothing to us, only a value that would reach C 
 """
 
 import ctypes
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-from ..._arrays.operand import Operand
 from ..._contracts.abi import BYREF, LARGEST_IN_REGISTERS, POINTER, Slot, slot_of
+from ..._contracts.elements import ELEMENT_OF_DTYPE
+from ..._native import notes
+from ..._report.array_notes import read_note
 from ..._report.finding import Finding
 from ..._signatures.signature import Signature
-from .arrays import read_all
-from .candidates import arrays_of_call
-from .frames import makes_passing_view
-from .pointees import address_in, holds, unfit_array, unfit_scalar
 from .unwrapped import UnwrappedChecks
+from .variables import namer
 
 if TYPE_CHECKING:
     from ..._signatures.description import Prototype
@@ -43,8 +42,6 @@ class CompiledChecks(UnwrappedChecks):
         # A binding may pass the hidden pointer to the result itself.
         may_return_structure = slot_of(prototype.result.type).kind in ("struct", "unknown")
         self._is_shifted = may_return_structure and len(kinds) > len(types)
-        self.elements: dict[int, str] = {}
-        """What the pointers at these positions point at."""
         super().__init__(function, kinds)
 
     def _type_faults(self, kinds: Sequence[type]) -> Iterator[Finding]:
@@ -121,30 +118,19 @@ class CompiledChecks(UnwrappedChecks):
             yield fault
 
     def all_faults(self, arguments: Sequence[Any]) -> list[Finding]:
-        return [*self.binding_faults(arguments), *self.pointee_faults(arguments, arguments)]
+        return [*self.binding_faults(arguments), *self.pointee_faults(arguments)]
 
     def binding_faults(self, arguments: Sequence[Any]) -> list[Finding]:
         return super().all_faults(arguments)
 
-    def takes(self, arrays: Mapping[int, Operand]) -> bool:
-        """Whether the arrays at these positions hold what C takes there."""
-        return all(holds(arrays[at], x) for at, x in self.elements.items() if at in arrays)
-
-    def pointee_faults(
-        self, passed: Sequence[Any], given: Sequence[Any], known: Iterable[Operand] = ()
-    ) -> list[Finding]:
-        """Under wrap, `passed` is what became of `given`, among which were the `known` arrays."""
-        if not self.elements:
-            return []
-        views = [(name, found.operand) for name, found in read_all(arrays_of_call(given))]
-        views += [("", x) for x in known]
+    def pointee_faults(self, passed: Sequence[Any], given: bytes | None = None) -> list[Finding]:
+        """Under wrap, `given` holds the notes of the arrays that were turned into addresses."""
         faults = []
         for index, elements in self.elements.items():
-            value, name = passed[index], self.names[index]
-            address = address_in(value)
-            words = unfit_scalar(value, self.declared[index], elements)
-            if words or (address and (words := unfit_array(views, address, elements, name))):
+            code = ELEMENT_OF_DTYPE[elements].code
+            if note := read_note(notes.misread(tuple(passed), given, index, code)):
+                words = namer()(note.address, note) or note
                 predicate = f"points at {words}, but C takes a pointer to {elements}"
                 hint = "convert it, or call the function that is meant for its type"
                 faults.append(_warning(self.finding("wrong-dtype", index, predicate, hint)))
-        return faults if faults and not makes_passing_view() and self._reaches_c(passed) else []
+        return faults if faults and self._reaches_c(passed) else []

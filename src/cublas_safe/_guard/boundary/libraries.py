@@ -13,7 +13,7 @@ from typing import Any
 
 from ..._contracts.abi import CTYPES_FUNCTION, is_cffi_library
 from ..._native import boundary, ffi, lib
-from .frames import variables_of
+from .variables import variables_of
 
 _CFFI_ADDRESS = 3 * ctypes.sizeof(ctypes.c_void_p)
 """Where a cffi function keeps its address: after the object's header and its type."""

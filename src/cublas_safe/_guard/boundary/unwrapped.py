@@ -42,6 +42,8 @@ class UnwrappedChecks(ArgumentChecks):
         self._kinds = kinds
         self.instances: list[int] = []
         """Positions of ctypes values that are wider than C's parameter."""
+        self.elements: dict[int, str] = {}
+        """What the pointers at these positions point at."""
         self._stand_ins: list[int] = []
         """Positions of objects that may have an `_as_parameter_`."""
         super().__init__(name, function, table_signature(name), kinds)

@@ -1,8 +1,6 @@
 """A wrapped ctypes function with no signature, whose prototype is in the debug information."""
 
-import sys
 from collections.abc import Sequence
-from types import FrameType
 from typing import TYPE_CHECKING, Any
 
 from ..._cache import remember
@@ -17,7 +15,6 @@ if TYPE_CHECKING:
     from ..boundary.compiled import CompiledChecks
     from .convert import Conversion
 
-_FIRST_CALLS = 8
 _MOST_REMEMBERED = 256
 
 
@@ -30,8 +27,6 @@ class _Checks(ArgumentChecks):
         super().__init__(name, function, None, kinds)
         self._function, self._prototype = function, prototype
         self._by_types: dict[tuple[type, ...], CompiledChecks] = {}
-        self._calls: dict[tuple[object, ...], int] = {}
-        self.has_refused = False
         self.unconverted = compiled = self.compiled(tuple(kinds))
         self.names = compiled.names
         is_narrower = compiled.limits != self.limits
@@ -46,15 +41,6 @@ class _Checks(ArgumentChecks):
             checks = CompiledChecks(self._function, kinds, self._prototype)
             remember(self._by_types, kinds, checks, _MOST_REMEMBERED)
         return checks
-
-    def is_look_due(self, call: FrameType) -> bool:
-        """For the first calls from each place in each guard, and after that ever more rarely."""
-        caller = call.f_back or call
-        outer = caller.f_back or caller
-        key = lib.cs_current_guard(), id(caller.f_code), caller.f_lasti, outer.f_lasti
-        count = self._calls.get(key, 0) + 1
-        remember(self._calls, key, count, _MOST_REMEMBERED)
-        return self.has_refused or count <= _FIRST_CALLS or not count & count - 1
 
 
 class CompiledFunction(WrappedFunction):
@@ -74,10 +60,10 @@ class CompiledFunction(WrappedFunction):
         if type(checks) is not _Checks:
             return super()._convert(checks, arguments, may_repeat)
         is_plain = not checks.special and not _breaks_limits(checks, arguments)
-        conversion: Conversion = (arguments, None, {}, None)
+        conversion: Conversion = (arguments, None, None)
         if not is_plain:
             conversion = super()._convert(checks, arguments, may_repeat)
-        passed, _, arrays, whole = conversion
+        passed, notes, _ = conversion
         compiled = (
             checks.compiled(tuple(map(type, passed))) if checks.special else checks.unconverted
         )
@@ -85,17 +71,9 @@ class CompiledFunction(WrappedFunction):
         if compiled.faults or compiled.instances or _breaks_limits(compiled, passed):
             told = () if is_plain else {x.argument for x in checks.value_faults(arguments)}
             faults += [x for x in compiled.binding_faults(passed) if x.argument not in told]
-        if compiled.elements and (
-            checks.is_look_due(sys._getframe(1))
-            or (state.policy.native.flags | lib.cs_current_flags()) & lib.CS_DEEP
-            or (arrays and not compiled.takes(arrays))
-        ):
-            if arrays and not whole:  # a repeat, which does not say where its arrays lie
-                passed, _, arrays, _ = conversion = super()._convert(checks, arguments, False)
-            faults += compiled.pointee_faults(passed, arguments, arrays.values())
+        faults += compiled.pointee_faults(passed, notes)
         if faults:
             judged = state.policy.apply(fold_arguments(faults), state.library, lib.CS_PROBABLE)
-            checks.has_refused |= any(x.severity == "error" for x in judged)
             state.deliver(as_refused(judged))
         return conversion
 

@@ -4,16 +4,15 @@ import ctypes
 import functools
 import operator
 import sys
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
 from ..._arrays.arguments import operand_behind
-from ..._arrays.fit import Fit, fit
 from ..._arrays.libraries import library_of
+from ..._arrays.notes import is_misread, note_of
 from ..._arrays.operand import Operand
-from ..._arrays.owners import owner_fields
 from ..._arrays.pointers import read_pointer
 from ..._arrays.read import read, try_read
 from ..._calls.streams import asks_for_order, wait_for_owner
@@ -25,9 +24,8 @@ from ..._report.messages import elements
 from ..._signatures.argument_checks import ArgumentChecks
 from ..._signatures.declared import DeclaredPointer, Vetted
 
-Conversion = tuple[tuple[Any, ...], bytes | None, Mapping[int, Operand], "Converted | None"]
-"""The arguments to pass, the shim's owners, the arrays by position, and what must live during the
-call. That is None for a repeat, whose arrays lack their addresses."""
+Conversion = tuple[tuple[Any, ...], bytes | None, "Converted | None"]
+"""The arguments to pass, the notes of their arrays, and what must live during the call."""
 _cffi_pointer = functools.partial(ffi.cast, ffi.typeof("void *"))
 
 
@@ -44,8 +42,7 @@ class Converted:
         self.faults = [fault for index in checks.special for fault in self._convert(index)]
         if self._to_wait_for:
             self.faults += self._wait_for_streams()
-        owners = [owner_fields(index, x) for index, x in self.arrays.items() if x.nbytes]
-        self.owners = bytes(ffi.buffer(ffi.new("cs_owner[]", owners))) if owners else None
+        self.notes = b"".join(note_of(x) for x in self.arrays.values() if x.nbytes) or None
 
     @property
     def is_repeatable(self) -> bool:
@@ -216,6 +213,5 @@ def _is_array(x: object) -> bool:
 def _elements_fit(x: Operand, element: Any) -> bool:
     """A pointer to bytes, or to anything but numbers, says nothing of the elements."""
     slot = slot_of(element)
-    if slot.kind not in ("integer", "float") or slot.size == 1 or not x.dtype:
-        return True
-    return fit(x.dtype, f"{'int' if slot.kind == 'integer' else 'float'}{8 * slot.size}") is Fit.YES
+    dtype = f"{'int' if slot.kind == 'integer' else slot.kind}{8 * slot.size}"
+    return not is_misread(x, dtype)

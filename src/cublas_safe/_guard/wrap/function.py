@@ -57,7 +57,7 @@ class WrappedFunction:
         checks = self._checks_by_types.get(kinds)
         if checks is None or (checks.is_ctypes and checks.argtypes is not function.argtypes):
             checks = boundary.holding(arguments, self._prepare, kinds)
-        values_fit, passed, owners = True, arguments, None
+        values_fit, passed, notes = True, arguments, None
         for index, least, greatest in checks.limits:
             if not least <= arguments[index] <= greatest:
                 values_fit = False
@@ -68,12 +68,12 @@ class WrappedFunction:
             if type(arguments[index]._obj) in unfit:
                 values_fit = False
         if not (values_fit and checks.simple):
-            passed, owners, _, _alive = self._convert(checks, arguments, values_fit)
+            passed, notes, _alive = self._convert(checks, arguments, values_fit)
 
         before = state.report.checked_by_library if state.requirements else None
         given = (self._name, arguments, checks.names)
         result = _call_wrapped(
-            state.address, self._address, function, passed, named, owners, state.settle, given
+            state.address, self._address, function, passed, named, notes, state.settle, given
         )
         if before is not None:
             state.check_required_calls(self._name, before)
@@ -95,13 +95,13 @@ class WrappedFunction:
         if checks.faults:  # the values cannot be judged against parameters that they do not match
             state.refuse(checks.faults)
         faults = list(checks.value_faults(arguments))
-        conversion: Conversion = (arguments, None, {}, None)
+        conversion: Conversion = (arguments, None, None)
         if checks.special:
             from .convert import Converted  # these need NumPy, which a plain call does not
             from .repeats import Repeats
 
             whole = Converted(checks, arguments)
-            conversion = (tuple(whole.arguments), whole.owners, whole.arrays, whole)
+            conversion = (tuple(whole.arguments), whole.notes, whole)
             faults += whole.faults
             if not checks.faults and whole.is_repeatable:
                 checks.repeats = checks.repeats or Repeats(checks)

@@ -1,6 +1,5 @@
 """What the functions of one wrapped library share: its policy, its counts and its findings."""
 
-import functools
 import os
 import weakref
 from collections import Counter
@@ -9,6 +8,7 @@ from dataclasses import replace
 from typing import Any
 
 from ..._native import ffi, lib
+from ..._report.array_notes import ArrayNote
 from ..._report.errors import CheckError, NothingCheckedError
 from ..._report.evidence import Evidence
 from ..._report.finding import Finding, as_refused, fold_arguments
@@ -18,7 +18,7 @@ from ..._report.requirements import unmet
 from ..._report.sites import here
 from ..._report.tally import add_counts, snapshot
 from .. import hooks
-from ..boundary.calls import describer
+from ..boundary.variables import namer
 from ..failures import escaped_rejection
 from ..handles import leaks, live_handles
 from ..policy import Policy
@@ -86,12 +86,12 @@ class LibraryState:
     ) -> None:
         """Raise what was refused inside a call that has just returned."""
         __tracebackhide__ = True
-        nearby = functools.cache(lambda: describer(call[1]))
+        variable = namer()
 
-        def describe(position: int | None, address: int) -> str | None:
+        def describe(address: int, note: ArrayNote | None) -> str | None:
             from ..._arrays.arguments import describe_argument  # needs NumPy
 
-            return describe_argument(call, position, address, nearby())
+            return describe_argument(call, address, note, variable)
 
         findings = [f for _, record in records_of(scope) for f in findings_of(record, describe)]
         if rejection := escaped_rejection(findings, error):

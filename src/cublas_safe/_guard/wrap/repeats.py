@@ -2,11 +2,9 @@
 
 import operator
 import struct
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
-from ..._arrays.operand import Operand
 from ..._arrays.quick_read import PLACE_SIZE, quick_read
 from ..._cache import remember
 from ..._native import ffi, lib, reader
@@ -18,9 +16,8 @@ _MOST_LAYOUTS = 256
 
 class _Accepted(NamedTuple):
     pointers: list[tuple[int, Callable[[int], object]]]
-    owners: bytes | None
+    notes: bytes | None
     demands: Any
-    arrays: Mapping[int, Operand]
 
 
 class Repeats:
@@ -46,7 +43,7 @@ class Repeats:
         known = self._accepted.get(self._with_counts(key, arguments) if self._counts else key)
         if known is None or kept:
             return None
-        pointers, owners, demands, arrays = known
+        pointers, notes, demands = known
         if demands and not lib.cs_meets_demands(places, demands, len(demands)):
             return None
         passed = list(arguments)
@@ -54,7 +51,7 @@ class Repeats:
             if hasattr(passed[index], "_as_parameter_"):
                 return None
             passed[index] = pointer(address)
-        return tuple(passed), reader.moved_owners(owners, places), arrays, None
+        return tuple(passed), reader.moved_notes(notes, places), None
 
     def learn(self, arguments: Sequence[Any], converted: Converted) -> None:
         key, _, kept = quick_read(*self._arrays_in(arguments))
@@ -67,9 +64,8 @@ class Repeats:
         ]
         accepted = _Accepted(
             list(converted.pointers.items()),
-            converted.owners,
+            converted.notes,
             ffi.new("cs_demand[]", demands) if demands else None,
-            {at: replace(x, address=0, keep=None) for at, x in converted.arrays.items()},
         )
         whole = self._with_counts(key, arguments) if self._counts else key
         remember(self._accepted, whole, accepted, _MOST_LAYOUTS)

@@ -1,14 +1,14 @@
 """A fault together with its call, from which the names and numbers for a message come."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
 from ..._contracts.copies import COPY_FIELDS
+from ..._contracts.elements import ELEMENTS
 from ..._contracts.model import Value
 from ..._contracts.routine import Routine
 from ..._contracts.table import ROUTINES
-from ..._contracts.vocabulary import ELEMENTS
+from ..array_notes import ArrayNote, Namer
 from ..faults import Fault, Record, Region
 from ..text import counted
 from .spans import Span
@@ -20,7 +20,7 @@ _INTEGERS = ("int", "int64_t", "long long", "signed char", "size_t")
 class CallFault:
     fault: Fault
     record: Record
-    owners: Callable[[int | None, int], str | None] | None
+    namer: Namer | None
 
     @property
     def routine(self) -> Routine:
@@ -53,16 +53,16 @@ class CallFault:
     def ends_are_swapped(self) -> bool:
         return {"host-pointer", "device-pointer"} <= {other.rule for other in self.record.faults}
 
-    def owner(self, address: int, position: int | None = None) -> str | None:
-        return self.owners(position, address) if self.owners else None
+    def array_at(self, address: int, note: ArrayNote | None = None) -> str | None:
+        return (self.namer and self.namer(address, note)) or (note and str(note))
 
     @property
     def span(self) -> Span:
         fault, region, array = self.fault, self.fault.region, self.fault.array
         reaches = [(n - 1) * step for n, step in zip(region.count, region.step, strict=True)]
-        owner = fault.array_words or self.owner(region.address, array and array.position)
-        if not owner and array and array.allocator:
-            owner = f"a {array.allocator} array of {array.high - array.low:,} bytes"
+        words = fault.array_words or self.array_at(region.address, fault.note)
+        if not words and array and array.allocator:
+            words = f"a {array.allocator} array of {array.high - array.low:,} bytes"
         return Span(
             self.label,
             fault.pointer,
@@ -70,7 +70,7 @@ class CallFault:
             sum(reach for reach in reaches if reach > 0) + region.run,
             fault.itemsize,
             fault.writes,
-            owner,
+            words,
         )
 
     @property
@@ -90,6 +90,9 @@ class CallFault:
     @property
     def history(self) -> list[str]:
         """Where its array was allocated and freed, as far as that was kept."""
+        if self.fault.reused:
+            kept = f"{self.fault.earlier} was given its address, and has kept it"
+            return ["another array has its memory by now", *[kept] * bool(self.fault.earlier)]
         sites = (("allocated", self.fault.allocated), ("freed", self.fault.earlier))
         return [f"it was {verb} from {site}" for verb, site in sites if site and str(site)]
 

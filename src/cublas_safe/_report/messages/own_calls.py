@@ -95,7 +95,7 @@ def of_faults(
         )
         if rule == "overlap":
             x = operands.get(other)
-            shared = x and Span(other, replace(pointer, address=x.address), owner=str(x))
+            shared = x and Span(other, replace(pointer, address=x.address), array=str(x))
             yield spans.overlapping(routine, span, shared)
         elif rule == "wrong-device":
             yield spans.wrong_device(routine, span, other, fault.device)

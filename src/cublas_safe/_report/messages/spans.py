@@ -21,7 +21,7 @@ class Span:
     high: int = 0
     itemsize: int = 1
     writes: bool = False
-    owner: str | None = None
+    array: str | None = None
     """The Python object behind the pointer, in words."""
 
     @property
@@ -37,8 +37,8 @@ class Span:
         return pointer.base - pointer.address, pointer.base + pointer.size - pointer.address
 
     def __str__(self) -> str:
-        owner = f": {self.owner}" if self.owner else ""
-        return f"{self.name} = {self.pointer.address:#x}   {self.pointer}{owner}"
+        array = f": {self.array}" if self.array else ""
+        return f"{self.name} = {self.pointer.address:#x}   {self.pointer}{array}"
 
     def finding(
         self,

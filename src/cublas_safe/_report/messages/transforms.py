@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from ..._contracts.cufft import CUFFT
-from ..._contracts.vocabulary import ELEMENT_OF_CODE
+from ..._contracts.elements import ELEMENT_OF_CODE
 from ..finding import Finding
 from .call_faults import CallFault
 from .workspaces import room_of

@@ -3,8 +3,10 @@
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
+from ..._contracts.elements import ELEMENT_OF_CODE
 from ..._contracts.model import OPERATION, Value
-from ..._contracts.vocabulary import COPY_KINDS, ELEMENT_OF_CODE
+from ..._contracts.vocabulary import COPY_KINDS
+from ..array_notes import Namer
 from ..faults import Record
 from ..finding import Finding
 from ..pointer import Kind
@@ -109,7 +111,8 @@ def _out_of_bounds(x: CallFault) -> Finding:
 
 
 def _use_after_free(x: CallFault) -> Finding:
-    predicate = "points into an array that has been freed, so the next array may take its memory"
+    predicate = "points into an array that has been freed"
+    predicate += "" if x.fault.reused else ", so the next array may take its memory"
     history = x.history or ["the setting deep shows where it was allocated and freed"]
     hint = f"{RULES['use-after-free'].repair}; a temporary is freed once its address is taken"
     return x.span.finding("use-after-free", x.routine.name, predicate, hint, *history)
@@ -160,7 +163,7 @@ def _overlap(x: CallFault) -> Finding:
         return span.finding("overlap", x.routine.name, predicate, RULES["overlap"].repair)
     if name := x.argument(x.fault.other_argument):
         address = x.values[name] % (1 << 64)
-        other = Span(name, replace(span.pointer, address=address), owner=x.owner(address))
+        other = Span(name, replace(span.pointer, address=address), array=x.array_at(address))
     return spans.overlapping(x.routine.name, span, other)
 
 
@@ -219,7 +222,8 @@ def _half_an_argument(x: CallFault) -> Finding:
 
 
 def _wrong_dtype(x: CallFault) -> Finding:
-    predicate = f"is taken as {ELEMENT_OF_CODE[x.fault.type].dtype}, but its array has another type"
+    held = x.fault.note.dtype if x.fault.note else "another type"
+    predicate = f"is taken as {ELEMENT_OF_CODE[x.fault.type].dtype}, but its array holds {held}"
     hint = RULES["wrong-dtype"].repair
     if x.is_table:
         hint = "pass a table: a device array of uint64 that holds the address of each matrix"
@@ -291,11 +295,9 @@ def _word(x: CallFault) -> Finding:
     return finding
 
 
-def word_faults(
-    record: Record, owners: Callable[[int | None, int], str | None] | None
-) -> Iterator[Finding]:
+def word_faults(record: Record, namer: Namer | None) -> Iterator[Finding]:
     for fault in record.faults:
-        finding = _word(CallFault(fault, record, owners))
+        finding = _word(CallFault(fault, record, namer))
         if record.written_as:
             seen = f"the static runtime passed it on as {record.routine}, hence the argument names"
             finding = _with_details(replace(finding, routine=record.written_as), seen)

@@ -143,9 +143,7 @@ class ProcessScope(Scope):
         self._log(ignores=self.policy.ignore_matches())
         self.note(hooks.process_gaps())
         tally = lib.cs_current_ledger().tally
-        self.note(
-            [*(of_pools() if tally.unowned else ()), *(allocators.gaps() if tally.inexact else ())]
-        )
+        self.note([*(of_pools() if tally.unowned else ()), *allocators.gaps(bool(tally.inexact))])
         self.receive_shown(findings_that_ended_the_program())
         self.hand_over()
 

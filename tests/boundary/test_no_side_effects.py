@@ -1,15 +1,19 @@
-"""Looking at a program's variables is something that the program cannot notice."""
+"""A program cannot notice that its arrays are noted, or that its variables are read for a name."""
 
 import ctypes
+import signal
 import sys
 import warnings
 import weakref
+from ctypes import c_void_p
 
 import natives
 import numpy as np
 import pytest
-from boundary_support import Array, ptr, scale, silent, user_library, user_path, warned
+from boundary_support import Array, ptr, scale, sevens, silent, user_library, user_path, warned
 from support import SIMULATED, run_code
+
+import cublas_safe as cs
 
 pytestmark = pytest.mark.usefixtures("cuda")
 
@@ -23,7 +27,9 @@ def nosy_objects(heard):
 
     methods = ("__getattr__", "__len__", "__iter__", "__bool__", "__repr__", "items", "keys")
     members = {name: hear(name) for name in methods}
-    members |= {name: property(hear(name)) for name in ("__class__", "shape", "weights")}
+    members |= {
+        name: property(hear(name)) for name in ("__class__", "shape", "__cuda_array_interface__")
+    }
     made = [Meta("Nosy", (base,), members)() for base in (object, list, dict, tuple)]
     made.append(Meta("Proxy", (), {**members, "__dict__": property(hear("__dict__"))})())
     made.append(Meta("Tensor", (), {**members, "data_ptr": hear("data_ptr")})())
@@ -33,47 +39,47 @@ def nosy_objects(heard):
 
 
 def test_none_of_the_program_s_code_runs():
-    echo, heard = user_library().echo, []
+    doubles, heard = Array(np.ones(8)), []
     for _each in nosy_objects(heard):
-        with silent():
-            echo(1)
+        with warned("wrong-dtype", "doubles"):
+            scale(ptr(doubles), 8)
     assert heard == []
 
 
-def test_an_array_interface_that_fails_is_passed_over():
-    class Broken:
-        @property
-        def __cuda_array_interface__(self):
-            raise RuntimeError("not now")
+def test_an_exception_from_a_signal_handler_always_reaches_the_program():
+    def on_alarm(*_):
+        fired.append(True)
+        raise TimeoutError
 
-    _broken, doubles = Broken(), Array(np.ones(8))
-    with warned("wrong-dtype", "doubles"):
-        scale(ptr(doubles), 8)
+    target, x, copy = sevens(), np.ones(16, "f4"), natives.cudart().cudaMemcpy
+    earlier = signal.signal(signal.SIGALRM, on_alarm)
+    try:
+        with silent():
+            for turn in range(50):
+                fired = []
+                with pytest.raises(TimeoutError):
+                    signal.setitimer(signal.ITIMER_REAL, 2e-4 + turn * 1e-5)
+                    while not fired:
+                        copy(target, c_void_p(x.ctypes.data), 64, 1)
+    finally:
+        signal.signal(signal.SIGALRM, earlier)
 
 
-def test_an_object_that_uploads_when_it_is_asked_is_left_alone_until_it_has():
-    class Mirror:
-        def __init__(self):
-            self.host, self.address, self.asked = np.ones(8), None, False
-
-        @property
-        def __cuda_array_interface__(self):
-            self.asked = True
-            return {"shape": (8,), "typestr": "<f8", "data": (self.address, False), "version": 3}
-
-    mirror = Mirror()
+def test_arrays_that_mind_weak_references_get_none(torch):
+    x, a, b = np.ones(4), torch.ones(4), torch.zeros(4)
     with silent():
-        user_library().echo(1)
-    assert not mirror.asked
-    mirror.address = ptr(Array(mirror.host)).value
-    with warned("wrong-dtype", "mirror"):
-        scale(ctypes.c_void_p(mirror.address), 8)
+        for array in (x, a, b):
+            user_library().echo(ptr(array))
+        del array
+        x.resize(8)
+        torch.utils.swap_tensors(a, b)
+    assert (len(x), a.sum()) == (8, 0)
 
 
 @pytest.mark.skipif(natives.SANITIZED, reason="a sanitizer holds freed blocks back")
 @pytest.mark.parametrize("route", ["plain", "c_void_p", "wrapped"])
 @pytest.mark.parametrize("count", [300, 10_000])
-def test_the_first_look_does_not_take_the_block_of_a_dead_temporary(count, route):
+def test_the_first_call_does_not_take_the_block_of_a_dead_temporary(count, route):
     code = f"""
         import ctypes, numpy as np, natives, cublas_safe as cs
         runtime, device = natives.cudart(), cs.empty({count}, "float32")
@@ -91,11 +97,11 @@ def test_numpy_is_not_made_to_warn():
     _row, _column = np.broadcast_arrays(np.ones(3), np.ones((2, 1)))
     with warnings.catch_warnings(record=True) as heard, silent():
         warnings.simplefilter("always")
-        user_library().echo(1)
+        user_library().echo(_row.ctypes)
     assert heard == []
 
 
-def test_a_torch_mode_sees_nothing(torch):
+def test_a_torch_mode_sees_only_the_programs_own_call(torch):
     class Listening(torch.overrides.TorchFunctionMode):
         def __torch_function__(self, function, types, args=(), kwargs=None):
             heard.append(function)
@@ -103,15 +109,15 @@ def test_a_torch_mode_sees_nothing(torch):
 
     heard, _tensors = [], [torch.ones(4), torch.ones(4).to_sparse(), torch.ones(4, device="meta")]
     with silent(), Listening():
-        user_library().echo(1)
-    assert heard == []
+        _tensors[0].data_ptr()
+    assert heard == [torch.Tensor.data_ptr]
 
 
 @pytest.mark.filterwarnings("ignore::DeprecationWarning")
 def test_torch_traces_and_compiles_only_the_program(torch):
     def step(x):
         y = x * 2
-        echo(1)
+        echo(y.data_ptr() % 16)
         return y + 1
 
     def compiled():
@@ -128,14 +134,11 @@ def test_torch_traces_and_compiles_only_the_program(torch):
 
 
 def test_del_frees_at_once():
-    def inner(argument):
-        user_library().echo(1)
-
     with silent():
-        values, shared = np.ones(4), np.ones(4)
-        watched = [weakref.ref(values), weakref.ref(shared)]
-        (lambda: inner(shared))()  # noqa: F821
-        del values, shared
+        values, row = np.ones(4), (ctypes.c_float * 4)()
+        watched = [weakref.ref(values), weakref.ref(row)]
+        user_library().echo(values.ctypes, row, ctypes.addressof(row) % 16)
+        del values, row
         assert [reference() for reference in watched] == [None, None]
 
 
@@ -149,17 +152,17 @@ def test_del_frees_at_once_after_a_finding():
 
 
 def test_a_loop_over_locals_is_not_disturbed():
-    def configure(echo, width=3, height=4):
+    def configure(doubles, width=3, height=4):
         total = 0
         for name, value in locals().items():
-            total += echo(value) if name in ("width", "height") else 0
+            total += value + scale(ptr(doubles), 8) if name in ("width", "height") else 0
         return total
 
-    with silent():
-        assert configure(user_library().echo) == 7
+    with warned("wrong-dtype"):
+        assert configure(Array(np.ones(8))) == 7
 
 
-def test_a_function_that_calls_eval_or_vars_on_something_is_still_looked_at():
+def test_a_function_that_calls_eval_or_vars_on_something_still_names_its_variable():
     def step(model):
         doubles = Array(np.ones(8))
         scale(ptr(doubles), 8)
@@ -172,18 +175,18 @@ def test_a_function_that_calls_eval_or_vars_on_something_is_still_looked_at():
 @pytest.mark.parametrize("kind", ["trace", "profile"])
 def test_a_tracer_that_calls_the_library_leaves_the_variables_bound(kind):
     """As do the profilers that ask CUDA for its free memory at every line."""
-    echo, earlier = user_library().echo, getattr(sys, f"get{kind}")()
+    doubles, earlier = Array(np.ones(8)), getattr(sys, f"get{kind}")()
 
     def tracer(frame, event, argument):
         if frame.f_code is traced.__code__:
-            echo(1)
+            scale(ptr(doubles), 8)
             return tracer
 
     def traced(first):
         second = first + 1
         return first + second
 
-    with silent():
+    with pytest.warns(cs.CheckWarning, match="doubles"), cs.guard():
         getattr(sys, f"set{kind}")(tracer)
         try:
             result = traced(1)
@@ -193,8 +196,9 @@ def test_a_tracer_that_calls_the_library_leaves_the_variables_bound(kind):
 
 
 def test_code_with_odd_globals_still_calls():
-    with silent():
-        assert eval("echo(5)", {"__name__": None, "echo": user_library().echo, 7: np.ones(4)}) == 5
+    odd = {"__name__": None, "scale": scale, "ptr": ptr, "x": Array(np.ones(8)), 7: np.ones(4)}
+    with warned("wrong-dtype", "x, Array"):
+        assert eval("scale(ptr(x), 8)", odd) == 0
 
 
 def test_numpy_is_not_imported():
@@ -209,7 +213,7 @@ def test_numpy_is_not_imported():
                 ctypes.CDLL("libcudart.so.13").cudaMalloc(ctypes.byref(block), 64)
                 ctypes.CDLL({user_path()!r}).download(out, block, 17)
         except cs.CheckError as error:
-            assert "out, c_float_Array_4" in str(error)
+            assert "out, ctypes float32 (4,)" in str(error)
         else:
             sys.exit("the overrun was not refused")
         assert "numpy" not in sys.modules

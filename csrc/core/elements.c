@@ -1,0 +1,33 @@
+/* What a note says of its array's elements. */
+#include "arithmetic.h"
+#include "core.h"
+
+int64_t cs_elements_in(const cs_note *note) {
+    int64_t count = note->axes < 0 ? (int64_t)(note->high - note->low) / note->itemsize : 1;
+    for (int axis = 0; axis < note->axes; axis++) count = cs_multiply(count, note->shape[axis]);
+    return count;
+}
+
+/* A complex number counts as two real ones, and a sign does not count. */
+static int sort_of(int kind, int *size) {
+    if (kind == CS_COMPLEX) *size /= 2;
+    return kind == CS_COMPLEX ? CS_FLOAT : kind == CS_UNSIGNED ? CS_SIGNED : kind;
+}
+
+/* Any data may be moved as words, and floats may be compared or hashed as integers. Bytes, records
+ * and packed small types are storage. So only a type that is computed with can be wrong. */
+int cs_misreads(const cs_note *note, int type) {
+    int has_size = note->itemsize, wanted_size = cs_itemsize(type);
+    int has = sort_of(note->kind, &has_size), wanted = sort_of(cs_kind_of_element(type), &wanted_size);
+    bool has_floats = has == CS_FLOAT || has == CS_BFLOAT;
+    if ((!has_floats && has != CS_SIGNED) || has_size < 2 || wanted_size < 2) return false;
+    switch (wanted) {
+    case CS_FLOAT:
+    case CS_BFLOAT: return has_floats ? has != wanted || has_size != wanted_size : has_size + wanted_size > 4;
+    /* One ctypes number is no data to hash, and ctypes pads it with zeros to either width. */
+    case CS_SIGNED:
+        return note->is_number ? has_floats : !has_floats && has_size > 2 && has_size != wanted_size;
+    case CS_ADDRESS: return has_floats || has_size != wanted_size;
+    default: return false;
+    }
+}

@@ -1,0 +1,157 @@
+/* Notes the arrays and ctypes objects among a foreign call's arguments, for as long as it lasts. */
+#include <stdlib.h>
+
+#include "notes.h"
+#include "passes/passes.h"
+
+static void add(cs_arguments *found, const cs_note *note) {
+    enum { AT_ONCE = 4 };
+    int count = found->notes ? found->notes->count : 0;
+    for (int i = 0; i < count; i++)
+        if (cs_is_same_view(&found->notes->each[i], note)) return;
+    if (count % AT_ONCE == 0) {
+        cs_argument_notes *more = realloc(found->notes, sizeof *more + (count + AT_ONCE) * sizeof *note);
+        if (!more) return;
+        found->notes = more;
+    }
+    found->notes->each[count] = *note;
+    found->notes->count = count + 1;
+}
+
+/* A new reference, or null. */
+static PyObject *attribute(PyObject *x, PyObject **interned, const char *name) {
+    if (!*interned) *interned = PyUnicode_InternFromString(name);
+    PyObject *value = *interned ? PyObject_GenericGetAttr(x, *interned) : NULL;
+    if (!value) PyErr_Clear();
+    return value;
+}
+
+/* ctypes.cast and ctypes.pointer keep the object that they point into. */
+static void note_target(cs_arguments *found, PyObject *pointer, uint64_t address) {
+    static PyObject *name;
+    PyObject *kept = attribute(pointer, &name, "_objects"), *each;
+    cs_note note;
+    for (Py_ssize_t at = 0; kept && PyDict_CheckExact(kept) && PyDict_Next(kept, &at, NULL, &each);)
+        if (cs_is_ctypes(each) && cs_describe(each, &note) && cs_note_holds(&note, address))
+            add(found, &note);
+    Py_XDECREF(kept);
+}
+
+static PyObject *target_of(PyObject *reference) {
+    static PyObject *name;
+    return attribute(reference, &name, "_obj");
+}
+
+uintptr_t cs_type_key(PyObject *argument) {
+    PyObject *target = Py_TYPE(argument) == cs_known.byref ? target_of(argument) : NULL;
+    uintptr_t key = target ? (uintptr_t)Py_TYPE(target) + 1 : (uintptr_t)Py_TYPE(argument);
+    Py_XDECREF(target);
+    return key;
+}
+
+/* The array that is the argument, or that byref() or NumPy's `.ctypes` stands for. */
+static bool describe_argument(PyObject *x, cs_note *note) {
+    static PyObject *array_name;
+    PyObject *array;
+    if (Py_TYPE(x) == cs_known.byref) array = target_of(x);
+    else if (Py_TYPE(x) == cs_known.numpy_ctypes) array = attribute(x, &array_name, "_arr");
+    else return x != Py_None && !PyFloat_CheckExact(x) && cs_describe(x, note) && note->axes;
+    bool described = array && cs_describe(array, note);
+    Py_XDECREF(array);
+    return described;
+}
+
+static void note_argument(cs_arguments *found, PyObject *x, uint64_t *address) {
+    cs_note note;
+    if (!(*address = cs_address_in(x)) && !PyLong_Check(x) && describe_argument(x, &note)) {
+        *address = note.address;
+        add(found, &note);
+    } else if (*address < CS_SMALLEST_ADDRESS) {
+        *address = 0;
+        return;
+    } else if (!PyLong_Check(x)) {
+        note_target(found, x, *address);
+    }
+    cs_each_loose_note(*address, add, found);
+}
+
+/* How many of the different objects that hold an argument's address must each have been taken from
+ * an array. An integer that the program still holds may have been put into any number of them. */
+static int count_objects(const cs_arguments *found, PyObject *arguments, int first, int *times) {
+    PyObject *integer = cs_integer_given_for(found->addresses[first]);
+    bool is_held = integer && Py_REFCNT(integer) > 1;
+    int objects = 0;
+    for (int i = first; i < found->count; i++) {
+        if (found->addresses[i] != found->addresses[first]) continue;
+        PyObject *x = PyTuple_GetItem(arguments, i);
+        int same = first;
+        while (PyTuple_GetItem(arguments, same) != x) same++;
+        objects += same == i && cs_address_in(x), ++*times;
+        is_held &= x != integer;
+    }
+    return is_held && objects ? 1 : objects;
+}
+
+static void pass_addresses(const cs_arguments *found, PyObject *arguments, cs_foreign_call *foreign_call) {
+    /* The thunks lie in our own extension module. */
+    uint64_t function = cs_kind_of_code(foreign_call->function) == CS_USER ? foreign_call->function : 0;
+    for (int i = 0; i < found->count; i++) {
+        uint64_t address = found->addresses[i];
+        int first = 0, times = 0;
+        while (found->addresses[first] != address) first++;
+        if (!address || first != i) continue;
+        int objects = count_objects(found, arguments, i, &times);
+        if (cs_pass_address(address, objects, times, function, foreign_call->id))
+            foreign_call->stale_address = address;
+    }
+    foreign_call->addresses = found->addresses, foreign_call->address_count = found->count;
+}
+
+void cs_open_arguments(cs_arguments *found, PyObject *arguments, PyObject *given,
+                       cs_foreign_call *foreign_call) {
+    Py_ssize_t count = PyTuple_Size(arguments);
+    found->count = count < CS_MOST_NOTED_ARGUMENTS ? (int)count : CS_MOST_NOTED_ARGUMENTS;
+    found->notes = NULL;
+    for (size_t i = 0; given != Py_None && i < (size_t)PyBytes_Size(given) / sizeof(cs_note); i++) {
+        cs_note note = ((const cs_note *)PyBytes_AsString(given))[i];
+        if (foreign_call) cs_note_in_block(&note, CS_SOME_TAKER);
+        note.given = true;
+        add(found, &note);
+    }
+    for (int i = 0; i < found->count; i++)
+        note_argument(found, PyTuple_GetItem(arguments, i), &found->addresses[i]);
+    bool has_tables = false;
+    for (int i = 0; found->notes && i < found->notes->count; i++)
+        has_tables |= !found->notes->each[i].is_number;
+    if (foreign_call) cs_age_loose_notes(has_tables, add, found);
+    if (found->notes)
+        found->notes->call = foreign_call ? foreign_call->id : 0, cs_show_arguments(found->notes);
+    if (foreign_call) pass_addresses(found, arguments, foreign_call);
+}
+
+void cs_close_arguments(cs_arguments *found) {
+    if (found->notes) cs_hide_arguments(found->notes);
+    free(found->notes);
+    found->notes = NULL;
+}
+
+/* One past the end of an array is often the start of the next. */
+static bool is_end_pointer(const cs_arguments *found, uint64_t address, int type) {
+    cs_notes before;
+    cs_find_notes(address - 1, 0, &before);
+    for (const cs_note *x = before.each; x < before.each + before.count; x++)
+        for (int i = 0; x->high == address && !cs_misreads(x, type) && i < found->count; i++)
+            if (cs_note_holds(x, found->addresses[i])) return true;
+    return false;
+}
+
+bool cs_misreads_argument(const cs_arguments *found, int index, int type, cs_note *note) {
+    cs_notes all;
+    uint64_t address = index < found->count ? found->addresses[index] : 0;
+    if (!address) return false;
+    cs_find_notes(address, 0, &all);
+    const cs_note *unfit = cs_misread_at(&all, address, type, true);
+    if (!unfit || is_end_pointer(found, address, type)) return false;
+    *note = *unfit;
+    return true;
+}

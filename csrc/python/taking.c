@@ -1,0 +1,99 @@
+/* Keeps what the taking of an address has shown. */
+#include <pthread.h>
+
+#include "notes.h"
+
+/* A view of memory that a library has allocated may outlive the use that it describes, and a
+ * framework may cut its allocation up unseen. */
+bool cs_note_in_block(const cs_note *note, int taker) {
+    cs_array block;
+    if (!cs_find_live_array(note->address, &block)) return false;
+    if (cs_is_bare_allocation(&block) &&
+        (note->low != block.address || note->high - note->low != block.size ||
+         cs_kind_of_code(block.born_from) != CS_FRAMEWORK))
+        return cs_keep_note(&block, &(cs_note){.address = note->address}, taker), false;
+    cs_note kept = *note;
+    kept.memory_low = kept.memory_high = 0;
+    return cs_keep_note(&block, &kept, taker), true;
+}
+
+/* Nothing tells us of the end of memory that has no block. Its note counts at the thread's next
+ * foreign call, and for as long as an object that holds the memory is seen to live. */
+typedef struct {
+    cs_note note;
+    PyObject *holder; /* a weak reference, or null */
+    pthread_t thread;
+    bool is_fresh; /* its thread has made no foreign call since */
+} loose_note;
+
+static loose_note notes[32];
+static size_t count;
+
+static void drop(size_t index) {
+    Py_XDECREF(notes[index].holder);
+    notes[index] = notes[--count];
+}
+
+static bool is_held(const loose_note *x) {
+    PyObject *holder = x->holder ? PyObject_CallNoArgs(x->holder) : NULL;
+    Py_XDECREF(holder);
+    return holder && holder != Py_None;
+}
+
+static void keep_loose_note(const cs_note *note, PyObject *holder) {
+    static size_t turn;
+    /* This comes first, since it may collect garbage, and so take other notes. */
+    PyObject *reference = holder && note->memory_high && note->axes ? PyWeakref_NewRef(holder, NULL) : NULL;
+    if (!reference && holder) PyErr_Clear();
+    for (size_t i = count; i--;)
+        if (notes[i].note.address == note->address &&
+            (cs_is_same_view(&notes[i].note, note) || !(notes[i].is_fresh || is_held(&notes[i]))))
+            drop(i);
+    if (count == CS_LENGTH(notes)) {
+        /* All views of one address go together, since any of them may be the one that fits. */
+        uint64_t address = notes[turn++ % count].note.address;
+        for (size_t i = count; i--;)
+            if (notes[i].note.address == address) drop(i);
+    }
+    notes[count++] = (loose_note){*note, reference, pthread_self(), true};
+}
+
+void cs_take(const cs_note *note, int taker, PyObject *holder) {
+    if (taker == CS_PROGRAM_TAKES && !cs_watching()) taker = CS_SOME_TAKER; /* its use would go unseen */
+    if (!cs_note_in_block(note, taker) && note->low < note->high) keep_loose_note(note, holder);
+}
+
+void cs_each_loose_note(uint64_t address, cs_note_visitor *visit, cs_arguments *found) {
+    bool counts = false;
+    for (const loose_note *x = notes; x < notes + count && !counts; x++)
+        counts = x->note.address == address && (x->is_fresh || is_held(x));
+    /* A view that has gone may still be the one that the program means. */
+    for (const loose_note *x = notes; counts && x < notes + count; x++)
+        if (x->note.address == address) visit(found, &x->note);
+}
+
+void cs_age_loose_notes(bool has_tables, cs_note_visitor *visit, cs_arguments *found) {
+    for (loose_note *x = notes; x < notes + count; x++) {
+        if (has_tables && is_held(x)) cs_each_loose_note(x->note.address, visit, found);
+        if (x->is_fresh && pthread_equal(x->thread, pthread_self())) x->is_fresh = false;
+    }
+}
+
+static PyObject **slot_for(uint64_t address) {
+    static PyObject *integers[64];
+    return &integers[CS_HASH(address) >> 58];
+}
+
+PyObject *cs_integer_given_for(uint64_t address) {
+    PyObject *integer = *slot_for(address);
+    return integer && PyLong_AsUnsignedLongLongMask(integer) == address ? integer : NULL;
+}
+
+uint64_t cs_keep_integer(PyObject *integer) {
+    uint64_t address = integer && PyLong_CheckExact(integer) ? PyLong_AsUnsignedLongLongMask(integer) : 0;
+    PyObject **slot = slot_for(address), *earlier = *slot;
+    if (!address) return 0;
+    *slot = Py_NewRef(integer);
+    Py_XDECREF(earlier);
+    return address;
+}
