@@ -1,4 +1,5 @@
-"""What the map of arrays adds to an allocation, what a lookup costs, and the map's memory."""
+"""What the map of arrays adds to an allocation and to the taking of an address, what a lookup
+costs, and the map's memory."""
 
 import ctypes
 import importlib
@@ -22,10 +23,17 @@ from cublas_safe._native import ffi, lib
 
 ALLOCATIONS = scaled(10_000_000, 500_000)
 CASES = [
-    ("numpy", "numpy.empty(16)"),
-    ("numpy", "numpy.empty(1000)"),
-    ("cupy", "cupy.empty(100, 'f4')"),
-    ("torch", "torch.empty(100, device='cuda')"),
+    ("numpy", "", "numpy.empty(16)"),
+    ("numpy", "", "numpy.empty(1000)"),
+    ("cupy", "", "cupy.empty(100, 'f4')"),
+    ("torch", "", "torch.empty(100, device='cuda')"),
+]
+ADDRESSES = [
+    ("numpy", "x = numpy.ones((4, 4))", "x.ctypes.data"),
+    ("numpy", "x = numpy.ones((4, 4))", "memoryview(x)"),
+    ("cupy", "x = cupy.ones((4, 4))", "x.data.ptr"),
+    ("torch", "x = torch.ones(4, 4)", "x.data_ptr()"),
+    ("torch", "on_gpu = torch.ones(4, 4, device='cuda')", "on_gpu.data_ptr()"),
 ]
 LOOP = """
 void loop(int (*find)(unsigned long, void *), unsigned long *addresses, int count, int times) {
@@ -41,23 +49,26 @@ def watch() -> None:
         allocators.install()
 
 
-def serve(connection: Connection, library: str, statement: str, watched: bool) -> None:
+def serve(connection: Connection, library: str, setup: str, statement: str, watched: bool) -> None:
     if watched:
-        watch()
-    timer = timeit.Timer(statement, f"import {library}")
+        guard = cs.guard()  # it stays open until the process is ended
+        guard.__enter__()
+    variables = {}
     while True:
         count = connection.recv()
         try:
-            connection.send(timer.timeit(count))
+            if not variables:
+                exec(f"import {library}; {setup}", variables)
+            connection.send(timeit.timeit(statement, number=count, globals=variables))
         except Exception as error:
             connection.send(error)
 
 
-def in_own_process(library: str, statement: str, watched: bool) -> Batch:
+def in_own_process(library: str, setup: str, statement: str, watched: bool) -> Batch:
     """The feeds cannot be taken out again. Forked twins have the same layout in memory."""
     importlib.import_module(library)
     ours, theirs = multiprocessing.Pipe()
-    arguments = (theirs, library, statement, watched)
+    arguments = (theirs, library, setup, statement, watched)
     multiprocessing.get_context("fork").Process(target=serve, args=arguments, daemon=True).start()
 
     def batch(count: int) -> None:
@@ -68,10 +79,10 @@ def in_own_process(library: str, statement: str, watched: bool) -> Batch:
     return batch
 
 
-def allocations(report: Report) -> None:
+def added_costs(report: Report, title: str, what: str, cases: list[tuple[str, str, str]]) -> None:
     rows, failures = [], {}
-    for library, statement in CASES:
-        start = partial(in_own_process, library, statement)
+    for library, setup, statement in cases:
+        start = partial(in_own_process, library, setup, statement)
         contenders = {"plain": partial(start, False), "watched": partial(start, True)}
         timings = race(contenders, lambda: None, rounds=scaled(101, 41), seconds=0.01)
         for child in multiprocessing.active_children():
@@ -82,8 +93,7 @@ def allocations(report: Report) -> None:
         else:
             added = paired(sub, timings.rounds, "watched", "plain")
             rows.append([statement, timings.microseconds["plain"], added])
-    headings = ["an allocation and its free", "µs", "added once it is watched"]
-    report.table("Allocations", headings, rows, failures)
+    report.table(title, [what, "µs", "added once it is watched"], rows, failures)
 
 
 def lookups(report: Report) -> None:
@@ -117,6 +127,8 @@ def memory(report: Report) -> None:
     sizes = [dice.randint(1, 4000) for _ in range(10_007)]
     for done in range(1, ALLOCATIONS + 1):
         live[done % 1000] = numpy.empty(sizes[done % 10_007], "u1")
+        if done > 1000:  # the note of one more view
+            memoryview(live[done * 7 % 1000][done % 13 :])
         if done in (ALLOCATIONS // 100, ALLOCATIONS // 10, ALLOCATIONS):
             pages = int(Path("/proc/self/statm").read_text().split()[1])
             resident = pages * resource.getpagesize() // 1024
@@ -127,7 +139,8 @@ def memory(report: Report) -> None:
 def main() -> None:
     report = Report(argument_parser(__doc__).parse_args().json)
     os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
-    allocations(report)
+    added_costs(report, "Allocations", "an allocation and its free", CASES)
+    added_costs(report, "Addresses", "taking an address", ADDRESSES)
     memory(report)
     lookups(report)
 

@@ -119,6 +119,7 @@ static void find_memory(PyObject *x, cs_note *note) {
     Py_buffer buffer;
     cs_note whole;
     if (!x || x == Py_None) return;
+    if (cs_known.tensor && PyObject_TypeCheck(x, cs_known.tensor)) return cs_learn_from_storage(x);
     if (is_numpy(x)) {
         cs_view view = view_of_numpy(x);
         if (!fill_by_dtype(&whole, "", &view)) return;

@@ -1,0 +1,127 @@
+"""A whole upload carries an array's note to its destination, until something else writes there."""
+
+import ctypes
+from ctypes import byref, c_float, c_size_t, c_void_p
+
+import natives
+import numpy as np
+import pytest
+from boundary_support import RAN, TO_DEVICE, Array, f32, ptr, scale, silent, user_library, warned
+from launch_support import kernel, launch
+
+import cublas_safe as cs
+
+pytestmark = pytest.mark.usefixtures("cuda")
+
+
+@pytest.fixture
+def block(cuda):
+    natives.handle()
+    with cs.guard():
+        return c_void_p(cuda.alloc(256))
+
+
+def upload(to, host, nbytes=None, spell=ptr):
+    size = c_size_t(nbytes or memoryview(host).nbytes)
+    assert natives.cudart().cudaMemcpy(to, spell(host), size, TO_DEVICE) == 0
+
+
+@pytest.mark.parametrize(
+    ("host", "spell"),
+    [(np.ones(8), ptr), ((ctypes.c_double * 8)(), lambda x: x)],
+    ids=["numpy", "ctypes"],
+)
+def test_uploaded_doubles_are_not_floats(block, host, spell):
+    with warned("wrong-dtype", "an upload of", "float64 (8,)"):
+        upload(block, host, spell=spell)
+        scale(block, 8)
+
+
+def test_a_library_that_uploads_for_itself():
+    total, call = c_float(), user_library().sum_on_host
+    with silent():
+        assert (
+            call(natives.handle(), ptr(floats := np.ones(8, "f4")), floats.nbytes, byref(total))
+            == RAN
+        )
+    assert total.value == 8
+    with warned("wrong-dtype", "an upload of numpy float64 (8,)"):
+        call(natives.handle(), ptr(doubles := np.ones(8)), doubles.nbytes, byref(total))
+
+
+def test_the_layout_is_carried_too(block):
+    x, y = Array(np.ones(4, "f4")), Array(np.ones(6, "f4"))
+    with warned("wrong-layout", "row-major 6x4"):
+        upload(block, np.ones((6, 4), "f4"))
+        matrix = (0, 6, 4, f32(1), block, 6)
+        natives.cublas().cublasSgemv_v2(natives.handle(), *matrix, ptr(x), 1, f32(0), ptr(y), 1)
+
+
+def test_each_part_of_an_allocation_has_its_own_upload(block):
+    with warned("wrong-dtype", "int32"):
+        upload(block, np.ones(8, "f4"))
+        upload(second := c_void_p(block.value + 32), np.ones(8, "i4"))
+        scale(block, 8)
+        scale(second, 8)
+
+
+def test_a_part_of_an_array_carries_nothing(block):
+    with silent():
+        upload(block, np.ones(16, "i4"), 32)
+        scale(block, 8)
+
+
+def fill(block):
+    assert natives.cudart().cudaMemset(block, 0, c_size_t(32)) == 0
+
+
+def copy_on_the_device(block):
+    source = cs.to_device(np.ones(8, "f4"))
+    assert natives.cudart().cudaMemcpy(block, c_void_p(source.ptr), c_size_t(32), 3) == 0
+
+
+WRITES = {
+    "another upload": lambda block: upload(block, np.ones(8, "f4")),
+    "an upload of bytes": lambda block: upload(block, bytes(32), spell=bytes),
+    "our own copy": lambda block: cs.memcpy(block, np.ones(8, "f4")),
+    "a fill": fill,
+    "a copy": copy_on_the_device,
+}
+
+
+@pytest.mark.parametrize("write", WRITES)
+def test_whatever_writes_there_ends_it(block, write):
+    with silent():
+        upload(block, np.ones(8, "i4"))
+        WRITES[write](block)
+        scale(block, 8)
+
+
+@pytest.mark.simulator
+@pytest.mark.parametrize("name", ["untyped", "_Z1kPv", "_Z1k6Params"])
+def test_so_does_a_kernel_that_may_write_anything(block, name):
+    with silent():
+        upload(block, np.ones(8, "i4"))
+        assert launch(kernel(name, sizes=(8,)), 1, 1, block.value) == 0
+        scale(block, 8)
+
+
+def test_so_does_work_outside_every_guard(block):
+    with silent():
+        upload(block, np.ones(8, "i4"))
+    copy_on_the_device(block)
+    with silent():
+        scale(block, 8)
+
+
+@pytest.mark.simulator
+def test_memory_whose_upload_has_been_used_may_be_given_another_job(block):
+    reads_ints, writes_floats = kernel("_Z1kPKi", sizes=(8,)), kernel("_Z1kPf", sizes=(8,))
+    with warned("wrong-dtype", "parameter 1 of k"):
+        upload(block, np.ones(8, "i4"))
+        launch(writes_floats, 1, 1, block.value)
+    with silent():
+        upload(block, np.ones(8, "i4"))
+        launch(reads_ints, 1, 1, block.value)
+        launch(writes_floats, 1, 1, block.value)
+        scale(block, 8)
