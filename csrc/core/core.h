@@ -245,7 +245,7 @@ void cs_leave_device(bool pushed);
 int cs_primary_context(int device, CUcontext *context);
 /* It waits for queued work for so many seconds a context, which may be 0 or INFINITY, and gives
  * CUDA_ERROR_NOT_READY if that was not enough. */
-int cs_sticky_error(bool look_everywhere, double patience);
+int cs_sticky_error(bool look_everywhere, double wait_seconds);
 
 /* Set-up calls such as cuMemAlloc would break a graph capture, even another thread's, unless
  * this thread is in relaxed mode. Pass the result to cs_restore_capture_mode(). */

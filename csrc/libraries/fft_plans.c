@@ -68,9 +68,9 @@ static bool begin(const cs_call *call, int batch, cs_fft_plan *plan) {
 
 /* cuFFT reports the work size in two ways, and a program may use either answer. */
 static void finish(const cs_call *call, int reported, cs_fft_plan *plan) {
-    size_t size = 0, *told = (size_t *)value_or(call, reported, 0);
+    size_t size = 0, *answer = (size_t *)value_or(call, reported, 0);
     if (call->get->work_size && !call->get->work_size((int)key_of(call), &size))
-        plan->work_size = told && *told < size ? *told : size;
+        plan->work_size = answer && *answer < size ? *answer : size;
     store(call, plan);
 }
 

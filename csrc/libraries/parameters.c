@@ -4,7 +4,7 @@
 #include "libraries.h"
 #include "state/signatures.h"
 
-/* The system call is dear, and a launch's values lie on the stack or close together. */
+/* The system call is slow, and can mostly be skipped: the values lie on the stack or close together. */
 static bool can_read(uint64_t address, size_t size, uint64_t *known_page) {
     uint64_t ends[] = {address, address + size - 1};
     if (!size || cs_on_own_stack(address)) return true;

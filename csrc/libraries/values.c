@@ -15,7 +15,7 @@ void cs_check_choice(cs_call *call, int argument, unsigned allowed) {
 void cs_check_letter(cs_call *call, int argument, const char *allowed) {
     int letter = cs_upper(call->values[argument]);
     if (letter && strchr(allowed, letter)) return;
-    /* A handle is aligned to 16 bytes, which shows in the one byte that arrives as a letter. */
+    /* A handle passed in place of a letter shows itself by being a multiple of 16. */
     bool handle = argument == 0 && call->values[0] % 16 == 0;
     cs_add_fault(call, handle ? CS_WRONG_PROTOTYPE : CS_BAD_DIMENSION, argument);
 }
@@ -52,7 +52,7 @@ static bool lives_again(const cs_call *call, uint64_t address) {
             (cs_readable(address) && !call->get->pending_error((void *)address, &error)));
 }
 
-/* One that cannot answer will reject the call too. */
+/* If the communicator cannot answer, NCCL will reject the call too. */
 static void ask_communicator(cs_call *call, cs_handle *handle) {
     const cs_getters *get = call->get;
     void *address = (void *)handle->address;

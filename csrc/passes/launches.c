@@ -43,7 +43,7 @@ static void explain_failure(cs_call *call, int status) {
         rejected.each[0] = described(r, kernel);
         if (kernel) cs_ask_limits(kernel, &r->shape, &rejected.limits);
         cs_fault *fault = cs_add_fault(call, CS_LAUNCH_CONFIG, -1);
-        /* A framework's autotuner tries launches and handles the error, so strict spares it. */
+        /* A framework's autotuner tries launches and handles the error, so this is only advice. */
         fault->certainty = cs_is_foreign(call) ? CS_PROBABLE : CS_ADVICE;
         fault->error = status;
         call->launches = &rejected;

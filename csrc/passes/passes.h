@@ -14,7 +14,7 @@ int cs_await_last_kernels(uint64_t scope, double seconds); /* false if they are 
 void cs_abandon_on_timeout(int descriptor);                /* write the record there, and end the process */
 void cs_stop_watchdog(void);
 
-/* refusals.c. Somebody has been told of all that this scope has refused. */
+/* refusals.c. All that this scope has refused has now been reported. */
 void cs_mark_reported(uint64_t scope);
 
 /* starts.c. Whose code last needed CUDA before it had started. */

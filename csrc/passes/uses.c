@@ -1,4 +1,4 @@
-/* Says which memory a call's queued work will use, and claims no byte that it may leave alone. */
+/* Lists the memory that a call's queued work is sure to use. Bytes that it may not touch are left out. */
 #include <string.h>
 
 #include "core/arithmetic.h"
@@ -9,8 +9,8 @@
 
 atomic_bool cs_has_seen_foreign_work;
 
-/* The line of a ctypes call is found once for each place. Any other costs a stack each time, so it
- * is taken only where it could be needed, and then now and again. */
+/* A ctypes call's stack is read once for each place. Any other call's would have to be read each time, so it
+ * is read only when a race is possible, and then only at intervals. */
 static const char *stack_of(const cs_call *call, bool foreign) {
     enum { BEFORE_FOREIGN_WORK = 100 };
     static atomic_int taken;
@@ -63,8 +63,8 @@ static const cs_declared *declared_of(const cs_call *call, const cs_access *acce
     return &call->signature->parameters[access->entry].declared;
 }
 
-/* As in (begin, end), where the end is also the next part's beginning. Separate arrays often lie
- * end to end too, but a kernel that takes those is given their length. */
+/* Whether this may be the end of a range (begin, end), and so not used. Separate arrays often lie end to end
+ * too, but a kernel that takes those is also given their length. */
 static bool may_be_an_end(const cs_call *call, const cs_access *x, const cs_array *array) {
     cs_array before = *array;
     uint64_t end = x->region.address;

@@ -100,8 +100,8 @@ static void print_crash(const cs_record *record) {
 }
 
 void cs_print_record(cs_record *record) {
-    if (record->told || has_reader()) return;
-    record->told = true;
+    if (record->printed || has_reader()) return;
+    record->printed = true;
     if (record->crash.signal) return print_crash(record);
     const cs_routine *routine = &cs_routines[record->routine];
     for (int i = 0; i < record->fault_count; i++) {
@@ -160,7 +160,9 @@ __attribute__((no_sanitize("thread"))) void cs_print_records(uint64_t scope) {
         if (r->scope && (!scope || r->scope == scope)) cs_print_record(r);
 }
 
-static bool is_unprinted(const cs_record *record) { return record->scope && !record->told && !has_reader(); }
+static bool is_unprinted(const cs_record *record) {
+    return record->scope && !record->printed && !has_reader();
+}
 
 /* snprintf may allocate. */
 static char *in_decimal(int number, char text[12]) {
@@ -205,13 +207,13 @@ __attribute__((no_sanitize("thread"))) static void print_all(bool any) {
     cs_ledger *ledger = cs_current_ledger();
     for (cs_record *r = ledger->records; r < ledger->records + ledger->used; r++) any |= is_unprinted(r);
     for (size_t i = 0; i < CS_LENGTH(kept_errors); i++) any |= kept_errors[i].scope != 0;
-    bool told = any && print_with_python(ledger);
-    for (cs_record *r = ledger->records; told && r < ledger->records + ledger->used; r++)
-        r->told |= is_unprinted(r);
+    bool printed = any && print_with_python(ledger);
+    for (cs_record *r = ledger->records; printed && r < ledger->records + ledger->used; r++)
+        r->printed |= is_unprinted(r);
     cs_print_records(0);
     for (size_t i = 0; i < CS_LENGTH(kept_errors); kept_errors[i++].scope = 0) {
         line out = {.length = 0};
-        if (told || !kept_errors[i].scope) continue;
+        if (printed || !kept_errors[i].scope) continue;
         append(&out, "cublas_safe: ", 0);
         append(&out, kept_errors[i].text, '\n');
         print_line(&out);

@@ -38,7 +38,7 @@ void cs_share_ledger(cs_ledger *shared) {
     unlock();
 }
 
-/* The parent's findings, and its file, are the parent's. */
+/* A child must not report its parent's findings, nor write to its parent's shared file. */
 static void after_fork_in_child(void) {
     cs_share_ledger(NULL);
     EACH_RECORD (r) r->scope = 0;
@@ -172,15 +172,15 @@ bool cs_fold_repeat(uint64_t scope, uint64_t key, bool by_stack, cs_site *site) 
 }
 
 static cs_record *free_record(uint64_t scope, bool error) {
-    cs_ledger *book = ledger;
-    cs_record *free = book->used < book->room ? &book->records[book->used] : NULL;
+    cs_ledger *current = ledger;
+    cs_record *free = current->used < current->room ? &current->records[current->used] : NULL;
     int held = 0;
-    for (int i = book->used - 1; i >= 0; i--) {
-        held += book->records[i].scope == scope;
-        if (!book->records[i].scope) free = &book->records[i];
+    for (int i = current->used - 1; i >= 0; i--) {
+        held += current->records[i].scope == scope;
+        if (!current->records[i].scope) free = &current->records[i];
     }
-    if (!free || held >= book->room - LEFT_FOR_OTHER_SCOPES - (error ? 0 : LEFT_FOR_ERRORS)) return NULL;
-    if (free == &book->records[book->used]) book->used++;
+    if (!free || held >= current->room - LEFT_FOR_OTHER_SCOPES - (error ? 0 : LEFT_FOR_ERRORS)) return NULL;
+    if (free == &current->records[current->used]) current->used++;
     return free;
 }
 

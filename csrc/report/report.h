@@ -127,7 +127,7 @@ typedef struct {
     uint64_t scope;        /* 0 while the record is free */
     uint64_t foreign_call; /* the ctypes call that has yet to say which arrays these are, or 0 */
     uint64_t key, count, last_stack_ns;
-    int routine, fault_count, reaches_pageable, told;
+    int routine, fault_count, reaches_pageable, printed;
     int written_as;  /* 1 plus the static runtime's routine that made the call, or 0 */
     int refused;     /* the call was skipped */
     int rank, ranks; /* of the call's communicator; no ranks if it has none, or none of any use */
@@ -174,7 +174,7 @@ typedef struct {
     char unhooked[256]; /* a library that could not be hooked, or not in time */
     char unknown_routines[CS_MAX_UNKNOWN_ROUTINES][80];
     char callers[CS_MAX_CALLERS][96], unsimulated[CS_MAX_UNSIMULATED][160];
-    char test[512]; /* the one that pytest is running, unless it could go on after a death */
+    char test[512]; /* the running test, unless the run would survive this process's death */
     int failure_count, used, room;
     int is_shared; /* another process reads it */
     cs_failure failures[CS_MAX_FAILURES];
@@ -198,10 +198,10 @@ int cs_memory_file(const char *name); /* its descriptor, or -1 with errno set */
 void cs_exit_report_to(int descriptor);
 void cs_exit_report_by(const char *python, const char *code); /* see exit_report.py */
 void cs_exit_report_note(const char *note);
-void cs_tests_are_running(int running); /* so that an exit is told, and has no status of 0 */
+void cs_tests_are_running(int running); /* an exit is then reported, and never with status 0 */
 void cs_watch_reader(int pid);
 void cs_keep_error(uint64_t scope,
-                   const char *lines); /* a summary, then JSON; told if the process ends first */
+                   const char *lines); /* a summary, then JSON; printed if the process ends first */
 void cs_forget_errors(uint64_t scope);
 
 /* site.c */
@@ -213,7 +213,7 @@ void cs_python_stack(char *text, size_t room);
 /* Only C reads the rest. */
 #include <sys/types.h>
 
-/* descriptors.c. A daemon closes every descriptor, and its own files then get our numbers. */
+/* descriptors.c. A daemon closes every descriptor, and its own files may then reuse our numbers. */
 typedef struct {
     int number;
     dev_t device;

@@ -1,5 +1,5 @@
-/* The uses of memory that are queued in each lane, and the search for one that a new use meets. The
- * map of arrays is asked only where two uses overlap, since a generation tells what is older. */
+/* The uses of memory that are queued in each lane, and the search for one that conflicts with a new use. The
+ * map of arrays is asked only where two overlap: its generation shows whether the array is newer. */
 #include <string.h>
 
 #include "arrays.h"
@@ -19,7 +19,7 @@ typedef struct {
     cs_use uses[KEPT];
 } list;
 
-/* The foreign uses stand apart: a framework's many do not push them out, and search only them. */
+/* Foreign uses have their own list, so a framework's many uses neither push them out nor search their own. */
 static list *lists[CS_LANES][2];
 
 static bounds bounds_of(const cs_region *region) {
@@ -75,7 +75,7 @@ static int judge(const cs_use *earlier, const cs_use *later, bool ordered) {
     cs_array array;
     if (cs_check_overlap(&earlier->region, &later->region) != CS_OVERLAP) return CS_NO_CONFLICT;
     if (cs_find_array(later->region.address, &array) && array.generation > earlier->generation) {
-        /* CUDA orders its own reuse of memory, and a framework that of its own work. */
+        /* CUDA orders its own reuse of memory, and a framework orders reuse after its own work. */
         if (!earlier->by.foreign || !is_pools(array.allocator)) return CS_NO_CONFLICT;
         if (array.allocator == CS_BY_CUPY_PINNED && !earlier->writes && !later->writes) return CS_REFILLED;
         return ordered ? CS_NO_CONFLICT : CS_REUSED;

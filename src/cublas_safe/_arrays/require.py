@@ -7,6 +7,7 @@ from .._cache import remember
 from .._native import ffi, lib
 from .._report.errors import refuse_if_any
 from .._report.finding import Finding
+from .._report.messages import spans
 from .._report.pointer import Kind
 from .operand import Operand
 from .quick_read import quick_read
@@ -50,10 +51,7 @@ def require_kind(routine: str, x: object, name: str | None, kind: Kind) -> None:
         span, finding = check_span(routine, path, operand, ANYWHERE)
         if finding or span.pointer.kind in (kind, Kind.UNKNOWN):
             return finding
-        rule = "host-pointer" if span.pointer.device is None else "device-pointer"
-        allocator = "cudaMallocManaged" if kind is Kind.MANAGED else "cudaHostAlloc or pin_memory()"
-        predicate = f"is {span.pointer}, not {kind.value} memory"
-        return span.finding(rule, routine, predicate, f"allocate it with {allocator}")
+        return spans.wrong_kind(routine, span, kind)
 
     require_each(x, name, check)
 

@@ -1,4 +1,4 @@
-"""Runs the shim's span check on an operand, and words its verdict."""
+"""Runs the shim's span check on an operand, and gives the finding for its verdict."""
 
 from typing import Any, NamedTuple
 

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 from .._arrays import addresses
 from .._contracts.abi import BYREF, CTYPES_FUNCTION
 from .._native import extension, ffi, lib, notes
+from .._report.messages.gaps import UNKNOWN_BOUNDS, UNKNOWN_TYPES
 from .after_import import AfterImport
 
 _pools = extension("_pools")
@@ -75,11 +76,8 @@ def _gaps(of_bounds: bool) -> list[str]:
     }
     if of_bounds and _torch_is_unseen():
         missing["torch's tensors"] = "its allocator does not report its blocks as expected"
-    unknown = "bounds and lifetimes" if of_bounds else "types and layouts"
-    return [
-        f"the {unknown} of {arrays} are unknown behind raw addresses: {reason}"
-        for arrays, reason in missing.items()
-    ]
+    gap = UNKNOWN_BOUNDS if of_bounds else UNKNOWN_TYPES
+    return [gap.format(arrays, reason) for arrays, reason in missing.items()]
 
 
 def _watch(name: str, module: ModuleType) -> bool:

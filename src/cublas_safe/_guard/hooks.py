@@ -10,6 +10,7 @@ from typing import Any
 from .._forks import setting_up
 from .._native import SHIM_PATH, boundary, ffi, lib, notes
 from .._report.evidence import Evidence
+from .._report.messages.gaps import LOADS_UNSEEN, NOT_HOOKED, STARTED_EARLY
 from .._report.records import findings_of
 from .._signatures.debug_info import debug_info_gaps
 from . import allocators, exit_report, stacks
@@ -20,27 +21,17 @@ from .nesting import current_guard
 
 _gaps: list[str] | None = None
 
-_STARTED_EARLY = (
-    "CUDA had started before the hooks went in. A library that had already used it, through a "
-    "static cudart or dlsym, may make calls, copies and launches unseen; `cublas-safe run` "
-    "starts early enough"
-)
-_DEAF = (
-    "another library defines __gmon_start__, so a cuBLAS that loads later is hooked only when "
-    "the next guard or wrap begins"
-)
-
 
 def install(deliver: calls.Deliver) -> None:
     global _gaps
     with setting_up:
         if _gaps is None:
-            gaps = [_STARTED_EARLY] if lib.cs_started() else []
+            gaps = [STARTED_EARLY] if lib.cs_started() else []
             exit_report.install()
             os.register_at_fork(after_in_child=stacks.offer)
             atexit.register(_stand_down)
             probe = Path(SHIM_PATH).with_name("libloader_probe.so")
-            gaps += [] if lib.cs_hooks_enable(os.fsencode(probe)) else [_DEAF]
+            gaps += [] if lib.cs_hooks_enable(os.fsencode(probe)) else [LOADS_UNSEEN]
             if lib.cs_hooked_any():
                 repair_functions()
             calls.install(deliver, findings_of, current_guard)
@@ -57,7 +48,7 @@ def install(deliver: calls.Deliver) -> None:
 def hook_gaps(ledger: Any) -> list[str]:
     """For this process's ledger, or for the one that another process shares."""
     library = os.fsdecode(ffi.string(ledger.unhooked))
-    return [f"{library} could not be hooked, or not before it was used"] if library else []
+    return [NOT_HOOKED.format(library)] if library else []
 
 
 def process_gaps() -> list[str]:

@@ -27,6 +27,19 @@ OF_COUNTS = {
 }
 """Each holds if that count of the shim's has risen."""
 
+STARTED_EARLY = (
+    "CUDA had started before the hooks went in. A library that had already used it, through a "
+    "static cudart or dlsym, may make calls, copies and launches unseen; `cublas-safe run` "
+    "starts early enough"
+)
+LOADS_UNSEEN = (
+    "another library defines __gmon_start__, so a cuBLAS that loads later is hooked only when "
+    "the next guard or wrap begins"
+)
+NOT_HOOKED = "{} could not be hooked, or not before it was used"
+UNKNOWN_BOUNDS = "the bounds and lifetimes of {} are unknown behind raw addresses: {}"
+UNKNOWN_TYPES = "the types and layouts of {} are unknown behind raw addresses: {}"
+
 CUT_SHORT = "the process ended while it was guarded, so calls and findings are missing"
 ENDED_IN_TEST = (
     "the process ended inside {}, so the later tests did not run; "
@@ -49,6 +62,9 @@ CHILD_OPTION = "it was started with -{}"
 CHILD_LACKS_VARIABLE = "its environment lacks {}; start from a copy of os.environ"
 CHILD_HAS_SITECUSTOMIZE = "the sitecustomize in {} comes before the guard's on its PYTHONPATH"
 CHILD_LACKS_PATH = "its PYTHONPATH was replaced; add to the inherited one instead"
+
+SANITIZER_SAYS = "compute-sanitizer says: {}"
+NOT_DESCRIBED = "compute-sanitizer did not describe {}, perhaps of other kernels"
 
 _NO_ROOM = "did not fit in the report"
 _UNSEEN_POOLS = {"jax": "JAX", "tensorflow": "TensorFlow"}

@@ -70,6 +70,13 @@ def on_device(routine: str, span: Span) -> Finding:
     return span.finding("device-pointer", routine, predicate, hint)
 
 
+def wrong_kind(routine: str, span: Span, wanted: Kind) -> Finding:
+    rule = "host-pointer" if span.pointer.device is None else "device-pointer"
+    allocator = "cudaMallocManaged" if wanted is Kind.MANAGED else "cudaHostAlloc or pin_memory()"
+    predicate = f"is {span.pointer}, not {wanted.value} memory"
+    return span.finding(rule, routine, predicate, f"allocate it with {allocator}")
+
+
 def invalid(routine: str, span: Span, hint: str | None = None) -> Finding:
     address = span.pointer.address
     if not address:

@@ -14,16 +14,14 @@ from ..rules import RULES
 from ..text import listing
 from . import (
     causes,
-    collectives,
     context,
     failures,
     launches,
+    libraries,
     memory_calls,
     parameters,
     spans,
     timelines,
-    transforms,
-    workspaces,
 )
 from .call_faults import CallFault, spelt
 from .spans import Span
@@ -253,7 +251,7 @@ _WORDS: dict[str, Callable[[CallFault], Finding]] = {
     "pointer-mode": _pointer_mode,
     "invalid-pointer": _invalid_pointer,
     "out-of-bounds": _out_of_bounds,
-    "short-workspace": workspaces.of_shortfall,
+    "short-workspace": libraries.of_short_workspace,
     "use-after-free": _use_after_free,
     "misaligned": _misaligned,
     "overlap": _overlap,
@@ -287,8 +285,7 @@ def _word(x: CallFault) -> Finding:
         return memory_calls.of_flat_copy(x)
     if memory_calls.is_about_free(x) and x.fault.rule != "truncated-argument":
         return memory_calls.of_free(x)
-    finding = transforms.of_plan(x) or _WORDS[x.fault.rule](x)
-    finding = collectives.explained(x, transforms.explained(x, finding))
+    finding = libraries.explained(x, libraries.of_plan(x) or _WORDS[x.fault.rule](x))
     if x.fault.suspected:
         where = f", from {x.fault.earlier}" if str(x.fault.earlier or "") else ""
         return _with_details(finding, f"likely cause: the [{x.fault.suspected}] warning{where}")

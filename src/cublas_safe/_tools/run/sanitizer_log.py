@@ -10,6 +10,7 @@ from ..._report.errors import UsageError
 from ..._report.evidence import Evidence
 from ..._report.finding import Finding
 from ..._report.messages.context import sticky_words
+from ..._report.messages.gaps import NOT_DESCRIBED, SANITIZER_SAYS
 from ..._report.messages.sanitizer import RULE_OF_KIND, of_cause
 from ..._report.rules import DEAD_CONTEXT_RULES
 from ..._report.text import counted
@@ -73,18 +74,18 @@ def read_log(log: BinaryIO, settings: Mapping[str, Any], known: Collection[Findi
             _add(verdict.evidence, of_cause(cause), settings)
             verdict.saw_a_fault |= cause["severity"] == "error" and kind != "use-after-free"
         elif cause["severity"] == "warning" or (kind == "unrecognised" and reported == 0):
-            verdict.evidence.note(f"{TOOL} says: {words}")
+            verdict.evidence.note(SANITIZER_SAYS.format(words))
         elif kind == "tool-failed":
             verdict.failures.append(
                 f"{TOOL} could not check the program: {words} ({cause['next'][0]})"
             )
         else:
-            verdict.failures.append(f"{TOOL} says: {words}")
+            verdict.failures.append(SANITIZER_SAYS.format(words))
     repeated = verdict.evidence.take(lambda f: f.severity == "warning" and _is_known(f, known))
     if reported is None and not verdict.failures:
         verdict.failures.append(f"{TOOL} did not finish, so errors may be missing")
     if (unread := (reported or 0) - explanation["errors_printed"]) > 0:
-        gap = f"{TOOL} did not describe {counted(unread, 'error')}, perhaps of other kernels"
+        gap = NOT_DESCRIBED.format(counted(unread, "error"))
         # Ignored errors may have used up the limit, and hidden some that are not ignored.
         if verdict.evidence.findings or repeated or verdict.failures:
             verdict.evidence.note(gap)
