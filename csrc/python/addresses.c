@@ -240,19 +240,6 @@ static PyObject *describe(PyObject *Py_UNUSED(module), PyObject *x) {
     return cs_describe(x, &note) ? as_bytes(&note) : Py_NewRef(Py_None);
 }
 
-/* misread(arguments, given, index, type) is cs_misreads_argument. It gives the note, or None. */
-static PyObject *misread(PyObject *Py_UNUSED(module), PyObject *x) {
-    PyObject *arguments, *given;
-    int index, type;
-    cs_arguments found;
-    cs_note note;
-    if (!PyArg_ParseTuple(x, "O!Oii", &PyTuple_Type, &arguments, &given, &index, &type)) return NULL;
-    cs_open_arguments(&found, arguments, given, NULL);
-    bool is_misread = cs_misreads_argument(&found, index, type, &note);
-    cs_close_arguments(&found);
-    return is_misread ? as_bytes(&note) : Py_NewRef(Py_None);
-}
-
 /* connect(a ctypes type, the type of byref(), describe_in_python) */
 static PyObject *connect_python(PyObject *Py_UNUSED(module), PyObject *given) {
     PyTypeObject *ctype;
@@ -281,7 +268,6 @@ PyMODINIT_FUNC PyInit__notes(void) {
                                     {"take", (PyCFunction)(void (*)(void))take_note, METH_FASTCALL, NULL},
                                     {"give_out", give_out, METH_O, NULL},
                                     {"describe", describe, METH_O, NULL},
-                                    {"misread", misread, METH_VARARGS, NULL},
                                     {"stand_down", stand_down, METH_NOARGS, NULL},
                                     {0}};
     static PyModuleDef module = {PyModuleDef_HEAD_INIT, .m_name = "_notes", .m_methods = methods};

@@ -42,13 +42,6 @@ static PyObject *target_of(PyObject *reference) {
     return attribute(reference, &name, "_obj");
 }
 
-uintptr_t cs_type_key(PyObject *argument) {
-    PyObject *target = Py_TYPE(argument) == cs_known.byref ? target_of(argument) : NULL;
-    uintptr_t key = target ? (uintptr_t)Py_TYPE(target) + 1 : (uintptr_t)Py_TYPE(argument);
-    Py_XDECREF(target);
-    return key;
-}
-
 /* The array that is the argument, or that byref() or NumPy's `.ctypes` stands for. */
 static bool describe_argument(PyObject *x, cs_note *note) {
     static PyObject *array_name;

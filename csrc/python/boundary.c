@@ -13,13 +13,13 @@
 #include "crashes.h"
 #include "greenlets.h"
 #include "hook/hook.h"
-#include "notes.h"
+#include "plans.h"
 #include "state/freed_blocks.h"
 
 /* Python's side: see src/cublas_safe/_guard/boundary/calls.py, which gives these in this order. */
 enum { PREPARE, INSPECT, NAME_ARRAYS, WORD_REFUSALS, CHOOSE_GUARD, DELIVERED, CALLBACKS };
 static PyObject *callbacks[CALLBACKS];
-static const PyGetSetDef *argtypes_field, *back_field, *instruction_field;
+static const PyGetSetDef *back_field, *instruction_field;
 static ternaryfunc ctypes_call;
 static bool shutting_down; /* Python can no longer import, so it is no longer asked */
 static bool choosing;      /* some guard can be suspended, so only Python knows whose call this is */
@@ -38,20 +38,20 @@ static PyObject *ask(int callback, const char *format, ...) {
     return cs_call_python(callbacks[callback], arguments);
 }
 
-static uint64_t mix(uint64_t hash, uintptr_t part) { return CS_HASH(hash ^ hash >> 29) + part; }
-
-/* Small caches, read and written under the GIL. Finds the key's place, or else frees one for it. */
-enum { SETS = 1024, WAYS = 4 };
-static size_t place_of(uint64_t *keys, uint64_t key, bool *found) {
-    static unsigned turn;
-    size_t first = (CS_HASH(key) >> 32) % SETS * WAYS;
-    for (size_t at = first; at < first + WAYS; at++)
-        if ((*found = keys[at] == key) || !keys[at]) return at;
-    return first + turn++ % WAYS;
+/* The same for a method of src/cublas_safe/_guard/wrap/function.py. It takes over `arguments`. */
+static PyObject *ask_wrapper(PyObject *wrapper, const char *name, PyObject *arguments) {
+    PyObject *method = arguments ? PyObject_GetAttrString(wrapper, name) : NULL;
+    if (!method) return Py_XDECREF(arguments), NULL;
+    PyObject *answer = cs_call_python(method, arguments);
+    Py_DECREF(method);
+    return answer;
 }
 
+static uint64_t mix(uint64_t hash, uintptr_t part) { return CS_HASH(hash ^ hash >> 29) + part; }
+
 /* A binding's one wrapper is called from many lines, so the callers' lines count too. */
-static uint64_t hash_lines(int frames) {
+static uint64_t hash_lines(void) {
+    int frames = 3;
     uint64_t hash = 0;
     PyObject *frame = Py_XNewRef((PyObject *)PyEval_GetFrame());
     while (frame && frame != Py_None) {
@@ -70,9 +70,9 @@ static uint64_t hash_lines(int frames) {
 }
 
 /* Returns the guard's number, or 0; -1 with an exception set. */
-static int64_t begin_foreign_call(cs_foreign_call *foreign_call, uint64_t function, int frames) {
+static int64_t begin_foreign_call(cs_foreign_call *foreign_call, uint64_t function) {
     cs_follow_greenlets();
-    *foreign_call = (cs_foreign_call){.function = function, .place = hash_lines(frames)};
+    *foreign_call = (cs_foreign_call){.function = function, .place = hash_lines()};
     if (!choosing || shutting_down) return (int64_t)cs_current_guard();
     PyObject *answer = ask(CHOOSE_GUARD, "()");
     int64_t guard = answer ? PyLong_AsLongLong(answer) : -1;
@@ -126,42 +126,8 @@ static PyObject *conclude(PyObject *result, PyObject *error, PyObject *outcome) 
     return result;
 }
 
-/* What Python worked out for one function, its argtypes and the types of its arguments. */
-typedef struct {
-    int64_t index, least, greatest;
-} limit;
-
-typedef struct {
-    int64_t index, type;
-} typed_pointer;
-
-typedef struct {
-    PyObject *answer; /* it owns the next three */
-    PyObject *checks, *limits, *pointers;
-    int always;
-    unsigned narrow, declared_narrow;
-} plan;
-
-static uint64_t plan_keys[SETS * WAYS];
-static plan plans[SETS * WAYS];
 /* As of the last library that was watched, which may lie where an unloaded one did. */
 static unsigned long long unloads;
-
-static uint64_t hash_types(PyObject *function, uint64_t address, PyObject *arguments) {
-    uint64_t hash = mix(address, unloads);
-    for (Py_ssize_t i = 0, count = PyTuple_Size(arguments); i < count; i++)
-        hash = mix(hash, cs_type_key(PyTuple_GetItem(arguments, i)));
-    /* By their items, since many bindings make a new list before every call. */
-    PyObject *declared = get(function, argtypes_field);
-    if (!declared) return 0;
-    bool is_list = PyList_Check(declared);
-    if (!is_list && !PyTuple_Check(declared)) hash = mix(hash, (uintptr_t)declared);
-    else
-        for (Py_ssize_t i = 0, count = Py_SIZE(declared); i < count; i++)
-            hash = mix(hash, (uintptr_t)(is_list ? PyList_GetItem : PyTuple_GetItem)(declared, i));
-    Py_DECREF(declared);
-    return hash | 1;
-}
 
 /* Making a plan allocates much, and malloc would give it the block of a temporary that NumPy has
  * just freed. That would overwrite the data and hide the mistake. Returns how many blocks are held. */
@@ -172,50 +138,27 @@ static int hold_dead_arrays(PyObject *arguments) {
     return held;
 }
 
-/* The caller owns a reference to found->answer, and releases the blocks that are `held`. */
-static bool find_plan(PyObject *function, uint64_t address, PyObject *arguments, plan *found, int *held) {
-    bool known;
-    uint64_t key = hash_types(function, address, arguments);
-    if (!key) return false;
-    size_t at = place_of(plan_keys, key, &known);
-    if (known) {
-        *found = plans[at];
-        return Py_NewRef(found->answer);
-    }
-    *held = hold_dead_arrays(arguments);
-    found->answer = ask(PREPARE, "OO", function, arguments);
-    if (!found->answer ||
-        !PyArg_ParseTuple(found->answer, "OSSpII", &found->checks, &found->limits, &found->pointers,
-                          &found->always, &found->narrow, &found->declared_narrow)) {
-        Py_XDECREF(found->answer);
-        return false;
-    }
-    PyObject *replaced = plans[at].answer;
-    plan_keys[at] = key, plans[at] = *found;
-    Py_INCREF(found->answer);
-    Py_XDECREF(replaced);
-    return true;
+/* The caller owns a reference to plan->fields, and releases the blocks that are `held`. `wrapper` is
+ * null for a function that nobody has wrapped. */
+static bool find_plan(PyObject *wrapper, uint64_t callee, PyObject *function, PyObject *arguments,
+                      cs_call_plan *plan, int *held) {
+    uint64_t key = cs_plan_key(callee, function, arguments);
+    if (!key || cs_find_call_plan(key, plan)) return key;
+    *held += hold_dead_arrays(arguments);
+    PyObject *fields =
+        wrapper ? ask_wrapper(wrapper, "_prepare", Py_BuildValue("OK", arguments, (unsigned long long)callee))
+                : ask(PREPARE, "OO", function, arguments);
+    return cs_keep_call_plan(key, function, arguments, fields, plan);
 }
 
-static bool within_limits(const plan *p, PyObject *arguments) {
-    const limit *each = (const limit *)PyBytes_AsString(p->limits);
-    for (const limit *end = each + (size_t)PyBytes_Size(p->limits) / sizeof *each; each < end; each++) {
-        int overflow;
-        PyObject *number = PyTuple_GetItem(arguments, (Py_ssize_t)each->index);
-        long long value = PyLong_AsLongLongAndOverflow(number, &overflow);
-        if (value == -1 && PyErr_Occurred()) PyErr_Clear(); /* ctypes will raise it again */
-        if (overflow || value < each->least || value > each->greatest) return false;
-    }
-    return true;
-}
-
-static bool elements_fit(const plan *p, const cs_arguments *found) {
-    const typed_pointer *each = (const typed_pointer *)PyBytes_AsString(p->pointers);
-    cs_note note;
-    for (const typed_pointer *end = each + (size_t)PyBytes_Size(p->pointers) / sizeof *each; each < end;
-         each++)
-        if (cs_misreads_argument(found, (int)each->index, (int)each->type, &note)) return false;
-    return true;
+/* Gives None, or for a function that nobody has wrapped the CheckError with which to refuse the call. */
+static PyObject *inspect(PyObject *wrapper, cs_foreign_call *foreign_call, const cs_call_plan *plan,
+                         PyObject *function, PyObject *arguments, const cs_arguments *found) {
+    foreign_call->narrow = plan->narrow, foreign_call->declared_narrow = plan->declared_narrow;
+    PyObject *unfit = cs_unfit_arguments(plan, arguments, found);
+    if (!unfit || (unfit == Py_None && !plan->asks_always)) return unfit;
+    if (wrapper) return ask_wrapper(wrapper, "_inspect", Py_BuildValue("OON", plan->plan, arguments, unfit));
+    return ask(INSPECT, "OOON", function, plan->plan, arguments, unfit);
 }
 
 static uint64_t address_of(PyObject *function) {
@@ -229,11 +172,13 @@ static uint64_t address_of(PyObject *function) {
 
 /* False with an exception set. If Python wants the thunk to refuse the call, `refusal` becomes a
  * CheckError that says why. */
-static bool examine(cs_foreign_call *foreign_call, const plan *p, const cs_arguments *found,
-                    PyObject *arguments, PyObject **refusal) {
-    foreign_call->narrow = p->narrow, foreign_call->declared_narrow = p->declared_narrow;
-    if (!p->always && within_limits(p, arguments) && elements_fit(p, found)) return true;
-    PyObject *refused = ask(INSPECT, "OO", p->checks, arguments);
+static bool examine(cs_foreign_call *foreign_call, PyObject *function, PyObject *arguments,
+                    const cs_arguments *found, PyObject **refusal, int *held) {
+    cs_call_plan plan;
+    if (!find_plan(NULL, mix(foreign_call->function, unloads), function, arguments, &plan, held))
+        return false;
+    PyObject *refused = inspect(NULL, foreign_call, &plan, function, arguments, found);
+    Py_DECREF(plan.fields);
     if (!refused) return false;
     foreign_call->refused = refused != Py_None;
     /* Only a thunk can return a value that says "refused". */
@@ -283,21 +228,17 @@ static PyObject *call_watched(PyObject *function, PyObject *arguments, PyObject 
         return ctypes_call(function, arguments, named);
     }
     cs_foreign_call foreign_call;
-    int64_t guard = begin_foreign_call(&foreign_call, address_of(function), 3);
+    int64_t guard = begin_foreign_call(&foreign_call, address_of(function));
     if (guard < 0) return NULL;
     foreign_call.id = cs_new_scope_id();
     PyObject *refusal = NULL;
     cs_arguments found;
-    plan p;
     int held = 0;
     bool goes_on = true;
     found.notes = NULL;
     if (guard && !(named && PyDict_Size(named))) {
         cs_open_arguments(&found, arguments, Py_None, &foreign_call);
-        if ((goes_on = find_plan(function, foreign_call.function, arguments, &p, &held))) {
-            goes_on = examine(&foreign_call, &p, &found, arguments, &refusal);
-            Py_DECREF(p.answer);
-        }
+        goes_on = examine(&foreign_call, function, arguments, &found, &refusal, &held);
     }
     PyObject *result = goes_on ? cross(&foreign_call, ctypes_call, function, arguments, named) : NULL;
     if (held) cs_release_blocks(held);
@@ -314,33 +255,43 @@ static PyObject *call_watched(PyObject *function, PyObject *arguments, PyObject 
     return Py_XDECREF(refusal), result;
 }
 
-/* If `settle` is cut short before it has raised them, the records go to the enclosing guard. */
-static PyObject *settle_records(PyObject *settle, PyObject *given, uint64_t scope, uint64_t guard,
+/* If Python is cut short before it has raised them, the records go to the enclosing guard. */
+static PyObject *settle_records(PyObject *wrapper, PyObject *given, uint64_t scope, uint64_t guard,
                                 PyObject *result) {
     PyObject *error = take_error();
-    PyObject *outcome = PyObject_CallFunction(settle, "KOO", (unsigned long long)scope, error, given);
+    PyObject *outcome =
+        ask_wrapper(wrapper, "_settle", Py_BuildValue("KOO", (unsigned long long)scope, error, given));
     bool delivered = outcome || PyErr_ExceptionMatches(callbacks[DELIVERED]);
     if (!delivered && !guard) cs_print_records(scope);
     cs_move_records(scope, delivered ? 0 : guard);
     return conclude(result, error, outcome);
 }
 
-/* (policy, address, function, passed, named or None, notes or None, settle, given), where `given`
- * holds the function's name, the arguments as the caller gave them, and their names. */
-static PyObject *call_wrapped(PyObject *Py_UNUSED(module), PyObject *const *x, Py_ssize_t count) {
-    if (count != 8) return PyErr_Format(PyExc_TypeError, "call_wrapped takes 8 arguments");
-    PyObject *function = x[2], *passed = x[3], *named = x[4] == Py_None ? NULL : x[4], *given = x[7];
-    const cs_policy *policy = PyLong_AsVoidPtr(x[0]);
+/* A call of a wrapped function. */
+typedef struct {
+    PyObject *wrapper, *function;
+    uint64_t address, serial;
+    const cs_policy *policy;
+    PyObject *given, *named;  /* the arguments as the caller gave them */
+    PyObject *passed, *notes; /* with pointers in place of arrays; None, or the cs_note of each array */
+    cs_call_plan plan;
+    int held;
+} wrapped_call;
+
+static PyObject *run_wrapped(wrapped_call *call) {
     cs_foreign_call foreign_call;
-    int64_t guard = begin_foreign_call(&foreign_call, (uintptr_t)PyLong_AsVoidPtr(x[1]), 4);
+    int64_t guard = begin_foreign_call(&foreign_call, call->address);
     if (guard < 0) return NULL;
     uint64_t scope = foreign_call.id = cs_new_scope_id();
     foreign_call.is_wrapped = true;
-    if (!cs_scope_enter(scope, (uint64_t)guard, policy, CS_WRAPPED_CALL)) return PyErr_NoMemory();
     cs_arguments found;
-    cs_open_arguments(&found, passed, x[5], &foreign_call);
-    wrapped_function = function;
-    PyObject *result = cross(&foreign_call, PyObject_Call, function, passed, named);
+    cs_open_arguments(&found, call->passed, call->notes, &foreign_call);
+    PyObject *none = inspect(call->wrapper, &foreign_call, &call->plan, call->function, call->passed, &found);
+    Py_XDECREF(none);
+    if (!none || !cs_scope_enter(scope, (uint64_t)guard, call->policy, CS_WRAPPED_CALL))
+        return cs_close_arguments(&found), none ? PyErr_NoMemory() : NULL;
+    wrapped_function = call->function;
+    PyObject *result = cross(&foreign_call, PyObject_Call, call->function, call->passed, call->named);
     wrapped_function = NULL;
     cs_close_arguments(&found);
     if (cs_has_suspects()) {
@@ -351,16 +302,66 @@ static PyObject *call_wrapped(PyObject *Py_UNUSED(module), PyObject *const *x, P
     bool needs_settling = cs_scope_leave(scope);
     if (foreign_call.has_refusal) cs_mark_reported(scope);
     if (foreign_call.has_records) cs_finish_records(foreign_call.id);
-    return needs_settling ? settle_records(x[6], given, scope, (uint64_t)guard, result) : result;
+    return needs_settling ? settle_records(call->wrapper, call->given, scope, (uint64_t)guard, result)
+                          : result;
 }
 
-/* holding(arguments, work, given) gives work(given), while the arguments' dead arrays are held. */
-static PyObject *holding(PyObject *Py_UNUSED(module), PyObject *const *x, Py_ssize_t count) {
-    if (count != 3) return PyErr_Format(PyExc_TypeError, "holding takes 3 arguments");
-    int held = hold_dead_arrays(x[0]);
-    PyObject *result = PyObject_CallFunctionObjArgs(x[1], x[2], NULL);
-    cs_release_blocks(held);
+/* What the arrays are turned into has a plan of its own, under the next serial number. */
+static PyObject *convert_and_run(wrapped_call *call) {
+    PyObject *converted = cs_convert_again(&call->plan, call->given), *result = NULL;
+    if (converted == Py_None) {
+        Py_DECREF(converted);
+        converted = ask_wrapper(call->wrapper, "_convert", Py_BuildValue("OO", call->plan.plan, call->given));
+    }
+    if (!converted) return NULL;
+    call->passed = PyTuple_GetItem(converted, 0), call->notes = PyTuple_GetItem(converted, 1);
+    if (find_plan(call->wrapper, call->serial + 1, call->function, call->passed, &call->plan, &call->held)) {
+        result = run_wrapped(call);
+        Py_DECREF(call->plan.fields);
+    }
+    Py_DECREF(converted);
     return result;
+}
+
+static PyObject *callee_name;
+
+/* The __call__ of a wrapped function. */
+static PyObject *call_wrapped(PyObject *wrapper, PyObject *arguments, PyObject *named) {
+    if (named && PyDict_Size(named)) {
+        PyObject *ordered = ask_wrapper(wrapper, "_in_order", Py_BuildValue("OO", arguments, named));
+        if (ordered != Py_None) {
+            PyObject *result = ordered ? call_wrapped(wrapper, ordered, NULL) : NULL;
+            return Py_XDECREF(ordered), result;
+        }
+        Py_DECREF(ordered);
+    }
+    PyObject *callee = PyObject_GenericGetAttr(wrapper, callee_name), *result = NULL;
+    if (!callee) return NULL;
+    wrapped_call call = {.wrapper = wrapper,
+                         .function = PyTuple_GetItem(callee, 0),
+                         .address = (uintptr_t)PyLong_AsVoidPtr(PyTuple_GetItem(callee, 1)),
+                         .policy = PyLong_AsVoidPtr(PyTuple_GetItem(callee, 2)),
+                         .serial = PyLong_AsSize_t(PyTuple_GetItem(callee, 3)),
+                         .given = arguments,
+                         .named = named,
+                         .passed = arguments,
+                         .notes = Py_None};
+    if (find_plan(wrapper, call.serial, call.function, arguments, &call.plan, &call.held)) {
+        PyObject *fields = call.plan.fields;
+        result = Py_SIZE(call.plan.to_convert) ? convert_and_run(&call) : run_wrapped(&call);
+        Py_DECREF(fields);
+    }
+    if (call.held) cs_release_blocks(call.held);
+    Py_DECREF(callee);
+    return result;
+}
+
+/* Gives call_wrapped as a method that any class can take. */
+static PyObject *wrapped_call_method(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(nothing)) {
+    static PyMethodDef method = {"__call__", (PyCFunction)(void (*)(void))call_wrapped,
+                                 METH_VARARGS | METH_KEYWORDS, "Call self as a function."};
+    if (!(callee_name = PyUnicode_InternFromString("_callee"))) return NULL;
+    return PyDescr_NewMethod(&PyBaseObject_Type, &method);
 }
 
 /* attempt(body, recover, *arguments) gives body(progress, *arguments), where progress is a new list.
@@ -386,8 +387,7 @@ static PyObject *connect_python(PyObject *Py_UNUSED(module), PyObject *const *x,
                                  METH_VARARGS | METH_KEYWORDS, "Call self as a function."};
     if (count != 2 + CALLBACKS || !PyType_Check(x[0]) || !PyType_Check(x[1]))
         return PyErr_Format(PyExc_TypeError, "connect takes 2 types and %d callbacks", CALLBACKS);
-    if (!(argtypes_field = cs_builtin_attribute(x[0], "argtypes")) ||
-        !(back_field = cs_builtin_attribute(x[1], "f_back")) ||
+    if (!cs_start_plans(x[0]) || !(back_field = cs_builtin_attribute(x[1], "f_back")) ||
         !(instruction_field = cs_builtin_attribute(x[1], "f_lasti")))
         return NULL;
     ctypes_call = (ternaryfunc)PyType_GetSlot((PyTypeObject *)x[0], Py_tp_call);
@@ -430,19 +430,17 @@ static PyObject *let_python_choose(PyObject *Py_UNUSED(module), PyObject *flag) 
     Py_RETURN_NONE;
 }
 
-/* The plans hold the program's classes, and through them its variables, whose finalizers must run. */
+/* A plan may hold a converter, and through it the program's variables, whose finalizers must run. */
 static PyObject *stand_down(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(nothing)) {
     shutting_down = true;
-    memset(plan_keys, 0, sizeof plan_keys);
-    for (size_t i = 0; i < CS_LENGTH(plans); i++) Py_CLEAR(plans[i].answer);
+    cs_drop_plans();
     Py_RETURN_NONE;
 }
 
 PyMODINIT_FUNC PyInit__boundary(void) {
     static PyMethodDef methods[] = {
         {"connect", (PyCFunction)(void (*)(void))connect_python, METH_FASTCALL, NULL},
-        {"call_wrapped", (PyCFunction)(void (*)(void))call_wrapped, METH_FASTCALL, NULL},
-        {"holding", (PyCFunction)(void (*)(void))holding, METH_FASTCALL, NULL},
+        {"wrapped_call_method", wrapped_call_method, METH_NOARGS, NULL},
         {"attempt", attempt, METH_VARARGS, NULL},
         {"attributes_of", attributes_of, METH_O, NULL},
         {"is_open_handle", is_open_handle, METH_O, NULL},

@@ -44,8 +44,6 @@ typedef struct {
 void cs_open_arguments(cs_arguments *found, PyObject *arguments, PyObject *given,
                        cs_foreign_call *foreign_call);
 void cs_close_arguments(cs_arguments *found);
-/* Its type, and for a byref() that of its target too. */
-uintptr_t cs_type_key(PyObject *argument);
 /* True, with the array's note, if C would misread what this argument points at as the type. */
 bool cs_misreads_argument(const cs_arguments *found, int index, int type, cs_note *note);
 

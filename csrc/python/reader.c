@@ -9,6 +9,7 @@
 
 #include "calls/calls.h"
 #include "foreign_arrays.h"
+#include "plans.h"
 
 enum { MOST_OPERANDS = 32, MOST_BYTES = 2048, MOST_NUMBERED = 1024 };
 
@@ -274,7 +275,7 @@ static void read_operand(reading *s, PyObject *x, cs_place *found) {
 
 /* quick_read(*operands) gives (key, cs_place structures as bytes, kept). All three are None if an
  * operand cannot be read, and Python's own reader then says why. */
-static PyObject *quick_read(PyObject *Py_UNUSED(module), PyObject *const *x, Py_ssize_t count) {
+PyObject *cs_quick_read(PyObject *Py_UNUSED(module), PyObject *const *x, Py_ssize_t count) {
     reading s;
     cs_place found[MOST_OPERANDS];
     s.failed = count > MOST_OPERANDS, s.end = s.key, s.kept = s.last.library = NULL;
@@ -292,24 +293,6 @@ static PyObject *quick_read(PyObject *Py_UNUSED(module), PyObject *const *x, Py_
     Py_XDECREF(operands);
     Py_XDECREF(s.kept);
     return all;
-}
-
-/* moved_notes(notes, operands) gives a copy of the cs_note structures, at the operands' addresses. */
-static PyObject *moved_notes(PyObject *Py_UNUSED(module), PyObject *const *x, Py_ssize_t count) {
-    if (count != 2 || !PyBytes_Check(x[0]) || !PyBytes_Check(x[1]) ||
-        (size_t)Py_SIZE(x[0]) / sizeof(cs_note) != (size_t)Py_SIZE(x[1]) / sizeof(cs_place))
-        return PyErr_Format(PyExc_TypeError, "moved_notes takes notes, and as many operands");
-    PyObject *copy = PyBytes_FromStringAndSize(PyBytes_AsString(x[0]), Py_SIZE(x[0]));
-    if (!copy) return NULL;
-    const cs_place *operand = (const cs_place *)PyBytes_AsString(x[1]);
-    cs_note *note = (cs_note *)PyBytes_AsString(copy);
-    for (size_t left = (size_t)Py_SIZE(copy) / sizeof *note; left--; note++, operand++) {
-        uint64_t at = operand->address, below = note->address - note->low;
-        uint64_t above = note->high - note->address;
-        note->address = at, note->low = at > below ? at - below : 0;
-        if (__builtin_add_overflow(at, above, &note->high)) note->high = UINT64_MAX;
-    }
-    return copy;
 }
 
 static bool has_size(PyObject *x, size_t least) {
@@ -346,7 +329,7 @@ static PyObject *is_usable_table(PyObject *Py_UNUSED(module), PyObject *capsule)
 
 /* connect(readers by type, choose_reader, read_in_python, read_lender) gives quick_read. */
 static PyObject *connect_python(PyObject *module, PyObject *given) {
-    static PyMethodDef method = {"quick_read", (PyCFunction)(void (*)(void))quick_read, METH_FASTCALL, NULL};
+    static PyMethodDef method = {"quick_read", (PyCFunction)(void (*)(void))cs_quick_read, METH_FASTCALL, NULL};
     if (!PyArg_ParseTuple(given, "O!OOO", &PyDict_Type, &readers, &choose_reader, &read_in_python,
                           &read_lender) ||
         !(numbers = PyDict_New()))
@@ -361,7 +344,6 @@ static PyObject *connect_python(PyObject *module, PyObject *given) {
 PyMODINIT_FUNC PyInit__reader(void) {
     static PyMethodDef methods[] = {
         {"connect", connect_python, METH_VARARGS, NULL},
-        {"moved_notes", (PyCFunction)(void (*)(void))moved_notes, METH_FASTCALL, NULL},
         {"is_known_cupy", is_known_cupy, METH_VARARGS, NULL},
         {"is_usable_table", is_usable_table, METH_O, NULL},
         {0}};

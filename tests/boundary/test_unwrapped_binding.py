@@ -43,6 +43,21 @@ def test_lost_bits_refuse_a_routine_with_its_own_status(argtypes):
     assert (block.value, caught.value.finding.count) == (None, 20)
 
 
+@pytest.mark.parametrize("unsigned", [ctypes.c_uint, ctypes.c_uint16, ctypes.c_uint64])
+def test_a_value_may_be_masked_to_a_declared_unsigned(unsigned):
+    echo = declared(user_library().echo, unsigned)
+    with silent():
+        for seed in (0x9E3779B97F4A7C15, 1 << 70, -(1 << 63) - 1, np.uint64(67280421310721 << 16)):
+            echo(seed)
+
+
+def test_an_address_is_not_masked_to_an_unsigned():
+    echo, host = declared(user_library().echo, ctypes.c_uint), np.ones(1 << 16, "f4")
+    for where in (host.ctypes.data, ptr(Array(host)).value):
+        with refused("truncated-argument", "argument 1", "c_uint"), cs.guard():
+            echo(where)
+
+
 def test_a_value_that_stops_fitting_is_seen_however_late():
     echo = user_library().echo
     with refused("truncated-argument", "argument 1") as caught, cs.guard():

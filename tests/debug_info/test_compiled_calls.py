@@ -3,7 +3,7 @@
 import contextlib
 import ctypes
 import warnings
-from ctypes import POINTER, byref, c_double, c_float, c_int, c_int64, c_size_t, c_void_p
+from ctypes import POINTER, byref, c_double, c_float, c_int, c_int64, c_size_t, c_uint, c_void_p
 
 import natives
 import numpy as np
@@ -80,6 +80,13 @@ MISMATCHED = {
     "undeclared": (lambda c: c.run(BIG, 1), CUT, "error", "a"),
     "cut by C": (lambda c: declared(c.run, c_void_p, c_int64)(0, BIG), CUT, "error", "n"),
     "an instance": (lambda c: c.run(None, c_size_t(BIG)), CUT, "error", "n"),
+    "C's is wider": (
+        lambda c: declared(c.aliased, c_void_p, c_uint)(0, BIG, 0, 0),
+        CUT,
+        "error",
+        "n",
+    ),
+    "C's is narrower": (lambda c: declared(c.run, c_void_p, c_size_t)(0, BIG), CUT, "error", "n"),
     "taken for a sign": (lambda c: c.aliased(None, 1 << 31, 0, 0), CUT, "error", "n"),
 }
 RIGHT = {
@@ -88,6 +95,7 @@ RIGHT = {
     "a loose pointer type": lambda c, f, d: c.run(typed(f, c_double), 1),
     "a wide integer": lambda c, f, d: declared(c.run, c_size_t, c_int64)(f.ctypes.data, -1),
     "a narrow integer": lambda c, f, d: c.aliased(ptr(f), 8, 1, True),
+    "a masked seed": lambda c, f, d: declared(c.run, c_void_p, c_uint)(None, 0xABCDEF << 40),
     "a wide instance": lambda c, f, d: c.run(None, c_size_t(8)),
     "a part of a work array": lambda c, f, d: c.run(ptr(d, 8), 1),
     "data moved as float4": lambda c, f, d: c.vectors(ptr(d), None, None),
@@ -223,6 +231,15 @@ def test_wrap_leaves_the_argtypes_alone_and_prefers_a_written_signature():
     assert library.run(np.zeros(8), count=3) == 3
     assert library.aliased(None, 1, 1, True) == 2
     assert library.aliased.argtypes is None
+
+
+def test_a_signatures_unsigned_masks_a_value_unless_cs_parameter_is_wider():
+    masked = {"a": c_void_p, "n": c_uint}
+    signatures = {"run": masked, "aliased": {**masked, "how": c_int, "fast": c_int}}
+    library = cs.wrap(build(), strict=True, signatures=signatures)
+    assert library.run(None, 1 << 60 | 64) == 64
+    with refused(CUT, "n"):
+        library.aliased(None, 1 << 60 | 64, 0, 0)
 
 
 def test_a_library_at_an_unloaded_ones_address_has_its_own_prototypes(tmp_path):

@@ -47,7 +47,7 @@ def test_a_bare_address_is_refused_before_ctypes_cuts_it(library):
     assert library.echo(0x7F12A4000200, 0, 0) == 0x7F12A4000200
 
 
-@pytest.mark.parametrize("declared", [None, c_int, c_uint, ctypes.c_int8, c_size_t])
+@pytest.mark.parametrize("declared", [None, c_int, ctypes.c_int8, ctypes.c_ssize_t])
 @pytest.mark.parametrize("spell", [int, np.int64])
 def test_an_integer_must_fit_the_signed_or_the_unsigned_type(library, declared, spell):
     library.echo.argtypes = declared and [c_void_p, c_int, declared]
@@ -104,6 +104,15 @@ def test_argtypes_of_the_user_are_kept_but_held_to_the_prototype(blas):
     function.argtypes = [c_void_p, c_double]
     with refused("wrong-prototype", "mode"):
         function(natives.handle(), 0)
+
+
+def test_a_seed_is_masked_to_an_unsigned_but_an_array_is_not(library):
+    library.echo.argtypes = [c_uint]
+    assert library.echo(0xABCDEF << 40 | 7, 0, 0) == 7
+    x = cs.empty(4, "f4")
+    for _ in range(3):
+        with refused("truncated-argument", "argument 1", "c_uint"):
+            library.echo(x, 0, 0)
 
 
 class StandIn:

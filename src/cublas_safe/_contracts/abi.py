@@ -136,8 +136,9 @@ def slot_of(declared: Any) -> Slot:
 
 def converts_itself(declared: Any) -> bool:
     """Whether an entry of argtypes has its own idea of what C gets for a value."""
-    built_in = isinstance(getattr(declared, "from_param", None), types.BuiltinFunctionType)
-    return declared is not None and (not built_in or declared is ctypes.py_object)
+    if not isinstance(declared, type) or declared is ctypes.py_object:
+        return declared is not None
+    return not isinstance(getattr(declared, "from_param", None), types.BuiltinFunctionType)
 
 
 def is_cffi_library(library: object) -> bool:

@@ -66,7 +66,6 @@ _VERDICTS: dict[Fault, tuple[Severity | None, ...]] = {
     Fault.STRUCTURE_AND_SCALAR:  (None,  None,  _E,    _E,      _E),
     Fault.NEEDLESS_BYREF:        (_E,    None,  _E,    None,    None),
     Fault.OTHER_PRECISION:       (_E,    _W,    _E,    None,    None),
-    Fault.OTHER_ELEMENTS:        (None,  _W,    None,  None,    None),
     Fault.NARROW_FOR_HANDLE:     (_E,    None,  _E,    _E,      _E),
     Fault.NARROW_TARGET:         (None,  None,  _E,    _E,      _E),
 }
@@ -150,8 +149,8 @@ def compare_count(prototype: Prototype, count: int, view: View) -> Mismatch | No
     return Mismatch(None, message, _VERDICTS[fault][view] or "error", fault=fault)
 
 
-def compare_result(prototype: Prototype, restype: Any, is_read: bool) -> Mismatch | None:
-    """`is_read` says whether the binding looks at what a call returns."""
+def compare_result(prototype: Prototype, restype: Any, is_examined: bool) -> Mismatch | None:
+    """`is_examined` says whether the binding looks at what a call returns."""
     real = prototype.result.type
     if is_converter(restype):
         restype = ctypes.c_int
@@ -159,7 +158,10 @@ def compare_result(prototype: Prototype, restype: Any, is_read: bool) -> Mismatc
     is_hidden = any(slot_of(x).size > LARGEST_IN_REGISTERS for x in (restype, real))
     severity: Severity = "error"
     if restype is None:
-        is_wrong = is_hidden or (is_read and real not in (None, UNKNOWN))
+        # A binding may well hide a release's status from a helper that checks every other.
+        effect = prototype.routine.family.effect if prototype.routine else None
+        is_release = effect and effect.kind.startswith(("destroys", "frees", "unloads", "releases"))
+        is_wrong = is_hidden or (is_examined and not is_release and real not in (None, UNKNOWN))
     elif real is None:
         is_wrong, severity = restype is not ctypes.c_int, "error" if is_hidden else "warning"
     else:
@@ -286,15 +288,12 @@ def _target_faults(target: Any, real: Parameter) -> Iterator[Fault]:
     is_handle = real.spelling.endswith(("Handle_t", "Generator_t"))
     if target is ctypes.c_void_p and (is_handle or real.elements in _FLOATS):
         yield Fault.NEEDLESS_BYREF
-    if held.kind not in ("integer", "float") or held.size == 1:
-        return
-    if real.elements in _FLOATS:
-        if held.kind == "integer":
-            yield Fault.OTHER_ELEMENTS
-        elif real.elements != f"float{8 * held.size}":
-            yield Fault.OTHER_PRECISION
-    elif real.elements and (held.size < 8 if real.elements == "pointers" else held.kind == "float"):
-        yield Fault.OTHER_ELEMENTS
+    if (
+        held.kind == "float"
+        and real.elements in _FLOATS
+        and real.elements != f"float{8 * held.size}"
+    ):
+        yield Fault.OTHER_PRECISION
     if is_too_narrow(target, real.type):
         is_for_handle = slot_of(target_of(real.type)) == POINTER
         yield Fault.NARROW_FOR_HANDLE if is_for_handle else Fault.NARROW_TARGET

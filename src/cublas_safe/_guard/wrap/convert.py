@@ -4,6 +4,7 @@ import ctypes
 import functools
 import operator
 import sys
+import weakref
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
@@ -14,130 +15,130 @@ from ..._arrays.libraries import library_of
 from ..._arrays.notes import is_misread, note_of
 from ..._arrays.operand import Operand
 from ..._arrays.pointers import read_pointer
+from ..._arrays.quick_read import quick_read
 from ..._arrays.read import read, try_read
+from ..._cache import remember
 from ..._calls.streams import asks_for_order, wait_for_owner
-from ..._contracts.abi import innermost, slot_of
+from ..._contracts.abi import CTYPES_FUNCTION, WORDS, converts_itself, innermost, slot_of
 from ..._native import ffi
 from ..._report.errors import CheckError
 from ..._report.finding import Finding
 from ..._report.messages import elements
-from ..._signatures.argument_checks import ArgumentChecks
+from ..._report.messages import prototypes as words
 from ..._signatures.declared import DeclaredPointer, Vetted
+from ..boundary.plan import Plan
 
-Conversion = tuple[tuple[Any, ...], bytes | None, "Converted | None"]
-"""The arguments to pass, the notes of their arrays, and what must live during the call."""
+_MOST_LAYOUTS = 256
 _cffi_pointer = functools.partial(ffi.cast, ffi.typeof("void *"))
 
 
 class Converted:
     """It keeps the arrays, and any DLPack exports of them, alive until the call has returned."""
 
-    def __init__(self, checks: ArgumentChecks, arguments: Sequence[Any]) -> None:
-        self._checks, self._given = checks, arguments
+    def __init__(
+        self, plan: Plan, function: Any, declared: Sequence[Any], arguments: Sequence[Any]
+    ) -> None:
+        self._plan, self._declared, self._given = plan, declared, arguments
+        self._is_ctypes = isinstance(function, CTYPES_FUNCTION)
         self.arguments = list(arguments)
-        self.arrays: dict[int, Operand] = {}
-        self.pointers: dict[int, Callable[[int], object]] = {}
-        """For each argument that is passed by its address, what turns that into a pointer."""
+        self._arrays: dict[int, Operand] = {}
+        """The calls inside are held to these arrays' bounds, types and layouts."""
+        self._makers: dict[int, Callable[[int], object] | None] = {}
+        """What turns the address at each position into a pointer. None passes the array itself."""
         self._to_wait_for: list[Operand] = []
-        self.faults = [fault for index in checks.special for fault in self._convert(index)]
+        self._by_value = () if self._is_ctypes else _by_value_in_cffi(function)
+        self.faults = [fault for index in plan.to_convert for fault in self._convert(index)]
+        self.notes = b"".join(note_of(x) for x in self._arrays.values() if x.nbytes) or None
         if self._to_wait_for:
             self.faults += self._wait_for_streams()
-        self.notes = b"".join(note_of(x) for x in self.arrays.values() if x.nbytes) or None
+        elif (
+            not (self.faults or plan.faults)
+            and (*self._arrays,) == (*self._makers,) == plan.to_convert
+        ):
+            self._accept()
 
-    @property
-    def is_repeatable(self) -> bool:
-        """Whether arrays that differ from these only in their addresses need nothing more."""
-        special = self._checks.special
-        if self.faults or self._to_wait_for or not [*self.pointers] == [*self.arrays] == special:
-            return False
-        return all(
-            _is_plain(self._given[index], x) and self._checks.slots[index].kind != "integer"
-            for index, x in self.arrays.items()
-        )
-
-    def demand(self, index: int) -> tuple[object, ...] | None:
-        """What a declared pointer asks of its array's memory."""
-        declared = self._checks.declared[index]
-        if not isinstance(declared, DeclaredPointer):
-            return None
-        return declared.demand(self.arrays[index], self._numbers(declared))
+    def _accept(self) -> None:
+        """Lets plans.c convert later arrays that differ from these only in their addresses."""
+        plan, arrays = self._plan, [self._given[index] for index in self._arrays]
+        counts = [self._given[index] for index in plan.counts]
+        operands, makers = self._arrays.values(), tuple(self._makers.values())
+        if not all(map(_is_plain, arrays, operands)) or any(type(x) is not int for x in counts):
+            return
+        key, _, kept = quick_read(*arrays)
+        demands = [
+            (*declared.demand(self._arrays[index], self._numbers(declared)), number)
+            for number, index in enumerate(self._arrays)
+            if isinstance(declared := self._declared[index], DeclaredPointer)
+        ]
+        if key is not None and not kept:
+            packed = bytes(ffi.buffer(ffi.new("cs_demand[]", demands)))
+            remember(plan.accepted, (key, *counts), (makers, packed, self.notes), _MOST_LAYOUTS)
 
     def _convert(self, index: int) -> Iterator[Finding]:
-        checks, value = self._checks, self._given[index]
-        declared, name = checks.declared[index], checks.names[index]
+        plan, value, declared = self._plan, self._given[index], self._declared[index]
         if isinstance(declared, DeclaredPointer):
-            operand = read(value, f"{name} of {checks.name}()")
-            yield from declared.faults(checks.name, name, operand, self._numbers(declared))
-            self._own(index, operand)
+            name = plan.names[index]
+            operand = read(value, f"{name} of {plan.name}()")
+            yield from declared.faults(plan.name, name, operand, self._numbers(declared))
+            self._note(index, operand)
             self._pass_address(index, operand, Vetted)
             return
-        if index in checks.left_alone or declared is ctypes.c_bool:  # ndpointer and its like
-            self._own(index, operand_behind(value) if _is_array(value) else None)
+        # A converter such as ndpointer must get the value as it was given.
+        if converts_itself(declared) or declared is ctypes.c_bool or index in self._by_value:
+            self._note(index, operand_behind(value) if _is_array(value) else None)
+            self._makers[index] = None
             return
-        passed = innermost(value) if checks.is_ctypes else value
-        slot = checks.slots[index].kind
-        number = _number(passed, slot == "integer") if checks.is_ctypes else None
+        passed = innermost(value) if self._is_ctypes else value
+        slot = slot_of(declared).kind
+        number = _number(passed, slot == "integer") if self._is_ctypes else None
         # A 0-d array that travels as a number need not have an address.
         reader = operand_behind if number is not None or slot == "float" else try_read
         array = reader(value) if _is_array(value) else None
-        self._own(index, array)
+        self._note(index, array)
         if array and (_points_at(passed, array) if passed is not value else number is None):
             yield from self._array(index, array)
-        elif checks.real[index].kind in ("integer", "pointer") and declared:
-            yield from self._respell(index, passed, number)
-        elif number is not None:
-            yield from self._integer(index, number)
-
-    def _integer(self, index: int, number: int) -> Iterator[Finding]:
-        if all(index != checked for checked, _, _ in self._checks.limits):
-            yield from self._checks.truncation(index, number)
-        if self._checks.slots[index].kind != "float":
+        elif plan.routine and plan.real[index].kind in WORDS and declared:
+            self._respell(index, passed, number)
+        elif number is not None and slot != "float":
             self.arguments[index] = number
 
-    def _respell(self, index: int, passed: Any, number: int | None) -> Iterator[Finding]:
+    def _respell(self, index: int, passed: Any, number: int | None) -> None:
         """For NVIDIA's functions any spelling of the right bits will do, as without argtypes."""
-        checks = self._checks
-        declared, given = checks.declared[index], slot_of(type(passed))
+        declared, given = self._declared[index], slot_of(type(passed))
         if declared is ctypes.c_char and isinstance(passed, str):
             self.arguments[index] = passed.encode()
-        elif declared is not ctypes.c_void_p and checks.slots[index].kind != "integer":
+        elif declared is not ctypes.c_void_p and slot_of(declared).kind != "integer":
             return
         elif given.kind == "integer" or given == ("struct", 8):  # a structure around a handle
             signed = getattr(passed, "_type_", "B") in "bhilq"
-            yield from self._integer(index, int.from_bytes(bytes(passed), "little", signed=signed))
+            self.arguments[index] = int.from_bytes(bytes(passed), "little", signed=signed)
         elif number is not None or passed is None:
-            yield from self._integer(index, number or 0)
+            self.arguments[index] = number or 0
 
     def _array(self, index: int, operand: Operand) -> Iterator[Finding]:
-        checks, declared = self._checks, self._checks.declared[index]
+        plan, declared, name = self._plan, self._declared[index], self._plan.names[index]
         code = getattr(declared, "_type_", None)
-        if checks.real[index].kind == "integer":
-            predicate = f"is {operand}, but C takes {checks.real[index]}"
-            hint = "compare the arguments with that order"
-            yield checks.finding("wrong-prototype", index, predicate, hint)
+        if plan.routine and plan.real[index].kind == "integer":
+            said = words.array_for_integer(name, operand, plan.real[index])
+            yield plan.finding("wrong-prototype", index, *said)
             return
-        if declared is None or not checks.is_ctypes:
+        if declared is None or not self._is_ctypes:
             self._pass_address(index, operand, ctypes.c_void_p)
-        elif code == "P":
-            self._pass_address(index, operand, int)
-        elif checks.slots[index].kind == "integer":  # a CUdeviceptr, or a slip
-            yield from checks.truncation(index, operand.address)
+        elif code == "P" or slot_of(declared).kind == "integer":  # such as a CUdeviceptr
             self._pass_address(index, operand, int)
         elif code == "z" or issubclass(declared, ctypes._Pointer):
             if not _elements_fit(operand, code):
-                predicate = f"is {operand}, but is declared POINTER({declared._type_.__name__})"
-                hint = "convert the array, or fix argtypes"
-                yield checks.finding("wrong-dtype", index, predicate, hint)
+                said = words.array_for_other_pointer(name, operand, declared)
+                yield plan.finding("wrong-dtype", index, *said)
             self._pass_address(index, operand, _maker_of(declared))
         else:  # ctypes converts it by value, or refuses it
             return
         if (operand.conjugated or operand.negated) and operand.nbytes:
-            name = checks.names[index]
-            yield elements.lazy_view(checks.name, name, f"{name} is {operand}")
+            yield elements.lazy_view(plan.name, name, f"{name} is {operand}")
 
-    def _pass_address(self, index: int, operand: Operand, pointer: Any) -> None:
-        self.pointers[index] = pointer = pointer if self._checks.is_ctypes else _cffi_pointer
-        self.arguments[index] = pointer(operand.address)
+    def _pass_address(self, index: int, operand: Operand, maker: Any) -> None:
+        maker = maker if self._is_ctypes else _cffi_pointer
+        self._makers[index], self.arguments[index] = maker, maker(operand.address)
         if operand.nbytes and asks_for_order(operand):
             self._to_wait_for.append(operand)
 
@@ -146,19 +147,18 @@ class Converted:
         handed_over = {x.address for x in others if x}
         for array in self._to_wait_for:
             try:
-                wait_for_owner(self._checks.name, array, handed_over)
+                wait_for_owner(self._plan.name, array, handed_over)
             except CheckError as error:  # so that ignore and warn_only apply
                 yield from error.findings
 
-    def _own(self, index: int, operand: Operand | None) -> None:
-        """The calls inside are held to this array's bounds, type and layout."""
+    def _note(self, index: int, operand: Operand | None) -> None:
         if operand and operand.dtype:
-            self.arrays[index] = operand
+            self._arrays[index] = operand
 
     def _numbers(self, declared: DeclaredPointer) -> dict[str, int]:
         numbers = {}
         for name, argtype, value in zip(
-            self._checks.names, self._checks.declared, self._given, strict=False
+            self._plan.names, self._declared, self._given, strict=False
         ):
             if name in declared.needs:
                 value = innermost(value)
@@ -175,10 +175,19 @@ class Converted:
         return numbers
 
 
+def _by_value_in_cffi(function: Any) -> set[int]:
+    """The positions where an array is no pointer, but a number such as a 0-d array holds."""
+    try:
+        parameters = ffi.typeof(function).args
+    except TypeError:  # a Python function that the library's object happens to have
+        return set()
+    return {index for index, ctype in enumerate(parameters) if ctype.kind != "pointer"}
+
+
 def _maker_of(pointer: Any) -> Callable[[int], object]:
-    """It does what ctypes.cast does, in a third of the time."""
-    from_bytes = pointer.from_buffer_copy
-    return lambda address: from_bytes(address.to_bytes(8, sys.byteorder))
+    """It does what ctypes.cast does in a third of the time, and does not keep the class alive."""
+    kind = weakref.proxy(pointer)
+    return lambda address: kind.from_buffer_copy(address.to_bytes(8, sys.byteorder))
 
 
 def _is_plain(given: object, array: Operand) -> bool:

@@ -1,40 +1,48 @@
 """One function of a wrapped library."""
 
+import ctypes
+import itertools
+import numbers
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from ..._cache import remember
-from ..._native import boundary
-from ..._report.messages.spans import SMALLEST_ADDRESS
-from ..._signatures.argument_checks import ArgumentChecks
-from ..._signatures.signature import Signature
+from ..._contracts.abi import (
+    BYREF,
+    CTYPES_DATA,
+    CTYPES_FUNCTION,
+    POINTER,
+    Slot,
+    converts_itself,
+    slot_of,
+)
+from ..._native import boundary, ffi
+from ..._signatures.compare import View
+from ..._signatures.debug_info import compiled_prototype
+from ..._signatures.description import Prototype
+from ..boundary.plan import Plan, Unfit, declared_types, is_integer
 from .library_state import LibraryState
 
-if TYPE_CHECKING:
-    from .convert import Conversion
-
-_call_wrapped = boundary.call_wrapped
-_MOST_TYPE_COMBINATIONS = 64
+_PLAIN = (CTYPES_DATA, BYREF, ffi.CData, numbers.Number, bytes, str, type(None))
+_serials = itertools.count(2, 2)
+"""A wrapped function takes two: for its arguments as they are given, and once converted."""
 
 
 class WrappedFunction:
-    """Attributes such as argtypes, restype and errcheck are the original function's own."""
+    """Attributes such as argtypes, restype and errcheck are the original function's own.
 
-    __slots__ = (
-        "__weakref__",
-        "_address",
-        "_checks_by_types",
-        "_function",
-        "_name",
-        "_signature",
-        "_state",
-    )
-    _address: int
+    A call goes to csrc/python/boundary.c, which reads `_callee` and calls the methods below.
+    """
+
+    __slots__ = ("__weakref__", "_callee", "_function", "_name", "_prototype", "_state")
+    _callee: tuple[Any, int, int, int]
+    """The function, its address, the address of its library's policy, and its plans' serial."""
     _function: Any
     _name: str
-    _checks_by_types: dict[tuple[type, ...], ArgumentChecks]
-    _signature: Signature | None
+    _prototype: Prototype | None
+    """From `signatures` or from the contract table."""
     _state: LibraryState
+
+    __call__ = boundary.wrapped_call_method()
 
     def __init__(
         self,
@@ -42,73 +50,74 @@ class WrappedFunction:
         address: int,
         name: str,
         state: LibraryState,
-        signature: Signature | None,
+        prototype: Prototype | None,
     ) -> None:
-        slots = {"_function": function, "_name": name, "_signature": signature, "_state": state}
-        for slot, value in {**slots, "_address": address, "_checks_by_types": {}}.items():
+        slots = {"_function": function, "_name": name, "_prototype": prototype, "_state": state}
+        slots["_callee"] = (function, address, state.address, next(_serials))
+        for slot, value in slots.items():
             object.__setattr__(self, slot, value)
 
-    def __call__(self, /, *arguments: Any, **named: Any) -> Any:
+    def _in_order(
+        self, arguments: tuple[Any, ...], named: Mapping[str, Any]
+    ) -> tuple[Any, ...] | None:
+        """None if the names are for ctypes, as with paramflags."""
         __tracebackhide__ = True
-        function, state = self._function, self._state
-        if named and self._signature:
-            arguments, named = _in_order(self._name, self._signature, arguments, named), {}
-        kinds = tuple(map(type, arguments))
-        checks = self._checks_by_types.get(kinds)
-        if checks is None or (checks.is_ctypes and checks.argtypes is not function.argtypes):
-            checks = boundary.holding(arguments, self._prepare, kinds)
-        values_fit, passed, notes = True, arguments, None
-        for index, least, greatest in checks.limits:
-            if not least <= arguments[index] <= greatest:
-                values_fit = False
-        for index in checks.addresses:
-            if arguments[index] < SMALLEST_ADDRESS and arguments[index]:
-                values_fit = False
-        for index, unfit in checks.references:
-            if type(arguments[index]._obj) in unfit:
-                values_fit = False
-        if not (values_fit and checks.simple):
-            passed, notes, _alive = self._convert(checks, arguments, values_fit)
+        if not self._prototype:
+            return None
+        names = self._prototype.names
+        rest = names[len(arguments) :]
+        if wrong := set(rest) ^ named.keys():
+            cause = "is missing" if min(wrong) in rest else "is unknown, or given twice"
+            raise TypeError(f"{self._name}({', '.join(names)}): {min(wrong)} {cause}")
+        return (*arguments, *(named[name] for name in rest))
 
-        before = state.report.checked_by_library if state.requirements else None
-        given = (self._name, arguments, checks.names)
-        result = _call_wrapped(
-            state.address, self._address, function, passed, named, notes, state.settle, given
-        )
-        if before is not None:
-            state.check_required_calls(self._name, before)
-        return result
+    def _prepare(self, arguments: Sequence[Any], serial: int) -> tuple[Any, ...]:
+        function, prototype, view = self._function, self._prototype, View.WRAP
+        is_ctypes = isinstance(function, CTYPES_FUNCTION)
+        if is_ctypes and not prototype:
+            prototype, view = compiled_prototype(function), View.DEBUG_INFO
+        plan = Plan(function, arguments, self._name, prototype, view)
+        if serial % 2:
+            if view is View.WRAP:
+                plan.faults = []  # they were reported of the arguments as they were given
+            return plan.fields()
+        declared = self._declared(len(arguments))
+        real = plan.real if plan.routine else [Slot("unknown")] * len(arguments)
+        each = enumerate(zip(map(type, arguments), declared, real, strict=True))
+        plan.to_convert = tuple(at for at, x in each if _needs_conversion(*x, is_ctypes))
+        needs = {name for x in declared if _is_declared_pointer(x) for name in x.needs}
+        plan.counts = tuple(at for at, name in enumerate(plan.names) if name in needs)
+        return plan.fields()
 
-    def _prepare(self, kinds: tuple[type, ...]) -> ArgumentChecks:
-        checks = ArgumentChecks(self._name, self._function, self._signature, kinds)
-        remember(self._checks_by_types, kinds, checks, _MOST_TYPE_COMBINATIONS)
-        return checks
+    def _declared(self, count: int) -> list[Any]:
+        """A signature's entries keep the counts that its argtypes have lost."""
+        if self._prototype and not self._prototype.routine:
+            return [*(x.type for x in self._prototype.parameters), *[None] * count][:count]
+        return declared_types(self._function, count)
 
-    def _convert(
-        self, checks: ArgumentChecks, arguments: tuple[Any, ...], may_repeat: bool
-    ) -> "Conversion":
-        """Raises if the binding itself is at fault, and then the function is never called."""
+    def _convert(self, plan: Plan, arguments: tuple[Any, ...]) -> tuple[object, ...]:
+        """The arguments to pass, the notes of their arrays, and what must live during the call."""
         __tracebackhide__ = True
-        if may_repeat and checks.repeats and (repeat := checks.repeats.convert(arguments)):
-            return repeat  # type: ignore[no-any-return]
-        state = self._state
-        if checks.faults:  # the values cannot be judged against parameters that they do not match
-            state.refuse(checks.faults)
-        faults = list(checks.value_faults(arguments))
-        conversion: Conversion = (arguments, None, None)
-        if checks.special:
-            from .convert import Converted  # these need NumPy, which a plain call does not
-            from .repeats import Repeats
+        from .convert import Converted  # it needs NumPy, which a plain call does not
 
-            whole = Converted(checks, arguments)
-            conversion = (tuple(whole.arguments), whole.notes, whole)
-            faults += whole.faults
-            if not checks.faults and whole.is_repeatable:
-                checks.repeats = checks.repeats or Repeats(checks)
-                checks.repeats.learn(arguments, whole)
-        if faults:
-            state.refuse(faults)
-        return conversion
+        if self._prototype:  # values cannot be judged against parameters that they do not match
+            self._state.refuse(plan.faults)
+        converted = Converted(plan, self._function, self._declared(len(arguments)), arguments)
+        self._state.refuse(converted.faults)
+        return tuple(converted.arguments), converted.notes, converted
+
+    def _inspect(self, plan: Plan, arguments: Sequence[Any], unfit: Unfit) -> None:
+        __tracebackhide__ = True
+        self._state.refuse(plan.inspect(self._function, arguments, unfit))
+
+    def _settle(self, scope: int, error: BaseException | None, arguments: Sequence[Any]) -> None:
+        __tracebackhide__ = True
+        function, prototype = self._function, self._prototype
+        if not prototype and isinstance(function, CTYPES_FUNCTION):
+            prototype = compiled_prototype(function)
+        names = prototype.names if prototype else []
+        names += [f"argument {n + 1}" for n in range(len(names), len(arguments))]
+        self._state.settle(scope, error, (self._name, arguments, names))
 
     @property
     def _as_parameter_(self) -> Any:
@@ -124,9 +133,9 @@ class WrappedFunction:
 
     def __setattr__(self, name: str, value: Any) -> None:
         setattr(self._function, name, value)
-        self._checks_by_types.clear()
-        if name == "argtypes" and self._signature and not self._signature.routine:
-            object.__setattr__(self, "_signature", None)
+        if name == "argtypes" and self._prototype and not self._prototype.routine:
+            object.__setattr__(self, "_prototype", None)
+            object.__setattr__(self, "_callee", (*self._callee[:-1], next(_serials)))
 
     def __delattr__(self, name: str) -> None:
         delattr(self._function, name)
@@ -135,11 +144,35 @@ class WrappedFunction:
         return f"<checked {self._name} {self._function!r}>"
 
 
-def _in_order(
-    function: str, signature: Signature, arguments: Sequence[Any], named: Mapping[str, Any]
-) -> tuple[Any, ...]:
-    rest = list(signature.types)[len(arguments) :]
-    if wrong := set(rest) ^ named.keys():
-        cause = "is missing" if min(wrong) in rest else "is unknown, or given twice"
-        raise TypeError(f"{signature.spelt(function)}: {min(wrong)} {cause}")
-    return (*arguments, *(named[name] for name in rest))
+class FunctionWithRequirements(WrappedFunction):
+    """For `require_calls` and its like, which each call must meet."""
+
+    __slots__ = ()
+
+    def __call__(self, /, *arguments: Any, **named: Any) -> Any:
+        __tracebackhide__ = True
+        before = self._state.report.checked_by_library
+        result = super().__call__(*arguments, **named)
+        self._state.check_required_calls(self._name, before)
+        return result
+
+
+def _is_declared_pointer(declared: Any) -> bool:
+    """DevicePtr or HostPtr, whose module needs NumPy."""
+    return not isinstance(declared, type) and slot_of(declared) == POINTER
+
+
+def _needs_conversion(kind: type, declared: Any, real: Slot, is_ctypes: bool) -> bool:
+    """`real` is what NVIDIA's function takes, if it is one of theirs."""
+    if _is_declared_pointer(declared):
+        return True
+    if not issubclass(kind, _PLAIN):
+        return True
+    if not is_ctypes or converts_itself(declared) or issubclass(kind, int):
+        return False
+    if is_integer(kind):  # ctypes takes NumPy's integers only for a number
+        return slot_of(declared).kind in ("void", "pointer")
+    # The argtypes may be ours, and must not refuse what ctypes passed well without them.
+    if real == POINTER:
+        return declared is ctypes.c_void_p and slot_of(kind).kind in ("integer", "struct")
+    return real.kind == "integer" and kind not in (declared, bytes)

@@ -1,22 +1,21 @@
 """The public wrap: a stand-in for a ctypes or cffi library."""
 
 import ctypes
+import functools
 import os
 import types
 from collections.abc import Mapping
 from typing import Any, Unpack, cast
 
 from ..._contracts.abi import CTYPES_FUNCTION, is_cffi_library
-from ..._native import boundary, ffi, lib
+from ..._native import ffi, lib
 from ..._report.errors import UsageError
 from ..._report.report import Report
 from ..._report.text import a_type
-from ..._signatures.debug_info import compiled_prototype
-from ..._signatures.signature import declare, from_table, impose
+from ..._signatures.argtypes import complete_from_table, from_signature, impose_signature
 from ..scope import warn_of_misspellings
 from ..settings import Settings, validate
-from .compiled_function import CompiledFunction
-from .function import WrappedFunction
+from .function import FunctionWithRequirements, WrappedFunction
 from .library_state import LibraryState
 
 
@@ -63,7 +62,7 @@ class WrappedLibrary:
 
     def __cffi_close__(self) -> None:
         self._cublas_safe_library.__cffi_close__()
-        for name in [name for name, x in vars(self).items() if type(x) is WrappedFunction]:
+        for name in [name for name, x in vars(self).items() if _unwrapped(x) is not x]:
             del vars(self)[name]
 
     @property  # type: ignore[misc]
@@ -79,15 +78,12 @@ def _unwrapped(value: Any) -> Any:
 
 
 def _wrap_function(value: Any, name: str, state: LibraryState) -> Any:
-    signature, stated = state.signatures.get(name, (None, None))
-    address = 0
+    prototype, address = state.signatures.get(name), 0
     if isinstance(value, CTYPES_FUNCTION):
         state.locate(address := ctypes.c_void_p.from_buffer(value).value or 0)
-        if stated is not None:
-            impose(value, stated)
-        signature = signature or from_table(value, name)
-        if not signature and compiled_prototype(value):
-            return CompiledFunction(value, address, name, state, None)
+        if prototype:
+            impose_signature(value, prototype)
+        prototype = prototype or complete_from_table(value, name)
     elif isinstance(value, ffi.CData) and ffi.typeof(value).kind == "function":
         address = int(ffi.cast("uintptr_t", value))
         state.locate(address)
@@ -95,7 +91,8 @@ def _wrap_function(value: Any, name: str, state: LibraryState) -> Any:
             value = ffi.cast(ffi.typeof(value), thunk)
     elif not isinstance(value, types.BuiltinFunctionType):  # a function of a compiled cffi module
         return value
-    return WrappedFunction(value, address, name, state, signature)
+    kind = FunctionWithRequirements if state.requirements else WrappedFunction
+    return kind(value, address, name, state, prototype)
 
 
 def wrap(
@@ -114,7 +111,7 @@ def wrap(
     chosen = validate(settings)
     if not isinstance(signatures, Mapping | None):
         raise UsageError("signatures must be a dict from function names to signatures")
-    declared = {name: (declare(name, given), given) for name, given in (signatures or {}).items()}
+    declared = {name: from_signature(name, given) for name, given in (signatures or {}).items()}
     state = LibraryState(chosen, declared)
     if type(library) is WrappedLibrary:
         library = library._cublas_safe_library
@@ -141,9 +138,10 @@ def wrap(
 
 def _load(path: str, state: LibraryState) -> ctypes.CDLL:
     """Its constructors are checked too."""
-    call = (ctypes.CDLL, (path,), None, None, state.settle, (path, (), ()))
     try:
-        return cast(ctypes.CDLL, boundary.call_wrapped(state.address, 0, *call))
+        # It is called as a wrapped function is, and has no arguments to check.
+        load = WrappedFunction(functools.partial(ctypes.CDLL, path), 0, path, state, None)
+        return cast(ctypes.CDLL, load())
     except OSError as error:
         if os.sep not in path and os.path.isfile(path):
             error.add_note(f"a bare name is searched for; for the file here, write ./{path}")

@@ -106,7 +106,8 @@ class LibraryState:
     def refuse(self, faults: Iterable[Finding]) -> None:
         """Before the call, unless the settings let all of these through."""
         __tracebackhide__ = True
-        self.deliver(as_refused(self.policy.apply(fold_arguments(faults), self.library)))
+        if folded := fold_arguments(faults):
+            self.deliver(as_refused(self.policy.apply(folded, self.library, lib.CS_PROBABLE)))
 
     def deliver(self, findings: Sequence[Finding]) -> None:
         __tracebackhide__ = True

@@ -5,7 +5,7 @@ import enum
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-from ..._contracts.abi import BYREF, slot_of, target_of
+from ..._contracts.abi import BYREF, Slot, slot_of, target_of
 from ..text import counted, listing
 
 if TYPE_CHECKING:
@@ -32,22 +32,18 @@ class Fault(enum.Enum):
     STRUCTURE_AND_SCALAR = "a structure for a scalar, or the reverse"
     NEEDLESS_BYREF = "the address of a pointer, where C takes the pointer"
     OTHER_PRECISION = "the address of a float for that of a double, or the reverse"
-    OTHER_ELEMENTS = "the address of another kind of number than C reads"
     NARROW_FOR_HANDLE = "the address of a short integer, where C writes a pointer"
     NARROW_TARGET = "the address of a shorter integer than C uses"
 
 
 COMPARE_ORDER = "compare the arguments with that order"
-DROP_ARGTYPES = "remove the line that sets argtypes, and wrap will set the right ones"
 DECLARE_WIDE = "declare it c_void_p if it is an address, and c_size_t or c_int64 if it is a size"
-CONVERT_ELEMENTS = "convert it, or call the function that is meant for its type"
 WIDEN_VARIABLE = "make that variable 8 bytes wide"
-_OF_ELEMENTS = (Fault.OTHER_PRECISION, Fault.OTHER_ELEMENTS)
 _OF_NARROW_TARGET = (Fault.NARROW_FOR_HANDLE, Fault.NARROW_TARGET)
 
 
 def rule_of(fault: Fault | None) -> str:
-    return "wrong-dtype" if fault in _OF_ELEMENTS else "wrong-prototype"
+    return "wrong-dtype" if fault is Fault.OTHER_PRECISION else "wrong-prototype"
 
 
 def order(function: str, names: Sequence[str]) -> str:
@@ -79,7 +75,7 @@ def mismatch(fault: Fault, real: "Parameter", declared: Any, given: Any, target:
         )
     if fault in (Fault.ADDRESS_FOR_INTEGER, Fault.UNCONVERTIBLE):
         return f"{name} is {_a_value(given)}, but C takes {due}"
-    if fault in (*_OF_ELEMENTS, *_OF_NARROW_TARGET, Fault.NEEDLESS_BYREF):
+    if fault in (Fault.OTHER_PRECISION, *_OF_NARROW_TARGET, Fault.NEEDLESS_BYREF):
         if given is BYREF or given is target:
             due = real.spelling if "*" in real.spelling or not real.elements else ""
             due = due or f"a pointer to {real.elements}"
@@ -101,9 +97,8 @@ def hint(fault: Fault | None, function: str, real: "Parameter | None", given: An
         return renamed(f"{function}_v2", "cublas_v2.h")
     if fault is Fault.NEEDLESS_BYREF:
         return "pass the c_void_p itself, without byref()"
-    if real and fault in _OF_ELEMENTS:
-        right = {"float32": "c_float", "float64": "c_double"}.get(real.elements or "")
-        return f"make it a {right}" if right else CONVERT_ELEMENTS
+    if real and fault is Fault.OTHER_PRECISION:
+        return f"make it a {'c_float' if real.elements == 'float32' else 'c_double'}"
     if fault in _OF_NARROW_TARGET:
         wider = "c_void_p" if fault is Fault.NARROW_FOR_HANDLE else "c_int64"
         return f"make it a {wider}: C takes 8 bytes there"
@@ -130,6 +125,48 @@ def wrong_result(restype: Any, prototype: "Prototype") -> str:
         return f"restype is {_spelt(restype)}, but C returns nothing"
     default = "the default " * (restype is ctypes.c_int)
     return f"restype is {default}{_contrast(restype, real.type, 'returns')}"
+
+
+def declare_result(real: "Parameter") -> str:
+    kind = "c_void_p" if slot_of(real.type).kind == "pointer" else real.type.__name__
+    return f"set its restype to {kind}"
+
+
+def truncation(
+    name: str, value: int, greatest: int, declared: str | None, sent: Slot, due: Slot, narrow: str
+) -> tuple[str, str, str]:
+    """The message, the hint and a detail. `narrow` names a routine that has a _64 form."""
+    cause = f"is declared {declared}" if declared else "has no argtypes, so it is a C int"
+    hint = DECLARE_WIDE
+    if due.kind == "integer" and due.size <= sent.size and due.size < 8:
+        cause = f"is {due} in C"
+        hint = COMPARE_ORDER + f"; for sizes from 2^31 up, call {narrow}_64" * bool(narrow)
+    bits = (greatest.bit_length() + 1) // 8 * 8
+    arrives = value % (1 << bits)
+    if arrives > greatest:  # the top bit is taken for a sign
+        arrives += (1 << 64) - (1 << bits)
+    shown = f"{value:#x}" if value.bit_length() <= 256 else "a huge number"
+    message = f"{name} is {shown}, of which only the low {bits} bits would arrive"
+    return message, hint, f"it {cause}; the function would get {arrives:#x}"
+
+
+def value_for_address(name: str, value: int) -> tuple[str, str]:
+    message = f"{name} is {value}, which looks like a value, not an address"
+    return message, "pass an array, or ctypes.byref(x) for a scalar"
+
+
+def other_elements(name: str, array: object, elements: str) -> tuple[str, str]:
+    message = f"{name} points at {array}, but C takes a pointer to {elements}"
+    return message, "convert it, or call the function that is meant for its type"
+
+
+def array_for_integer(name: str, array: object, due: Slot) -> tuple[str, str]:
+    return f"{name} is {array}, but C takes {due}", COMPARE_ORDER
+
+
+def array_for_other_pointer(name: str, array: object, declared: Any) -> tuple[str, str]:
+    message = f"{name} is {array}, but is declared {_spelt(declared)}"
+    return message, "convert the array, or fix argtypes"
 
 
 def missing_argtypes(names: Sequence[str]) -> str:

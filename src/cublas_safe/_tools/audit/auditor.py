@@ -121,8 +121,8 @@ class Auditor:
         is_untouched = self._sources.exports.is_untouched(bound.function)
         seen = self._sources.calls_of(bound)
         has_errcheck = not bound.is_cffi and bound.function.errcheck
-        is_read = not has_errcheck and any(x.examines_result for x in seen)
-        if not (fault := compare_result(prototype, bound.declared.restype, is_read)):
+        is_examined = not has_errcheck and any(x.examines_result for x in seen)
+        if not (fault := compare_result(prototype, bound.declared.restype, is_examined)):
             return
         if is_untouched and (id(bound.function), "restype") in self._sources.declarations:
             self._skip(bound, "its restype is set by code that has not run")

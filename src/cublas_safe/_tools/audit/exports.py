@@ -4,8 +4,8 @@ import ctypes
 from typing import Any
 
 from ..._contracts.abi import is_cffi_library
+from ..._signatures.argtypes import complete_from_table
 from ..._signatures.description import UNKNOWN
-from ..._signatures.signature import from_table
 from .objects import unwrapped
 
 
@@ -32,7 +32,7 @@ class Exports:
                 self._missing[name] = None
                 return UNKNOWN
             if owner is not library:
-                from_table(self._untouched[key], name)  # as wrap will
+                complete_from_table(self._untouched[key], name)  # as wrap will
         return self._untouched[key]
 
     def untouched(self, library: Any) -> dict[str, Any]:

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 from ..._report.text import place
 from ..._signatures.description import UNKNOWN
+from ..._signatures.results import uses_in
 from .discover import Bound
 from .exports import Exports
 from .expressions import ArgumentTypes, is_data_type
@@ -45,6 +46,7 @@ class Call(NamedTuple):
 class _Module(NamedTuple):
     file: str
     lines: list[str]
+    tree: ast.AST
     nodes: list[tuple[ast.AST, Scope, bool]]
 
 
@@ -128,11 +130,13 @@ class Sources:
         except (OSError, SyntaxError, ValueError, RecursionError) as error:
             self.gaps.append(f"the calls in {file} were not read: {error}")
             return None
-        return _Module(file, lines, walk(tree, namespace))
+        return _Module(file, lines, tree, walk(tree, namespace))
 
-    def _read(self, file: str, lines: list[str], nodes: list[tuple[ast.AST, Scope, bool]]) -> None:
+    def _read(
+        self, file: str, lines: list[str], tree: ast.AST, nodes: list[tuple[ast.AST, Scope, bool]]
+    ) -> None:
         statements = {x.value for x, _, _ in nodes if isinstance(x, ast.Expr)}
-        examined = _examined(nodes)
+        uses = uses_in(tree)
         for node, scope, is_conditional in nodes:
             here = Place(file, getattr(node, "lineno", 1))
             match node:
@@ -146,7 +150,11 @@ class Sources:
                     self._declaration(self._names.object(owner, scope), name, scope, here)
                 case ast.Call():
                     call = Call(
-                        here, None, is_conditional, node not in statements, node in examined
+                        here,
+                        None,
+                        is_conditional,
+                        node not in statements,
+                        uses.get(node) == "examined",
                     )
                     self._call(node, scope, call)
                 case ast.Constant(value=str(text)) if ");" in text:
@@ -195,21 +203,3 @@ class Sources:
             self._indirect_calls[id(target)].append(
                 call._replace(arguments=arguments, targets=targets)
             )
-
-
-def _examined(nodes: list[tuple[ast.AST, Scope, bool]]) -> set[ast.AST]:
-    """The expressions whose values are compared, tested or given to a function."""
-    found: dict[ast.AST, Scope] = {}
-    for node, scope, _ in nodes:
-        if isinstance(node, ast.Compare | ast.Call | ast.UnaryOp | ast.BoolOp | ast.Match):
-            found |= dict.fromkeys(ast.iter_child_nodes(node), scope)
-        elif isinstance(node, ast.If | ast.IfExp | ast.While | ast.Assert):
-            found[node.test] = scope
-    variables = {(x.id, scope) for x, scope in found.items() if isinstance(x, ast.Name)}
-    for node, scope, _ in nodes:
-        match node:
-            case ast.Assign(targets=[ast.Name(id=name)]) if (name, scope) in variables:
-                found[node.value] = scope
-            case ast.NamedExpr() if node in found:
-                found[node.value] = scope
-    return set(found)
