@@ -1,21 +1,12 @@
 /* Notes the arrays and ctypes objects among a foreign call's arguments, for as long as it lasts. */
-#include <stdlib.h>
-
 #include "notes.h"
 #include "passes/passes.h"
 
 static void add(cs_arguments *found, const cs_note *note) {
-    enum { AT_ONCE = 4 };
-    int count = found->notes ? found->notes->count : 0;
-    for (int i = 0; i < count; i++)
-        if (cs_is_same_view(&found->notes->each[i], note)) return;
-    if (count % AT_ONCE == 0) {
-        cs_argument_notes *more = realloc(found->notes, sizeof *more + (count + AT_ONCE) * sizeof *note);
-        if (!more) return;
-        found->notes = more;
-    }
-    found->notes->each[count] = *note;
-    found->notes->count = count + 1;
+    cs_argument_notes *all = found->notes ? found->notes : (found->notes = cs_new_argument_notes());
+    for (int i = 0; all && i < all->count; i++)
+        if (cs_is_same_view(&all->each[i], note)) return;
+    if (all && all->count < (int)CS_LENGTH(all->each)) all->each[all->count++] = *note;
 }
 
 /* A new reference, or null. */
@@ -123,8 +114,7 @@ void cs_open_arguments(cs_arguments *found, PyObject *arguments, PyObject *given
 }
 
 void cs_close_arguments(cs_arguments *found) {
-    if (found->notes) cs_hide_arguments(found->notes);
-    free(found->notes);
+    if (found->notes) cs_end_argument_notes(found->notes);
     found->notes = NULL;
 }
 

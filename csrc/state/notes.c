@@ -1,7 +1,7 @@
 #include "notes.h"
 
-#include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 
 #include "core/locks.h"
 #include "ranges.h"
@@ -16,8 +16,23 @@ typedef struct {
 } block_notes;
 
 atomic_bool cs_has_uploads, cs_writes_were_missed;
-static cs_argument_notes *calls_under_way;
+static cs_argument_notes *calls_under_way, *spare_lists;
 static uint64_t upload_era, use_count;
+
+/* It needs the lock. malloc might hand out the block of a temporary that NumPy has just freed, which
+ * would overwrite the data and hide the mistake. The memory is zeroed, and is never given back. */
+static void *carve(size_t bytes) {
+    enum { CHUNK = 1 << 18 };
+    static char *next;
+    static size_t left;
+    if (left < bytes) {
+        void *chunk = mmap(NULL, CHUNK, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+        if (chunk == MAP_FAILED) return NULL;
+        next = chunk, left = CHUNK;
+    }
+    next += bytes, left -= bytes;
+    return next - bytes;
+}
 
 static void remove_note(block_notes *its, int index) {
     memmove(&its->each[index], &its->each[index + 1], (size_t)(--its->count - index) * sizeof *its->each);
@@ -35,7 +50,7 @@ static void start_afresh(block_notes *its, const cs_array *block) {
 
 /* It needs the lock. Null if the block has none, or has gone since it was found. */
 static block_notes *notes_of(const cs_array *block, bool create) {
-    if (!*block->notes && create) CS_STORE(*block->notes, calloc(1, sizeof(block_notes)));
+    if (!*block->notes && create) CS_STORE(*block->notes, carve(sizeof(block_notes)));
     block_notes *its = *block->notes;
     if (!its || its->generation > block->generation) return NULL;
     if (its->generation != block->generation) start_afresh(its, block);
@@ -164,6 +179,14 @@ void cs_use_memory(uint64_t low, uint64_t high, int changes, uint64_t call) {
     cs_unlock(CS_NOTE_LOCK);
 }
 
+cs_argument_notes *cs_new_argument_notes(void) {
+    cs_lock(CS_NOTE_LOCK);
+    cs_argument_notes *notes = spare_lists ? spare_lists : carve(sizeof *notes);
+    if (notes) spare_lists = notes->next, notes->count = 0;
+    cs_unlock(CS_NOTE_LOCK);
+    return notes;
+}
+
 void cs_show_arguments(cs_argument_notes *notes) {
     cs_lock(CS_NOTE_LOCK);
     notes->next = calls_under_way;
@@ -171,10 +194,11 @@ void cs_show_arguments(cs_argument_notes *notes) {
     cs_unlock(CS_NOTE_LOCK);
 }
 
-void cs_hide_arguments(cs_argument_notes *notes) {
+void cs_end_argument_notes(cs_argument_notes *notes) {
     cs_lock(CS_NOTE_LOCK);
     cs_argument_notes **link = &calls_under_way;
     while (*link != notes) link = &(*link)->next;
     CS_STORE(*link, notes->next);
+    notes->next = spare_lists, spare_lists = notes;
     cs_unlock(CS_NOTE_LOCK);
 }

@@ -51,11 +51,12 @@ typedef struct cs_argument_notes {
     struct cs_argument_notes *next;
     uint64_t call;
     int count;
-    cs_note each[];
+    cs_note each[128];
 } cs_argument_notes;
 
-void cs_show_arguments(cs_argument_notes *notes);
-void cs_hide_arguments(cs_argument_notes *notes);
+cs_argument_notes *cs_new_argument_notes(void);   /* or null */
+void cs_show_arguments(cs_argument_notes *notes); /* once they are filled in */
+void cs_end_argument_notes(cs_argument_notes *notes);
 
 /* Whoever allocated it has its address, with no array to take that from. */
 static inline bool cs_is_bare_allocation(const cs_array *block) {

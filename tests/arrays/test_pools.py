@@ -122,7 +122,7 @@ def test_tensors_old_and_new_are_known_and_then_dead(torch):
         watch()
         assert allocators.gaps() == []
         new = torch.empty(200, device="cuda")
-        blocks = [Found(TORCH, old.data_ptr(), 512), Found(TORCH, new.data_ptr(), 1024)]
+        blocks = [Found(TORCH, old.data_ptr(), 400), Found(TORCH, new.data_ptr(), 800)]
         assert [find(block.address) for block in blocks] == blocks
         del old, new
         assert [find(b.address) for b in blocks] == [b._replace(alive=False) for b in blocks]
@@ -140,7 +140,7 @@ def test_a_block_in_an_expandable_segment_is_known_only_while_it_lives(torch):
         assert allocators.gaps() == [] and not torch.cuda.is_initialized()
         tensor = torch.empty(100, device="cuda")
         address = tensor.data_ptr()
-        assert find(address) == Found(TORCH, address, 512)
+        assert find(address) == Found(TORCH, address, 400)
         del tensor
         torch.cuda.empty_cache()
         assert not is_dead(address)
@@ -157,6 +157,6 @@ def test_a_graph_s_private_tensors_are_never_dead(torch):
         del temporary
     graph.replay()
     assert result.sum() == 300
-    assert find(addresses[1]) == Found(TORCH, addresses[1], 512)
+    assert find(addresses[1]) == Found(TORCH, addresses[1], 400)
     del result
     assert not any(map(is_dead, addresses))

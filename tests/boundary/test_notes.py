@@ -201,7 +201,7 @@ def test_a_number_behind_a_pointer_says_nothing_of_its_memory():
 
 
 def test_a_view_of_a_librarys_memory_is_noted_for_one_call(cuda):
-    block = cuda.alloc(64)
+    block, _ = cuda.alloc(64), natives.handle()
     words = View(block, (16,), "i4")
     with warned("wrong-dtype", "words"):
         scale(ptr(words), 16)

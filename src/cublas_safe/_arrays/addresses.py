@@ -4,7 +4,6 @@ csrc/python/addresses.c does the watching. Each function here raises if a releas
 """
 
 import array
-import functools
 import sys
 from collections.abc import Callable
 from typing import Any
@@ -47,7 +46,6 @@ def watch_jax(module: Any) -> None:
     """A JAX array is dense, and has no views."""
 
     def noting(original: Callable[[Any], Any]) -> Callable[[Any], Any]:
-        @functools.wraps(original)
         def take(x: Any) -> Any:
             result, dtype = original(x), as_dtype(x.dtype)
             address = result["data"][0] if isinstance(result, dict) else result
