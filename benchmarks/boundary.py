@@ -1,4 +1,4 @@
-"""What the ctypes boundary adds to a call under a guard: in steady state, and at first."""
+"""What the ctypes boundary adds to a call under a guard or wrap: in steady state, and at first."""
 
 import ctypes
 import statistics
@@ -7,8 +7,10 @@ import time
 from collections.abc import Callable
 from contextlib import nullcontext
 from ctypes import byref, c_float, c_int, c_size_t, c_void_p
-from operator import sub
+from functools import partial
+from operator import sub, truediv
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from harness import Batch, Report, argument_parser, compiled, medians, paired, repeated, scaled
@@ -35,9 +37,9 @@ CASES = {
 }
 
 
-def binding(path: str, case: str) -> Callable[[], object]:
+def binding(path: str, case: str, load: Callable[[str], Any] = ctypes.CDLL) -> Callable[[], object]:
     """A Python function around the foreign one, as bindings have."""
-    function = ctypes.CDLL(path).nothing
+    function = load(path).nothing
     function.argtypes, arguments = CASES[case]
     return lambda: function(*arguments)
 
@@ -48,6 +50,36 @@ def microseconds(batch: Batch, count: int) -> float:
     return (time.perf_counter() - start) / count * 1e6
 
 
+def interleaved(contenders: dict[str, tuple[Batch, Any]]) -> dict[str, list[float]]:
+    samples: dict[str, list[float]] = {name: [] for name in contenders}
+    for _ in range(ROUNDS):
+        for name, (batch, within) in contenders.items():
+            with within():
+                batch(2)  # the first calls make the plans
+                samples[name].append(microseconds(batch, CALLS))
+    return samples
+
+
+def wrapped_arrays(report: Report, plain_path: str, watched_path: str) -> None:
+    """Beside a plain call that takes the addresses itself."""
+    a, b, c = (np.ones((64, 64), np.float32) for _ in range(3))
+    plain = ctypes.CDLL(plain_path).nothing
+    plain.argtypes = [P] * 3
+    calls = {"plain": lambda: plain(a.ctypes.data, b.ctypes.data, c.ctypes.data)}
+    pointers = {
+        "c_void_p": P,
+        "POINTER(c_float)": ctypes.POINTER(c_float),
+        "HostPtr": cs.HostPtr("float32", count=a.size),
+    }
+    for name, pointer in pointers.items():
+        function = cs.wrap(watched_path).nothing
+        function.argtypes = [pointer] * 3
+        calls[name] = partial(function, a, b, c)
+    samples = interleaved({name: (repeated(call), nullcontext) for name, call in calls.items()})
+    rows = [[x, medians(samples)[x], paired(truediv, samples, x, "plain")] for x in pointers]
+    report.table("Three NumPy arrays", ["declared as", "wrap, µs", "÷ ctypes with addresses"], rows)
+
+
 def steady_state(report: Report, plain_path: str, watched_path: str) -> None:
     rows = []
     for case in CASES:
@@ -56,16 +88,18 @@ def steady_state(report: Report, plain_path: str, watched_path: str) -> None:
             "plain": (plain, nullcontext),
             "unguarded": (watched, nullcontext),
             "guarded": (watched, cs.guard),
+            "wrapped": (repeated(binding(watched_path, case, cs.wrap)), nullcontext),
         }
-        samples: dict[str, list[float]] = {name: [] for name in contenders}
-        for _ in range(ROUNDS):
-            for name, (batch, within) in contenders.items():
-                with within():
-                    microseconds(batch, CALLS)  # the next look is due at twice as many
-                    samples[name].append(microseconds(batch, CALLS - 1))
-        idle, added = (paired(sub, samples, name, "plain") for name in ("unguarded", "guarded"))
-        rows.append([case, medians(samples)["plain"], idle, added])
-    headings = ["arguments", "ctypes, µs", "added with no guard open", "added by a guard"]
+        samples = interleaved(contenders)
+        added = [paired(sub, samples, name, "plain") for name in list(contenders)[1:]]
+        rows.append([case, medians(samples)["plain"], *added])
+    headings = [
+        "arguments",
+        "ctypes, µs",
+        "added with no guard open",
+        "added by a guard",
+        "by wrap",
+    ]
     report.table("Steady state", headings, rows)
 
 
@@ -94,6 +128,7 @@ def main() -> None:
         plain_path, watched_path = compiled(plain, folder), compiled(watched, folder)
         first_calls(report, watched_path)
         steady_state(report, plain_path, watched_path)
+        wrapped_arrays(report, plain_path, watched_path)
 
 
 if __name__ == "__main__":

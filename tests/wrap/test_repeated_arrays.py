@@ -26,6 +26,20 @@ def test_each_call_passes_its_own_address(pointer, monkeypatch):
         monkeypatch.setattr(convert, "Converted", None)
 
 
+def test_a_function_that_is_fetched_again_keeps_what_was_accepted(monkeypatch):
+    library, x = cs.wrap(natives.build("binding")), cs.empty(4, "f4")
+    for _ in range(2):
+        assert library["echo"](x, 0, 0) == c_int(x.ptr).value
+        monkeypatch.setattr(convert, "Converted", None)
+
+
+def test_a_converter_gets_each_array_itself(monkeypatch):
+    function = echo(np.ctypeslib.ndpointer("f4"))
+    for x in [np.zeros(4, "f4") for _ in range(3)]:
+        assert function(x, 0, 4) == x.ctypes.data
+        monkeypatch.setattr(convert, "Converted", None)
+
+
 def test_a_declared_pointer_is_held_to_each_calls_memory_and_count(cuda):
     function, memory = echo(cs.DevicePtr("f4", count="n", writable=True)), cs.empty(4, "f4")
     function(View(memory, (4,)), 0, 4)

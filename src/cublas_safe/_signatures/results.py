@@ -99,7 +99,7 @@ def _uses_in_file(file: str) -> dict[tuple[object, object], Use]:
         with warnings.catch_warnings(action="ignore"):
             tree = ast.parse("".join(linecache.getlines(file)))
         uses = uses_in(tree)
-    except (SyntaxError, ValueError, RecursionError):
+    except (SyntaxError, RecursionError):
         return {}
     found: dict[tuple[object, object], Use] = {}
     for node in ast.walk(tree):

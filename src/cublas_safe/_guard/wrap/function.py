@@ -53,7 +53,9 @@ class WrappedFunction:
         prototype: Prototype | None,
     ) -> None:
         slots = {"_function": function, "_name": name, "_prototype": prototype, "_state": state}
-        slots["_callee"] = (function, address, state.address, next(_serials))
+        # library["name"] makes a new function each time, which can use the earlier one's plans.
+        serial = state.serials.setdefault((name, address), next(_serials))
+        slots["_callee"] = (function, address, state.address, serial)
         for slot, value in slots.items():
             object.__setattr__(self, slot, value)
 
@@ -77,7 +79,7 @@ class WrappedFunction:
         if is_ctypes and not prototype:
             prototype, view = compiled_prototype(function), View.DEBUG_INFO
         plan = Plan(function, arguments, self._name, prototype, view)
-        if serial % 2:
+        if serial % 2:  # the arguments have been converted
             if view is View.WRAP:
                 plan.faults = []  # they were reported of the arguments as they were given
             return plan.fields()

@@ -48,6 +48,8 @@ class LibraryState:
     def __init__(self, settings: Mapping[str, Any], signatures: Mapping[str, Any]) -> None:
         install()
         self.policy, self.signatures, self.library = Policy(settings), signatures, ""
+        self.serials: dict[tuple[str, int], int] = {}
+        """By a function's name and address, the number under which its plans are kept."""
         self.requirements = {name: settings[name] for name in REQUIREMENTS if settings.get(name)}
         self.address = int(ffi.cast("uintptr_t", self.policy.native))
         self.policy.native.tally = tally = ffi.new("cs_tally *")

@@ -2,6 +2,7 @@
 
 import ctypes
 import enum
+import re
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -178,6 +179,23 @@ def missing_argtypes(names: Sequence[str]) -> str:
 
 def cut_to_int(what: str, names: Sequence[str]) -> str:
     return f"it has no argtypes, so the {what} given as {listing(names)} is cut to 32 bits"
+
+
+def old_symbol(name: str) -> str:
+    return f"this is the driver's old {name}, whose addresses and sizes have 32 bits"
+
+
+def other_layout(name: str, structure: type, difference: str, source: str) -> tuple[str, str]:
+    message = f"{name} points at {structure.__name__}, {difference}"
+    return message, f"declare the members of {structure.__name__} as {source} has them"
+
+
+def for_cffi(message: str) -> str:
+    """A message about argtypes or restype, in the terms of a cdef."""
+    message = message.replace("argtypes lists", "the cdef lists").replace("the default ", "")
+    message = message.replace("restype is None", "its result is declared void")
+    message = message.replace("restype is", "its result is declared")
+    return re.sub(r"declared c_\w+, a", "declared a", message)
 
 
 def _a_value(given: type) -> str:

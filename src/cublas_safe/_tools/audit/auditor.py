@@ -1,7 +1,6 @@
 """Takes each function of a binding through the comparisons, and gathers what they find."""
 
 import ctypes
-import re
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
@@ -90,8 +89,7 @@ class Auditor:
         spare = all(x.is_conditional for x in self._sources.calls_of(bound)) and any(
             x.symbol == successor for x in self._functions
         )
-        message = f"this is the driver's old {bound.name}, whose addresses and sizes have 32 bits"
-        fault = Mismatch(None, message, "warning" if spare else "error")
+        fault = Mismatch(None, words.old_symbol(bound.name), "warning" if spare else "error")
         self.evidence.checked[bound.name] += 1
         self._add(bound, None, fault, words.renamed(successor, "cuda.h"))
 
@@ -174,9 +172,8 @@ class Auditor:
         for kind, real in zip(kinds, prototype.parameters, strict=True):
             mine, theirs = structure_behind(kind), structure_behind(real.type)
             if mine and theirs and (wrong := difference(mine, theirs, mine in self._made_by_c)):
-                fault = Mismatch(real.name, f"{real.name} points at {mine.__name__}, {wrong}")
-                hint = f"declare the members of {mine.__name__} as {prototype.source} has them"
-                self._add(bound, prototype, fault, hint, place)
+                message, hint = words.other_layout(real.name, mine, wrong, prototype.source)
+                self._add(bound, prototype, Mismatch(real.name, message), hint, place)
             elif mine and not theirs and real.has_unknown_structure:
                 self._skip(bound, f"the layout of what {real.name} points at is not known")
 
@@ -261,7 +258,7 @@ class Auditor:
             )
         argument, message, severity, also, *_ = fault
         if bound.is_cffi:
-            message = _in_cffi_words(message)
+            message = words.for_cffi(message)
         place = place or self._sources.place_of(bound, is_result=argument == "return")
         hint = fix if isinstance(fix, str) else fix(self._hints)
         finding = Finding(
@@ -274,13 +271,6 @@ class Auditor:
         self._subjects[finding] = bound
         if not isinstance(fix, str):
             self._mends[finding] = fix
-
-
-def _in_cffi_words(message: str) -> str:
-    message = message.replace("argtypes lists", "the cdef lists").replace("the default ", "")
-    return re.sub(
-        r"declared c_\w+, a", "declared a", message.replace("restype is", "its result is declared")
-    )
 
 
 def _structures_returned(declared: Any) -> Iterator[Any]:
