@@ -95,3 +95,9 @@ def test_the_programs_own_number_is_asked_for_its_value_once():
     with refused("truncated-argument"), cs.guard():
         echo(Number(), BIG)
     assert len(asked) == 1
+
+
+def test_a_class_need_not_have_a_module(checked):
+    kind = eval("type('StandIn', (), {'_as_parameter_': 7})", {})
+    with silent():
+        assert checked(user_path()).echo(kind()) == 7

@@ -251,7 +251,7 @@ def plan_of(function: Any, values: Sequence[Any]) -> Plan:
 def is_integer(kind: type) -> bool:
     """Python's and NumPy's. Another's value could be had only by running its code."""
     return issubclass(kind, int) or (
-        kind.__module__ == "numpy" and issubclass(kind, numbers.Integral)
+        _module_of(kind) == "numpy" and issubclass(kind, numbers.Integral)
     )
 
 
@@ -315,12 +315,17 @@ def _reaches_c(function: Any, values: Sequence[Any]) -> bool:
             if not (is_long or issubclass(kind, _PASSED_UNDECLARED)):
                 return False
         # ctypes would call the methods of any other class, and they are the program's code.
-        elif issubclass(kind, CTYPES_DATA) or kind.__module__ in ("builtins", "_ctypes", "numpy"):
+        elif issubclass(kind, CTYPES_DATA) or _module_of(kind) in ("builtins", "_ctypes", "numpy"):
             try:
                 declared.from_param(value)
             except (TypeError, ValueError, OverflowError):
                 return False
     return True
+
+
+def _module_of(kind: type) -> object:
+    """A class that was made by code with no `__name__` has none."""
+    return getattr(kind, "__module__", None)
 
 
 def _stands_in(value: object) -> bool:
