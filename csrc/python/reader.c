@@ -329,7 +329,8 @@ static PyObject *is_usable_table(PyObject *Py_UNUSED(module), PyObject *capsule)
 
 /* connect(readers by type, choose_reader, read_in_python, read_lender) gives quick_read. */
 static PyObject *connect_python(PyObject *module, PyObject *given) {
-    static PyMethodDef method = {"quick_read", (PyCFunction)(void (*)(void))cs_quick_read, METH_FASTCALL, NULL};
+    static PyMethodDef method = {"quick_read", (PyCFunction)(void (*)(void))cs_quick_read, METH_FASTCALL,
+                                 NULL};
     if (!PyArg_ParseTuple(given, "O!OOO", &PyDict_Type, &readers, &choose_reader, &read_in_python,
                           &read_lender) ||
         !(numbers = PyDict_New()))
@@ -342,11 +343,10 @@ static PyObject *connect_python(PyObject *module, PyObject *given) {
 }
 
 PyMODINIT_FUNC PyInit__reader(void) {
-    static PyMethodDef methods[] = {
-        {"connect", connect_python, METH_VARARGS, NULL},
-        {"is_known_cupy", is_known_cupy, METH_VARARGS, NULL},
-        {"is_usable_table", is_usable_table, METH_O, NULL},
-        {0}};
+    static PyMethodDef methods[] = {{"connect", connect_python, METH_VARARGS, NULL},
+                                    {"is_known_cupy", is_known_cupy, METH_VARARGS, NULL},
+                                    {"is_usable_table", is_usable_table, METH_O, NULL},
+                                    {0}};
     static PyModuleDef module = {PyModuleDef_HEAD_INIT, .m_name = "_reader", .m_methods = methods};
     return PyModuleDef_Init(&module);
 }
