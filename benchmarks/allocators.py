@@ -53,13 +53,14 @@ def serve(connection: Connection, library: str, setup: str, statement: str, watc
     if watched:
         guard = cs.guard()  # it stays open until the process is ended
         guard.__enter__()
-    variables = {}
+    timer = None
     while True:
         count = connection.recv()
         try:
-            if not variables:
-                exec(f"import {library}; {setup}", variables)
-            connection.send(timeit.timeit(statement, number=count, globals=variables))
+            if not timer:
+                exec(f"import {library}; {setup}", variables := {})
+                timer = timeit.Timer(statement, globals=variables)
+            connection.send(timer.timeit(count))
         except Exception as error:
             connection.send(error)
 
@@ -76,6 +77,7 @@ def in_own_process(library: str, setup: str, statement: str, watched: bool) -> B
         if isinstance(answer := ours.recv(), Exception):
             raise answer
 
+    batch(1)  # it runs the setup
     return batch
 
 

@@ -1,7 +1,6 @@
 """What the ctypes boundary adds to a call under a guard or wrap: in steady state, and at first."""
 
 import ctypes
-import statistics
 import tempfile
 import time
 from collections.abc import Callable
@@ -104,19 +103,24 @@ def steady_state(report: Report, plain_path: str, watched_path: str) -> None:
 
 
 def first_calls(report: Report, path: str) -> None:
-    """These look for the arrays in the callers' variables."""
-    batch, rows = repeated(binding(path, "4, declared")), []
+    """Of a guard, from callers of very different sizes."""
+    function = ctypes.CDLL(path).nothing
     with cs.guard():
-        _nearby = [np.ones(4)]
-        rows.append(["the first in the process", microseconds(batch, 1)])
-    for count in (0, 4, 32):
-        _nearby, times = [np.ones((4, 4)) for _ in range(count)], []
-        for _ in range(ROUNDS):
+        rows = [["the first in the process", microseconds(repeated(function), 1), None]]
+    batches = {}
+    for count in (1, 100, 10_000):
+        module = {f"array{i}": np.ones(4) for i in range(count)} | {"function": function}
+        copies = "".join(f"    local{i} = array{i}\n" for i in range(min(count, 1000)))
+        exec(f"def caller():\n{copies}    while True:\n        yield function()", module)
+        batches[f"from a module of {count:,} arrays"] = repeated(module["caller"]().__next__)
+    samples: dict[str, list[float]] = {name: [] for name in batches}
+    for _ in range(ROUNDS * 5):
+        for name, batch in batches.items():
             with cs.guard():
-                times.append(microseconds(batch, FIRST_CALLS))
-        name = f"each of the first {FIRST_CALLS} from a line, with {count} arrays nearby"
-        rows.append([name, statistics.median(times)])
-    report.table("The first calls", ["call", "µs"], rows)
+                samples[name].append(microseconds(batch, FIRST_CALLS))
+    for name, time_taken in medians(samples).items():
+        rows.append([name, time_taken, paired(truediv, samples, name, next(iter(samples)))])
+    report.table("The first calls", ["call", "µs", "÷ the smallest caller"], rows)
 
 
 def main() -> None:

@@ -56,13 +56,14 @@ SECTIONS = {
     ],
     "Allocations": [
         ("allocators", "Allocations", "From the first guard on, allocators are watched:"),
+        ("allocators", "Addresses", "So is [the taking of an address](arrays.md#notes):"),
     ],
     "ctypes calls": [
         ("boundary", "Steady state", "A function that does nothing, in a library that uses CUDA:"),
         (
             "boundary",
             "The first calls",
-            "The first calls from each line also [look for arrays](arrays.md#variables):",
+            "The first 8 calls of a guard. The caller also has up to 1,000 of the arrays as locals:",
         ),
         ("guard", "Integers", "Such a function under `wrap`, with integers:"),
         ("checked_calls", "Three arrays", "The same, with three CuPy arrays:"),

@@ -98,7 +98,7 @@ void cs_open_arguments(cs_arguments *found, PyObject *arguments, PyObject *given
     found->notes = NULL;
     for (size_t i = 0; given != Py_None && i < (size_t)PyBytes_Size(given) / sizeof(cs_note); i++) {
         cs_note note = ((const cs_note *)PyBytes_AsString(given))[i];
-        if (foreign_call) cs_note_in_block(&note, CS_SOME_TAKER);
+        cs_note_in_block(&note, CS_SOME_TAKER);
         note.given = true;
         add(found, &note);
     }
@@ -107,10 +107,9 @@ void cs_open_arguments(cs_arguments *found, PyObject *arguments, PyObject *given
     bool has_tables = false;
     for (int i = 0; found->notes && i < found->notes->count; i++)
         has_tables |= !found->notes->each[i].is_number;
-    if (foreign_call) cs_age_loose_notes(has_tables, add, found);
-    if (found->notes)
-        found->notes->call = foreign_call ? foreign_call->id : 0, cs_show_arguments(found->notes);
-    if (foreign_call) pass_addresses(found, arguments, foreign_call);
+    cs_age_loose_notes(has_tables, add, found);
+    if (found->notes) found->notes->call = foreign_call->id, cs_show_arguments(found->notes);
+    pass_addresses(found, arguments, foreign_call);
 }
 
 void cs_close_arguments(cs_arguments *found) {

@@ -40,7 +40,7 @@ typedef struct {
 } cs_arguments;
 
 /* `given` is None, or bytes that hold a cs_note for each array that a wrapped call has converted.
- * With no `foreign_call` it only looks, and counts nothing as passed. Each must be closed. */
+ * Each must be closed. */
 void cs_open_arguments(cs_arguments *found, PyObject *arguments, PyObject *given,
                        cs_foreign_call *foreign_call);
 void cs_close_arguments(cs_arguments *found);
