@@ -3,6 +3,8 @@
 #ifndef CS_ARITHMETIC_H
 #define CS_ARITHMETIC_H
 
+#include <stdbool.h>
+
 #include "cuda/cuda_types.h"
 
 #define CS_HUGE ((int64_t)1 << 62)
@@ -52,9 +54,15 @@ static inline int cs_nccl_type(int64_t type) {
     return (uint64_t)type < sizeof types / sizeof *types ? types[type] : INT32_MAX;
 }
 
+/* Whether a cudaMemcpyKind puts this end of the copy on the host. */
+static inline bool cs_is_host_end(int64_t kind, bool is_destination) {
+    return kind == cudaMemcpyHostToHost ||
+           kind == (is_destination ? cudaMemcpyDeviceToHost : cudaMemcpyHostToDevice);
+}
+
 /* The type of alpha and beta in the Ex products; -1, plain bytes, for an unknown compute type. */
 static inline int cs_scale_type(int64_t compute, int64_t result) {
-    int complex = cs_real_type(result) != result;
+    bool is_complex = cs_real_type(result) != result;
     switch (compute) {
     case 64:
     case 65: return CUDA_R_16F;
@@ -63,10 +71,10 @@ static inline int cs_scale_type(int64_t compute, int64_t result) {
     case 74:
     case 75:
     case 77:
-    case 78: return complex ? CUDA_C_32F : CUDA_R_32F;
+    case 78: return is_complex ? CUDA_C_32F : CUDA_R_32F;
     case 70:
     case 71:
-    case 79: return complex ? CUDA_C_64F : CUDA_R_64F;
+    case 79: return is_complex ? CUDA_C_64F : CUDA_R_64F;
     case 72:
     case 73: return CS_R_32I;
     }

@@ -7,7 +7,6 @@
     X(cuInit, (unsigned flags)) \
     X(cuDriverGetVersion, (int *version)) \
     X(cuGetErrorName, (CUresult error, const char **name)) \
-    X(cuGetErrorString, (CUresult error, const char **text)) \
     X(cuDeviceGetCount, (int *count)) \
     X(cuDeviceGetName, (char *name, int size, CUdevice device)) \
     X(cuDeviceGetAttribute, (int *value, CUdevice_attribute attribute, CUdevice device)) \

@@ -8,7 +8,8 @@ from pathlib import Path
 from cublas_safe._contracts.table import PROTOTYPES, ROUTINES
 
 
-def _expanded(word: str) -> Iterator[str]:
+def expanded(word: str) -> Iterator[str]:
+    """The names that a word stands for, with braces as in a shell."""
     alternatives = (part.split(",") for part in re.split("[{}]", word))
     return map("".join, itertools.product(*alternatives))
 
@@ -17,7 +18,7 @@ def listed() -> list[str]:
     text = Path(__file__).with_suffix(".txt").read_text()
     sections = re.findall(r"\[(\w+)\]([^[]*)", text)
     return [
-        name for prefix, words in sections for x in words.split() for name in _expanded(prefix + x)
+        name for prefix, words in sections for x in words.split() for name in expanded(prefix + x)
     ]
 
 

@@ -1,4 +1,4 @@
-"""Writes the simulator's cuBLAS routines that OpenBLAS computes, and the legacy API.
+"""Writes the entry points of the simulator's cuBLAS routines, and the legacy API.
 
 A routine's row says what to check and what it touches. Its name says which of OpenBLAS's to call.
 """
@@ -33,8 +33,8 @@ _FORWARDED = {
 _COMPOSED = "trmm syrkx herkx geam dgmm getrf getri getrs matinv geqrf gels"
 _RECIPES = _FORWARDED | {operation: operation for operation in _COMPOSED.split()}
 """By operation, its function in recipes.c."""
-_OWN_PRODUCTS = re.compile(r"cublas(\?gemm|Gemm)(_v2|(Strided)?Batched)?|cublasGemm\w*Ex")
-"""These work without OpenBLAS, in cublas_gemm.c."""
+_OWN_PRODUCTS = re.compile(r"cublas\?gemm(_v2|(Strided|Grouped)?Batched)?|cublasGemm\w*Ex")
+"""These work without OpenBLAS, in gemm.c."""
 _ALSO = {"dot": "dotu", "dotc": "dot"}
 """An Ex form takes real and complex vectors, for which BLAS has different names."""
 
@@ -63,6 +63,21 @@ _PRELUDE = """#include "forwarding.h"
 typedef struct { _Alignas(8) float x; float y; } cuComplex;
 typedef struct { _Alignas(16) double x; double y; } cuDoubleComplex;
 """
+_GROUPS = """SIM_BLAS_ARGUMENT(group_count >= 0);
+    size_t scale = sim_type_bytes(cs_scale_type(computeType, Ctype));
+    for (int64_t i = 0; i < group_count; i++) {{
+        int transa = ((int *)transa_array)[i], transb = ((int *)transb_array)[i];
+        {Int} m = (({Int} *)m_array)[i], n = (({Int} *)n_array)[i], k = (({Int} *)k_array)[i];
+        {Int} lda = (({Int} *)lda_array)[i], ldb = (({Int} *)ldb_array)[i];
+        {Int} ldc = (({Int} *)ldc_array)[i];
+        void *alpha = alpha_array + i * scale, *beta = beta_array + i * scale;
+        batchCount = (({Int} *)group_size)[i];
+        SIM_TRY({call});
+        size_t passed = batchCount * sizeof(void *);
+        Aarray += passed, Barray += passed, Carray += passed;
+    }}
+    return CUBLAS_STATUS_SUCCESS;"""
+"""Each group is a batch of its own, and the tables run through all of them."""
 
 
 def _operation(family: Family) -> str | None:
@@ -99,17 +114,16 @@ def _row(routine: Routine) -> Family:
     return _modern(routine.name) if routine.legacy else routine.family
 
 
-def _routines() -> list[Routine]:
-    return [
-        routine
-        for routine in ROUTINES.values()
-        if _operation(routine.family)
-        and (routine.legacy or not _OWN_PRODUCTS.fullmatch(routine.family.name))
-    ]
+def _is_own_product(routine: Routine) -> bool:
+    return not routine.legacy and bool(_OWN_PRODUCTS.fullmatch(routine.family.name))
+
+
+def _forwarded() -> list[Routine]:
+    return [x for x in ROUTINES.values() if _operation(x.family) and not _is_own_product(x)]
 
 
 def names() -> set[str]:
-    return {routine.name for routine in _routines()}
+    return {x.name for x in ROUTINES.values() if _operation(x.family) or _is_own_product(x)}
 
 
 def _passing(name: str, x: Value | Data) -> str:
@@ -201,7 +215,7 @@ def _plain_type(ctype: str) -> str:
 
 def _head(routine: Routine) -> str:
     listed = ", ".join(f"{_plain_type(ctype)} {x}" for x, ctype in routine.parameters.items())
-    return f"SIM_EXPORT {_plain_type(routine.returns)} {routine.name}({listed})"
+    return f"{_plain_type(routine.returns)} {routine.name}({listed})"
 
 
 def _description(routine: Routine, family: int) -> str:
@@ -223,6 +237,26 @@ def _entry(routine: Routine, family: int) -> str:
 """
 
 
+def _own_product(routine: Routine) -> str:
+    given, own = routine.parameters, routine.types["T"]
+    # What the routine has no argument for, its name says.
+    implied = {"computeType": f"CUBLAS_COMPUTE_{own[2:]}", "batchCount": "1"}
+    implied |= {f"{x}type": f"CUDA_{own}" for x in "ABC"} | {f"stride{x}": "0" for x in "ABC"}
+    body = "".join(f"int64_t {x} = {value}; " for x, value in implied.items() if x not in given)
+    tables = "Aarray" in given
+    operands = (
+        f"{{{x}{'array' * tables}, {x}type, ld{x.lower()}, stride{x}, 0, 0}}" for x in "ABCC"
+    )
+    call = f"""sim_gemm(handle, transa, transb, (struct sim_gemm){{
+        m, n, k, batchCount, {{{", ".join(operands)}}}, .tables = {int(tables)},
+        .compute = computeType, .alpha_address = alpha, .beta_address = beta}})"""
+    if "group_count" in given:
+        body += _GROUPS.format(call=call, Int="int64_t" if routine.wide else "int")
+    else:
+        body += f"return {call};"
+    return f"{_head(routine)} {{\n    {body}\n}}\n"
+
+
 def _legacy(routine: Routine, family: int) -> str:
     """It is the _v2 form with a hidden handle, and leaves the status for cublasGetError."""
     modern, own = ROUTINES[f"{routine.name}_v2"], routine.family.arguments
@@ -236,9 +270,8 @@ def _legacy(routine: Routine, family: int) -> str:
         return f"&{name}" if isinstance(x, Value) and name in modern.family.data else name
 
     arguments = map(passed, modern.parameters)
-    if _OWN_PRODUCTS.fullmatch(modern.family.name):
-        declaration = f"{_head(modern)};".removeprefix("SIM_EXPORT ")
-        call = f"{modern.name}({', '.join(arguments)})"
+    if _is_own_product(modern):
+        declaration, call = "", f"{modern.name}({', '.join(arguments)})"
     else:
         declaration, call = _description(routine, family), _forwarding(arguments)
     returns = routine.returns != "void"
@@ -254,11 +287,12 @@ def _legacy(routine: Routine, family: int) -> str:
 
 def source() -> Iterator[str]:
     yield _PRELUDE
+    yield from map(_own_product, filter(_is_own_product, ROUTINES.values()))
     for operation in _RECIPES:
         forms = ", ".join(_forms(operation))
         yield f"static const struct sim_form forms_{operation}[] = {{{forms}}};\n"
     numbers: dict[int, int] = {}
-    for routine in _routines():
+    for routine in _forwarded():
         row = _row(routine)
         if id(row) not in numbers:
             numbers[id(row)] = len(numbers)

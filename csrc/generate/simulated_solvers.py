@@ -7,7 +7,6 @@ from cublas_safe._contracts.model import Value
 from cublas_safe._contracts.routine import Routine
 from cublas_safe._contracts.table import ROUTINES
 
-_EXPORT = '__attribute__((visibility("default"))) int'
 _PRELUDE = """#include <stddef.h>
 #include <stdint.h>
 int sim_solve(void *handle, const char *routine);
@@ -21,10 +20,10 @@ def _query(query: Routine, answers: list[str]) -> str:
         x = query.family.arguments[name]
         if name not in answers and ctype not in ("int64_t", "float", "double"):
             ctype = "void *" if ctype.endswith("*") or name == "handle" else "int"
-        declared.append(f"{ctype} {name} __attribute__((unused))")
+        declared.append(f"{ctype} {name}")
         sizes += [name] * bool(isinstance(x, Value) and x.least)
     stores = "".join(f"    if (!status) *{name} = needed;\n" for name in answers)
-    return f"""{_EXPORT} {query.name}({", ".join(declared)}) {{
+    return f"""int {query.name}({", ".join(declared)}) {{
     int64_t sizes[] = {{{", ".join(sizes)}}}, needed;
     int status = sim_solver_size(handle, sizes, {len(sizes)}, &needed);
 {stores}    return status;
@@ -37,7 +36,7 @@ def source() -> Iterator[str]:
     for name, routine in ROUTINES.items():
         if routine.library is not CUSOLVER or not routine.family.data:
             continue
-        yield f'{_EXPORT} {name}(void *handle) {{ return sim_solve(handle, "{name}"); }}\n'
+        yield f'int {name}(void *handle) {{ return sim_solve(handle, "{name}"); }}\n'
         if routine.query:
             answers = [x.workspace for x in routine.family.data.values() if x.workspace]
             yield _query(ROUTINES[routine.query], answers)

@@ -1,14 +1,14 @@
-"""Writes "not supported" for every export, for the simulator's own definitions to override."""
+"""Writes every export as a weak function, for the simulator's own definitions to override.
+
+It answers "not supported", unless it is only another form of some function.
+"""
 
 import re
 from collections.abc import Iterator
 
 import simulated_blas
 from exports import every_export
-
-from cublas_safe._contracts.model import Value
-from cublas_safe._contracts.routine import Routine
-from cublas_safe._contracts.table import ROUTINES
+from simulated_forms import forms
 
 _NOT_SUPPORTED = {
     "cublas": 15,
@@ -19,48 +19,27 @@ _NOT_SUPPORTED = {
     "cu|__cuda": 801,
 }
 """By the start of a name. The first that matches counts, and with none it is not simulated."""
-_PER_THREAD = ("_ptsz", "_ptds")
-_PRELUDE = """#define EXPORT __attribute__((weak, visibility("default"))) int
-int sim_unsupported(const char *what, const char *reason, int status);
-int sim_runtime_status(int status);
+_PRELUDE = """int sim_unsupported(const char *what, const char *reason, int status);
+int sim_runtime_status(int status), sim_bind_context(void);
 """
 
 
-def _stub(name: str) -> str:
-    statuses = [code for start, code in _NOT_SUPPORTED.items() if re.match(start, name)]
-    if not statuses:
-        return ""
-    answer = f'sim_unsupported("{name}", 0, {statuses[0]})'
-    if re.match("(__)?cuda", name):
-        answer = f"sim_runtime_status({answer})"
-    return f"EXPORT {name}(void) {{ return {answer}; }}\n"
-
-
-def _is_per_thread(routine: Routine) -> bool:
-    """Those that take a structure by value are left out, as each argument travels as a word."""
-    by_value = (x.startswith("struct") and not x.endswith("*") for x in routine.parameters.values())
-    return routine.name.endswith(_PER_THREAD) and not any(by_value)
-
-
-def _per_thread(routine: Routine) -> str:
-    """It is the plain form, where a null stream is the thread's own, which has the number 2."""
-    arguments = routine.family.arguments
-    declared = ", ".join(f"long {name}" for name in arguments)
-    passed = (
-        f"{name} ? {name} : 2" if isinstance(x, Value) and x.role == "stream" else name
-        for name, x in arguments.items()
-    )
-    plain = routine.name.rpartition("_")[0]
-    return f"""EXPORT {routine.name}({declared}) {{
-    int (*plain)({declared}) = (void *){plain};
-    return plain({", ".join(passed)});
-}}
-"""
+def _refusals() -> Iterator[tuple[str, str]]:
+    for name in sorted({*every_export()} - simulated_blas.names()):
+        if statuses := [code for start, code in _NOT_SUPPORTED.items() if re.match(start, name)]:
+            answer = f'sim_unsupported("{name}", 0, {statuses[0]})'
+            yield name, f"sim_runtime_status({answer})" if re.match("(__)?cuda", name) else answer
 
 
 def source() -> Iterator[str]:
-    per_thread = {name: routine for name, routine in ROUTINES.items() if _is_per_thread(routine)}
-    defined = simulated_blas.names() | per_thread.keys()
+    functions = {name: ("long unused", status) for name, status in _refusals()}
+    for name, parameters, status in forms():
+        functions[name] = ", ".join(f"long {x}" for x in parameters), status
     yield _PRELUDE
-    yield from (_stub(name) for name in every_export() if name not in defined)
-    yield from map(_per_thread, per_thread.values())
+    for name, (declared, _) in functions.items():
+        yield f"__attribute__((weak)) int {name}({declared});\n"
+    for name, (declared, status) in functions.items():
+        yield f"int {name}({declared}) {{ return {status}; }}\n"
+    yield "const struct { const char *name; void *address; } sim_driver_functions[] = {\n"
+    yield from (f'    {{"{x}", (void *){x}}},\n' for x in functions if re.match("cu[A-Z]", x))
+    yield "    {0}};\n"

@@ -4,9 +4,7 @@
 /* The runtime itself rejects an unknown kind. */
 static int side_of(int64_t kind, bool writes) {
     if (kind < 0 || kind >= cudaMemcpyDefault) return CS_ANYWHERE;
-    bool on_host =
-        kind == cudaMemcpyHostToHost || kind == (writes ? cudaMemcpyDeviceToHost : cudaMemcpyHostToDevice);
-    return on_host ? CS_ON_HOST : CS_ON_DEVICE;
+    return cs_is_host_end(kind, writes) ? CS_ON_HOST : CS_ON_DEVICE;
 }
 
 void cs_read_runtime_copy_2d(cs_call *call, const cs_runtime_copy_2d_arguments *at) {

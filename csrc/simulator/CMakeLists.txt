@@ -1,6 +1,5 @@
 # One library holds the whole simulator. Empty stubs carry NVIDIA's SONAMEs and depend on it, so
 # the loader resolves any of those names, and any symbol version, to the simulator's functions.
-find_package(Threads REQUIRED)
 set(destination cublas_safe/_native/simulator)
 
 set(generated simulated_blas.c simulated_solvers.c simulator_stubs.c)
@@ -12,14 +11,17 @@ list(REMOVE_ITEM sources ${CMAKE_CURRENT_SOURCE_DIR}/stub.c)
 add_library(simulator SHARED ${generated} ${sources})
 target_include_directories(simulator PRIVATE . ${CSRC})
 set_target_properties(simulator PROPERTIES
-  OUTPUT_NAME cublas_safe_simulator C_STANDARD 11 C_EXTENSIONS ON C_VISIBILITY_PRESET hidden)
+  OUTPUT_NAME cublas_safe_simulator C_STANDARD 11 C_EXTENSIONS ON)
 target_compile_definitions(simulator PRIVATE _GNU_SOURCE)
-target_compile_options(simulator PRIVATE -Wall -Wextra)
+# NVIDIA chose the parameters, and a simulator has no use for many of them.
+target_compile_options(simulator PRIVATE -Wno-unused-parameter)
+target_link_options(simulator PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/private.map)
 target_link_libraries(simulator PRIVATE Threads::Threads m ${CMAKE_DL_LIBS})
 # Interception rewrites .dynsym. -Bsymbolic binds the simulator's calls to itself at link time, so
 # that, as in NVIDIA's libraries, they bypass the thunks. Its fork handlers forbid unloading.
 target_link_options(simulator PRIVATE LINKER:-Bsymbolic LINKER:-z,nodelete)
-set_source_files_properties(arithmetic.c PROPERTIES COMPILE_OPTIONS -O3)
+# Its loops are the only hot ones, and only a hidden function may be inlined into them.
+set_source_files_properties(arithmetic.c PROPERTIES COMPILE_OPTIONS "-O3;-fvisibility=hidden")
 install(TARGETS simulator LIBRARY DESTINATION ${destination})
 
 foreach(soname

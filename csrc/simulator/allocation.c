@@ -99,14 +99,6 @@ struct sim_allocation *sim_allocate(CUcontext context, enum sim_memory kind, siz
         .address = address, .bytes = bytes, .data = data, .kind = kind, .context = context});
 }
 
-struct sim_allocation *sim_register(CUcontext context, void *address, size_t bytes) {
-    return sim_insert((struct sim_allocation){.address = (uintptr_t)address,
-                                              .bytes = bytes,
-                                              .data = address,
-                                              .kind = SIM_REGISTERED,
-                                              .context = context});
-}
-
 void sim_release(struct sim_allocation *allocation) {
     tdelete(allocation, &tree, compare_spans);
     LIST_REMOVE(allocation, link);

@@ -43,32 +43,31 @@ static uint16_t narrow(double value, int fraction_bits) {
     return sign | (((exponent + bias - 1) << fraction_bits) + significand);
 }
 
+/* A real number is the first half of a complex one. */
 union element {
     uint16_t bits;
-    float floats[2];
-    double doubles[2];
+    float complex single;
+    double complex wide;
 };
 
-struct sim_number sim_load(const void *address, cudaDataType type) {
-    union element element = {.doubles = {0, 0}};
+double complex sim_load(const void *address, cudaDataType type) {
+    union element element = {.wide = 0};
     memcpy(&element, address, sim_type_bytes(type));
-    switch (type) {
-    case CUDA_R_16F: return (struct sim_number){widen(element.bits, HALF_FRACTION_BITS), 0};
-    case CUDA_R_16BF: return (struct sim_number){widen(element.bits, BFLOAT_FRACTION_BITS), 0};
-    case CUDA_R_32F:
-    case CUDA_C_32F: return (struct sim_number){element.floats[0], element.floats[1]};
-    default: return (struct sim_number){element.doubles[0], element.doubles[1]};
+    switch (cs_real_type(type)) {
+    case CUDA_R_16F: return widen(element.bits, HALF_FRACTION_BITS);
+    case CUDA_R_16BF: return widen(element.bits, BFLOAT_FRACTION_BITS);
+    case CUDA_R_32F: return element.single;
+    default: return element.wide;
     }
 }
 
-void sim_store(void *address, cudaDataType type, struct sim_number x) {
+void sim_store(void *address, cudaDataType type, double complex x) {
     union element element;
-    switch (type) {
-    case CUDA_R_16F: element.bits = narrow(x.real, HALF_FRACTION_BITS); break;
-    case CUDA_R_16BF: element.bits = narrow(x.real, BFLOAT_FRACTION_BITS); break;
-    case CUDA_R_32F:
-    case CUDA_C_32F: element = (union element){.floats = {x.real, x.imag}}; break;
-    default: element = (union element){.doubles = {x.real, x.imag}};
+    switch (cs_real_type(type)) {
+    case CUDA_R_16F: element.bits = narrow(creal(x), HALF_FRACTION_BITS); break;
+    case CUDA_R_16BF: element.bits = narrow(creal(x), BFLOAT_FRACTION_BITS); break;
+    case CUDA_R_32F: element.single = x; break;
+    default: element.wide = x;
     }
     memcpy(address, &element, sim_type_bytes(type));
 }
@@ -91,9 +90,9 @@ static void pack(struct tile *tile, const struct sim_matrix *matrix, char *data,
                  int64_t column) {
     for (int j = 0; j < tile->columns; j++)
         for (int i = 0; i < tile->rows; i++) {
-            struct sim_number x = sim_load(element_at(matrix, data, row + i, column + j), matrix->type);
-            tile->real[j][i] = x.real;
-            tile->imag[j][i] = matrix->conjugated ? -x.imag : x.imag;
+            double complex x = sim_load(element_at(matrix, data, row + i, column + j), matrix->type);
+            tile->real[j][i] = creal(x);
+            tile->imag[j][i] = matrix->conjugated ? -cimag(x) : cimag(x);
         }
 }
 
@@ -121,12 +120,9 @@ static void sum_products(const struct sim_gemm *gemm, char *const data[], int64_
     }
 }
 
-static void add_scaled(struct sim_number *total, struct sim_number scale, struct sim_number x) {
-    total->real += scale.real * x.real;
-    total->imag += scale.real * x.imag;
-    if (scale.imag == 0) return; /* keeps an infinite real operand from turning into NaN */
-    total->real -= scale.imag * x.imag;
-    total->imag += scale.imag * x.real;
+/* A real scale keeps an infinite operand from turning into NaN. */
+static double complex scaled(double complex scale, double complex x) {
+    return cimag(scale) == 0 ? creal(scale) * x : scale * x;
 }
 
 static void compute_tile(const struct sim_gemm *gemm, char *const data[], int64_t row, int64_t column) {
@@ -138,11 +134,11 @@ static void compute_tile(const struct sim_gemm *gemm, char *const data[], int64_
     if (data[SIM_A]) sum_products(gemm, data, row, column);
     for (int j = 0; j < sum.columns; j++)
         for (int i = 0; i < sum.rows; i++) {
-            struct sim_number x = {0, 0};
-            if (data[SIM_A]) add_scaled(&x, gemm->alpha, (struct sim_number){sum.real[j][i], sum.imag[j][i]});
+            double complex x = 0, product = sum.real[j][i];
+            __imag__ product = sum.imag[j][i];
+            if (data[SIM_A]) x += scaled(gemm->alpha, product);
             if (data[SIM_C])
-                add_scaled(&x, gemm->beta,
-                           sim_load(element_at(c, data[SIM_C], row + i, column + j), c->type));
+                x += scaled(gemm->beta, sim_load(element_at(c, data[SIM_C], row + i, column + j), c->type));
             sim_store(element_at(d, data[SIM_D], row + i, column + j), d->type, x);
         }
 }

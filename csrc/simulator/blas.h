@@ -2,6 +2,8 @@
 #ifndef SIM_BLAS_H
 #define SIM_BLAS_H
 
+#include <complex.h>
+
 #include "simulator.h"
 
 #define SIM_WORKSPACE_ALIGNMENT 256
@@ -11,10 +13,6 @@ struct cublasContext {
     cublasPointerMode_t pointer_mode;
     cublasMath_t math_mode;
     int atomics_mode, processors;
-};
-
-struct sim_number {
-    double real, imag;
 };
 
 /* Column-major as stored; a row-major matrix is described as its transpose. */
@@ -35,7 +33,7 @@ struct sim_gemm {
     cublasComputeType_t compute;
     bool through_lt, device_scalars;
     const void *alpha_address, *beta_address;
-    struct sim_number alpha, beta;
+    double complex alpha, beta;
     const void *workspace;
     size_t workspace_bytes;
 };
@@ -51,13 +49,14 @@ cublasStatus_t sim_legacy_status(cublasStatus_t status); /* kept for cublasGetEr
 cublasStatus_t sim_set_operation(struct sim_matrix *matrix, cublasOperation_t operation);
 cudaDataType sim_scale_type(const struct sim_gemm *gemm); /* negative if the types do not mix */
 cublasStatus_t sim_check_gemm(const struct sim_gemm *gemm);
-cublasStatus_t sim_launch_gemm(struct sim_gemm *gemm, bool through_lt, CUstream stream);
+cublasStatus_t sim_launch_gemm(struct sim_gemm *gemm, CUstream stream);
+cublasStatus_t sim_gemm(cublasHandle_t handle, int transa, int transb, struct sim_gemm gemm);
 
 /* arithmetic.c */
 size_t sim_type_bytes(cudaDataType type); /* zero for a type that is not simulated */
 bool sim_is_complex(cudaDataType type);
-struct sim_number sim_load(const void *address, cudaDataType type);
-void sim_store(void *address, cudaDataType type, struct sim_number x);
+double complex sim_load(const void *address, cudaDataType type);
+void sim_store(void *address, cudaDataType type, double complex x);
 /* One member of the batch. An operand with null data is left out of the sum. */
 void sim_multiply(const struct sim_gemm *gemm, char *const data[SIM_OPERANDS]);
 

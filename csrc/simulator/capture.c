@@ -147,6 +147,8 @@ CUresult cuStreamBeginCapture_v2(CUstream handle, CUstreamCaptureMode mode) {
     return sim_join_capture(stream, capture->id);
 }
 
+CUresult cuStreamBeginCapture(CUstream stream) { return cuStreamBeginCapture_v2(stream, 0); }
+
 static void drop(struct recording *recording) {
     if (--recording->references) return;
     for (struct node *node = STAILQ_FIRST(&recording->nodes), *next; node; node = next) {
@@ -184,10 +186,13 @@ CUresult cuStreamEndCapture(CUstream handle, CUgraph *graph) {
 }
 
 CUresult cuGraphInstantiateWithFlags(CUgraphExec *executable, CUgraph graph, unsigned long long flags) {
-    (void)flags;
     SIM_ENTER;
     SIM_ARGUMENT(executable && sim_handle_live(SIM_GRAPH, graph));
     return share(SIM_GRAPH_EXEC, graph->recording, executable);
+}
+
+CUresult cuGraphInstantiate(CUgraphExec *executable, CUgraph graph) {
+    return cuGraphInstantiateWithFlags(executable, graph, 0);
 }
 
 CUresult cuGraphLaunch(CUgraphExec executable, CUstream handle) {

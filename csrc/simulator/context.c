@@ -31,7 +31,7 @@ CUresult sim_usable_context(CUcontext context) {
     return context->fault;
 }
 
-SIM_EXPORT void cublas_safe_sim_inject_fault(int error) {
+void cublas_safe_sim_inject_fault(int error) {
     SIM_LOCK;
     (depth ? sim_current_context() : &contexts[0])->fault = error;
 }
@@ -104,7 +104,13 @@ CUresult cuCtxCreate_v3(CUcontext *context, void *affinities, int count, unsigne
     return cuCtxCreate_v2(context, flags, device);
 }
 
-CUresult cuCtxCreate_v4(CUcontext *context, const struct sim_context_options *options, unsigned flags,
+struct context_options {
+    void *affinities;
+    int count;
+    void *graphics;
+};
+
+CUresult cuCtxCreate_v4(CUcontext *context, const struct context_options *options, unsigned flags,
                         CUdevice device) {
     if (!options) return cuCtxCreate_v2(context, flags, device);
     SIM_SUPPORTS(!options->graphics, "sharing with graphics", CUDA_ERROR_NOT_SUPPORTED);

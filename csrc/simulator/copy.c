@@ -14,7 +14,6 @@ char *sim_locate_rows(struct sim_copy_end end, size_t width, size_t height, enum
 }
 
 static CUresult run_copy(CUcontext context, const void *arguments) {
-    (void)context;
     const struct copy *copy = arguments;
     char *dst = sim_locate_rows(copy->dst, copy->width, copy->height, SIM_WRITE);
     char *src = sim_locate_rows(copy->src, copy->width, copy->height, SIM_READ);
@@ -44,24 +43,24 @@ CUresult sim_copy(uintptr_t dst, CUmemorytype dst_side, uintptr_t src, CUmemoryt
                          bytes, 1, stream);
 }
 
-#define DEFINE_COPY(name, async_name, Dst, dst_side, Src, src_side) \
-    CUresult async_name(Dst dst, Src src, size_t bytes, CUstream stream) { \
-        return sim_copy((uintptr_t)dst, CU_MEMORYTYPE_##dst_side, (uintptr_t)src, CU_MEMORYTYPE_##src_side, \
-                        bytes, stream); \
-    } \
-    CUresult name(Dst dst, Src src, size_t bytes) { return async_name(dst, src, bytes, NULL); }
+CUresult cuMemcpyAsync(CUdeviceptr dst, CUdeviceptr src, size_t bytes, CUstream stream) {
+    return sim_copy(dst, CU_MEMORYTYPE_UNIFIED, src, CU_MEMORYTYPE_UNIFIED, bytes, stream);
+}
 
-DEFINE_COPY(cuMemcpy, cuMemcpyAsync, CUdeviceptr, UNIFIED, CUdeviceptr, UNIFIED)
-DEFINE_COPY(cuMemcpyHtoD_v2, cuMemcpyHtoDAsync_v2, CUdeviceptr, DEVICE, const void *, HOST)
-DEFINE_COPY(cuMemcpyDtoH_v2, cuMemcpyDtoHAsync_v2, void *, HOST, CUdeviceptr, DEVICE)
-DEFINE_COPY(cuMemcpyDtoD_v2, cuMemcpyDtoDAsync_v2, CUdeviceptr, DEVICE, CUdeviceptr, DEVICE)
+CUresult cuMemcpyHtoDAsync_v2(CUdeviceptr dst, uintptr_t src, size_t bytes, CUstream stream) {
+    return sim_copy(dst, CU_MEMORYTYPE_DEVICE, src, CU_MEMORYTYPE_HOST, bytes, stream);
+}
+
+CUresult cuMemcpyDtoHAsync_v2(uintptr_t dst, CUdeviceptr src, size_t bytes, CUstream stream) {
+    return sim_copy(dst, CU_MEMORYTYPE_HOST, src, CU_MEMORYTYPE_DEVICE, bytes, stream);
+}
+
+CUresult cuMemcpyDtoDAsync_v2(CUdeviceptr dst, CUdeviceptr src, size_t bytes, CUstream stream) {
+    return sim_copy(dst, CU_MEMORYTYPE_DEVICE, src, CU_MEMORYTYPE_DEVICE, bytes, stream);
+}
 
 CUresult cuMemcpyPeerAsync(CUdeviceptr dst, CUcontext to, CUdeviceptr src, CUcontext from, size_t bytes,
                            CUstream stream) {
     SIM_REQUIRE(to && from, CUDA_ERROR_INVALID_CONTEXT);
     return cuMemcpyDtoDAsync_v2(dst, src, bytes, stream);
-}
-
-CUresult cuMemcpyPeer(CUdeviceptr dst, CUcontext to, CUdeviceptr src, CUcontext from, size_t bytes) {
-    return cuMemcpyPeerAsync(dst, to, src, from, bytes, NULL);
 }

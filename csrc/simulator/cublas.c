@@ -1,6 +1,7 @@
 /* cuBLAS handles and their settings, and the legacy API's hidden handle. */
-#include "core/arithmetic.h"
 #include "blas.h"
+
+CS_CUBLAS_FUNCTIONS(SIM_DECLARE)
 
 cublasStatus_t sim_check_handle(cublasHandle_t handle) {
     SIM_REQUIRE(handle, CUBLAS_STATUS_NOT_INITIALIZED);
@@ -29,20 +30,20 @@ cublasStatus_t cublasCreate_v2(cublasHandle_t *handle) {
     return CUBLAS_STATUS_SUCCESS;
 }
 
-SIM_EXPORT cublasStatus_t cublasDestroy_v2(cublasHandle_t handle) {
+cublasStatus_t cublasDestroy_v2(cublasHandle_t handle) {
     ENTER(handle);
     sim_handle_delete(SIM_BLAS, handle);
     return CUBLAS_STATUS_SUCCESS;
 }
 
 #define DEFINE_SETTING(getter, setter, Type, field, valid) \
-    SIM_EXPORT cublasStatus_t getter(cublasHandle_t handle, Type *value) { \
+    cublasStatus_t getter(cublasHandle_t handle, Type *value) { \
         ENTER(handle); \
         SIM_BLAS_ARGUMENT(value); \
         *value = handle->field; \
         return CUBLAS_STATUS_SUCCESS; \
     } \
-    SIM_EXPORT cublasStatus_t setter(cublasHandle_t handle, Type value) { \
+    cublasStatus_t setter(cublasHandle_t handle, Type value) { \
         ENTER(handle); \
         SIM_BLAS_ARGUMENT(valid); \
         handle->field = value; \
@@ -61,7 +62,6 @@ DEFINE_SETTING(cublasGetSmCountTarget, cublasSetSmCountTarget, int, processors, 
 
 /* The plain GEMMs here need no scratch memory, so the workspace is only checked. */
 cublasStatus_t cublasSetWorkspace_v2(cublasHandle_t handle, void *workspace, size_t bytes) {
-    (void)bytes;
     ENTER(handle);
     SIM_BLAS_ARGUMENT((uintptr_t)workspace % SIM_WORKSPACE_ALIGNMENT == 0);
     return CUBLAS_STATUS_SUCCESS;
@@ -84,37 +84,37 @@ int sim_legacy_option(char letter, const char *allowed) {
     return letter && strchr(allowed, cs_upper(letter)) ? cs_letter(letter) : -1;
 }
 
-SIM_EXPORT cublasStatus_t cublasGetError(void) {
+cublasStatus_t cublasGetError(void) {
     cublasStatus_t error = legacy_error;
     legacy_error = CUBLAS_STATUS_SUCCESS;
     return error;
 }
 
-SIM_EXPORT cublasStatus_t cublasInit(void) {
+cublasStatus_t cublasInit(void) {
     cublasHandle_t handle;
     return sim_legacy_handle(&handle);
 }
 
-SIM_EXPORT cublasStatus_t cublasSetKernelStream(CUstream stream) {
+cublasStatus_t cublasSetKernelStream(CUstream stream) {
     cublasHandle_t handle;
     SIM_TRY(sim_legacy_handle(&handle));
     return cublasSetStream_v2(handle, stream);
 }
 
-SIM_EXPORT cublasStatus_t cublasShutdown(void) {
+cublasStatus_t cublasShutdown(void) {
     SIM_LOCK;
     cublasStatus_t status = cublasDestroy_v2(legacy_handle);
     legacy_handle = NULL;
     return status;
 }
 
-SIM_EXPORT cublasStatus_t cublasAlloc(int count, int item, void **address) {
+cublasStatus_t cublasAlloc(int count, int item, void **address) {
     SIM_BLAS_ARGUMENT(count > 0 && item > 0 && address);
     SIM_REQUIRE(!sim_bind_context(), CUBLAS_STATUS_NOT_INITIALIZED);
     SIM_REQUIRE(!cuMemAlloc_v2((CUdeviceptr *)address, (size_t)count * item), CUBLAS_STATUS_ALLOC_FAILED);
     return CUBLAS_STATUS_SUCCESS;
 }
 
-SIM_EXPORT cublasStatus_t cublasFree(void *address) {
+cublasStatus_t cublasFree(void *address) {
     return cuMemFree_v2((uintptr_t)address) ? CUBLAS_STATUS_INTERNAL_ERROR : CUBLAS_STATUS_SUCCESS;
 }

@@ -18,21 +18,13 @@ static cublasStatus_t transfer(bool to_device, int64_t rows, int64_t columns, in
 
 /* A vector is a matrix of one row, whose leading dimension is the increment. */
 #define DEFINE_TRANSFERS(verb, to_device, suffix, Int) \
-    SIM_EXPORT cublasStatus_t cublas##verb##MatrixAsync##suffix( \
-        Int rows, Int columns, Int item, const void *A, Int lda, void *B, Int ldb, CUstream stream) { \
+    cublasStatus_t cublas##verb##MatrixAsync##suffix(Int rows, Int columns, Int item, const void *A, \
+                                                     Int lda, void *B, Int ldb, CUstream stream) { \
         return transfer(to_device, rows, columns, item, A, lda, B, ldb, stream); \
     } \
-    SIM_EXPORT cublasStatus_t cublas##verb##Matrix##suffix(Int rows, Int columns, Int item, const void *A, \
-                                                           Int lda, void *B, Int ldb) { \
-        return transfer(to_device, rows, columns, item, A, lda, B, ldb, NULL); \
-    } \
-    SIM_EXPORT cublasStatus_t cublas##verb##VectorAsync##suffix(Int n, Int item, const void *x, Int incx, \
-                                                                void *y, Int incy, CUstream stream) { \
+    cublasStatus_t cublas##verb##VectorAsync##suffix(Int n, Int item, const void *x, Int incx, void *y, \
+                                                     Int incy, CUstream stream) { \
         return transfer(to_device, 1, n, item, x, incx, y, incy, stream); \
-    } \
-    SIM_EXPORT cublasStatus_t cublas##verb##Vector##suffix(Int n, Int item, const void *x, Int incx, \
-                                                           void *y, Int incy) { \
-        return transfer(to_device, 1, n, item, x, incx, y, incy, NULL); \
     }
 
 DEFINE_TRANSFERS(Set, true, , int)

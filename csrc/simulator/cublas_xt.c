@@ -1,18 +1,18 @@
 /* cublasXt's handles. Its products answer "not supported". */
 #include "simulator.h"
 
-SIM_EXPORT int cublasXtCreate(void **made) {
+int cublasXtCreate(void **made) {
     SIM_LOCK;
     SIM_BLAS_ARGUMENT(made);
     return (*made = sim_handle_new(SIM_XT, 1)) ? 0 : CUBLAS_STATUS_ALLOC_FAILED;
 }
 
-SIM_EXPORT int cublasXtDestroy(void *handle) {
+int cublasXtDestroy(void *handle) {
     SIM_LOCK;
     return sim_handle_delete(SIM_XT, handle) ? 0 : CUBLAS_STATUS_NOT_INITIALIZED;
 }
 
-SIM_EXPORT int cublasXtDeviceSelect(void *handle, int count, const int *devices) {
+int cublasXtDeviceSelect(void *handle, int count, const int *devices) {
     SIM_LOCK;
     SIM_REQUIRE(sim_handle_live(SIM_XT, handle), CUBLAS_STATUS_NOT_INITIALIZED);
     SIM_BLAS_ARGUMENT(count > 0 && devices);

@@ -1,9 +1,8 @@
 /* cuFFT on one GPU, in single and double precision. A transform is the plain sum, so only small
  * ones are quick. Callbacks are accepted and never run. */
-#include <complex.h>
 #include <math.h>
 
-#include "simulator.h"
+#include "blas.h"
 
 enum {
     SUCCESS,
@@ -17,7 +16,7 @@ enum {
     NOT_SUPPORTED = 16
 };
 enum { R2C = 0x2a, C2R = 0x2c, C2C = 0x29, D2Z = 0x6a, Z2D = 0x6c, Z2Z = 0x69 };
-enum { VERSION = 12000, MOST_PLANS = 1024, FORWARD = -1, INVERSE = 1 };
+enum { MOST_PLANS = 1024, FORWARD = -1, INVERSE = 1 };
 
 struct end {
     bool is_real;
@@ -38,10 +37,8 @@ static struct plan {
     SIM_REQUIRE(number > 0 && number < MOST_PLANS && plans[number].live, INVALID_PLAN); \
     struct plan *plan __attribute__((unused)) = &plans[number]
 
-SIM_EXPORT int cufftGetVersion(int *version) { return *version = VERSION, SUCCESS; }
-
 /* A destroyed plan's number is given out again. */
-SIM_EXPORT int cufftCreate(int *made) {
+int cufftCreate(int *made) {
     SIM_LOCK;
     SIM_REQUIRE(made, INVALID_VALUE);
     int number = 1;
@@ -52,7 +49,7 @@ SIM_EXPORT int cufftCreate(int *made) {
 }
 
 #define SETTER(name, change, ...) \
-    SIM_EXPORT int cufft##name(int number, ##__VA_ARGS__) { \
+    int cufft##name(int number, ##__VA_ARGS__) { \
         ENTER(number); \
         change; \
         return SUCCESS; \
@@ -70,9 +67,9 @@ SETTER(XtSetGPUs, )
 
 typedef long long wide;
 
-SIM_EXPORT int cufftMakePlanMany64(int number, int rank, const wide *n, const wide *inembed, wide istride,
-                                   wide idist, const wide *onembed, wide ostride, wide odist, int type,
-                                   wide batch, size_t *work_size) {
+int cufftMakePlanMany64(int number, int rank, const wide *n, const wide *inembed, wide istride, wide idist,
+                        const wide *onembed, wide ostride, wide odist, int type, wide batch,
+                        size_t *work_size) {
     ENTER(number);
     SIM_REQUIRE(!plan->made, INVALID_PLAN);
     SIM_REQUIRE(rank >= 1 && rank <= 3 && n && batch > 0, INVALID_SIZE);
@@ -96,9 +93,9 @@ SIM_EXPORT int cufftMakePlanMany64(int number, int rank, const wide *n, const wi
     return SUCCESS;
 }
 
-SIM_EXPORT int cufftXtMakePlanMany(int number, int rank, const wide *n, const wide *inembed, wide istride,
-                                   wide idist, int takes, const wide *onembed, wide ostride, wide odist,
-                                   int gives, wide batch, size_t *work_size, int computes) {
+int cufftXtMakePlanMany(int number, int rank, const wide *n, const wide *inembed, wide istride, wide idist,
+                        int takes, const wide *onembed, wide ostride, wide odist, int gives, wide batch,
+                        size_t *work_size, int computes) {
     SIM_SUPPORTS(computes == CUDA_C_32F || computes == CUDA_C_64F, "half precision", NOT_SUPPORTED);
     int type = (takes != computes   ? R2C
                 : gives != computes ? C2R
@@ -113,25 +110,23 @@ static const wide *widened(const int *sizes, int rank, wide into[3]) {
     return sizes ? into : NULL;
 }
 
-SIM_EXPORT int cufftMakePlanMany(int number, int rank, const int *n, const int *inembed, int istride,
-                                 int idist, const int *onembed, int ostride, int odist, int type, int batch,
-                                 size_t *work_size) {
+int cufftMakePlanMany(int number, int rank, const int *n, const int *inembed, int istride, int idist,
+                      const int *onembed, int ostride, int odist, int type, int batch, size_t *work_size) {
     wide sizes[3][3];
     return cufftMakePlanMany64(number, rank, widened(n, rank, sizes[0]), widened(inembed, rank, sizes[1]),
                                istride, idist, widened(onembed, rank, sizes[2]), ostride, odist, type, batch,
                                work_size);
 }
 
-SIM_EXPORT int cufftPlanMany(int *made, int rank, const int *n, const int *inembed, int istride, int idist,
-                             const int *onembed, int ostride, int odist, int type, int batch) {
+int cufftPlanMany(int *made, int rank, const int *n, const int *inembed, int istride, int idist,
+                  const int *onembed, int ostride, int odist, int type, int batch) {
     SIM_TRY(cufftCreate(made));
     return cufftMakePlanMany(*made, rank, n, inembed, istride, idist, onembed, ostride, odist, type, batch,
                              NULL);
 }
 
-SIM_EXPORT int cufftEstimateMany(int rank, const int *n, const int *inembed, int istride, int idist,
-                                 const int *onembed, int ostride, int odist, int type, int batch,
-                                 size_t *work_size) {
+int cufftEstimateMany(int rank, const int *n, const int *inembed, int istride, int idist, const int *onembed,
+                      int ostride, int odist, int type, int batch, size_t *work_size) {
     int trial;
     SIM_TRY(cufftCreate(&trial));
     int status = cufftMakePlanMany(trial, rank, n, inembed, istride, idist, onembed, ostride, odist, type,
@@ -142,18 +137,18 @@ SIM_EXPORT int cufftEstimateMany(int rank, const int *n, const int *inembed, int
 
 #define LIST(...) __VA_ARGS__
 #define PACKED(rank, parameters, sizes, batch) \
-    SIM_EXPORT int cufftMakePlan##rank##d(int number, LIST parameters, size_t *work_size) { \
+    int cufftMakePlan##rank##d(int number, LIST parameters, size_t *work_size) { \
         return cufftMakePlanMany(number, rank, (int[]){LIST sizes}, NULL, 0, 0, NULL, 0, 0, type, batch, \
                                  work_size); \
     } \
-    SIM_EXPORT int cufftEstimate##rank##d(LIST parameters, size_t *work_size) { \
+    int cufftEstimate##rank##d(LIST parameters, size_t *work_size) { \
         return cufftEstimateMany(rank, (int[]){LIST sizes}, NULL, 0, 0, NULL, 0, 0, type, batch, work_size); \
     } \
-    SIM_EXPORT int cufftGetSize##rank##d(int number, LIST parameters, size_t *work_size) { \
+    int cufftGetSize##rank##d(int number, LIST parameters, size_t *work_size) { \
         ENTER(number); \
         return cufftEstimateMany(rank, (int[]){LIST sizes}, NULL, 0, 0, NULL, 0, 0, type, batch, work_size); \
     } \
-    SIM_EXPORT int cufftPlan##rank##d(int *made, LIST parameters) { \
+    int cufftPlan##rank##d(int *made, LIST parameters) { \
         return cufftPlanMany(made, rank, (int[]){LIST sizes}, NULL, 0, 0, NULL, 0, 0, type, batch); \
     }
 
@@ -186,19 +181,17 @@ static wide place(const struct request *request, int which, wide batch, wide x, 
 static CUresult move(CUcontext context, const struct request *request, int which, double complex *all) {
     const struct plan *plan = &request->plan;
     const wide *n = plan->n, length = stored_length(plan, which);
-    size_t parts = plan->ends[which].is_real ? 1 : 2, size = parts * (plan->is_double ? 8 : 4);
+    cudaDataType type = plan->is_double ? CUDA_C_64F : CUDA_C_32F;
+    if (plan->ends[which].is_real) type = cs_real_type(type);
+    size_t size = sim_type_bytes(type);
     for (wide row = 0; row < plan->batch * n[0] * n[1]; row++)
         for (wide z = 0; z < length; z++) {
             wide at = place(request, which, row / n[1] / n[0], row / n[1] % n[0], row % n[1], z);
             char *element = sim_kernel_span(context, request->addresses[which] + (size_t)at * size, size,
                                             which ? SIM_WRITE : SIM_READ);
             SIM_REQUIRE(element, CUDA_ERROR_ILLEGAL_ADDRESS);
-            double *number = (double *)&all[row * n[2] + z];
-            for (size_t i = 0; i < parts; i++) {
-                if (!which) number[i] = plan->is_double ? ((double *)element)[i] : ((float *)element)[i];
-                else if (plan->is_double) ((double *)element)[i] = number[i];
-                else ((float *)element)[i] = (float)number[i];
-            }
+            if (which) sim_store(element, type, all[row * n[2] + z]);
+            else all[row * n[2] + z] = sim_load(element, type);
         }
     return CUDA_SUCCESS;
 }
@@ -245,7 +238,7 @@ static CUresult run(CUcontext context, const void *arguments) {
     return status;
 }
 
-SIM_EXPORT int cufftXtExec(int number, uintptr_t input, uintptr_t output, int direction) {
+int cufftXtExec(int number, uintptr_t input, uintptr_t output, int direction) {
     static const struct sim_work work = {"transform", run, NULL, sizeof(struct request)};
     ENTER(number);
     SIM_REQUIRE(plan->made, INVALID_PLAN);
@@ -260,7 +253,7 @@ SIM_EXPORT int cufftXtExec(int number, uintptr_t input, uintptr_t output, int di
 
 /* A routine runs a plan of any kind, unless that is a real transform in the other direction. */
 #define EXECUTOR(kind, direction, ...) \
-    SIM_EXPORT int cufftExec##kind(int number, uintptr_t input, uintptr_t output, ##__VA_ARGS__) { \
+    int cufftExec##kind(int number, uintptr_t input, uintptr_t output, ##__VA_ARGS__) { \
         ENTER(number); \
         SIM_REQUIRE(!plan->ends[direction == FORWARD].is_real, INVALID_VALUE); \
         return cufftXtExec(number, input, output, direction); \

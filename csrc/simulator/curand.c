@@ -4,8 +4,6 @@
 
 #include "simulator.h"
 
-#define VERSION 10400
-
 enum {
     SUCCESS,
     NOT_INITIALIZED = 101,
@@ -62,11 +60,9 @@ static int create(struct generator **made, int type, bool on_host) {
     return SUCCESS;
 }
 
-SIM_EXPORT int curandCreateGenerator(struct generator **made, int type) { return create(made, type, false); }
+int curandCreateGenerator(struct generator **made, int type) { return create(made, type, false); }
 
-SIM_EXPORT int curandCreateGeneratorHost(struct generator **made, int type) {
-    return create(made, type, true);
-}
+int curandCreateGeneratorHost(struct generator **made, int type) { return create(made, type, true); }
 
 /* cuRAND reads a destroyed generator's freed memory, and as a rule finds no type that it knows. */
 #define ENTER(generator) \
@@ -74,31 +70,26 @@ SIM_EXPORT int curandCreateGeneratorHost(struct generator **made, int type) {
     SIM_REQUIRE(generator, NOT_INITIALIZED); \
     SIM_REQUIRE(sim_handle_live(SIM_GENERATOR, generator), TYPE_ERROR)
 
-SIM_EXPORT int curandDestroyGenerator(struct generator *generator) {
+int curandDestroyGenerator(struct generator *generator) {
     ENTER(generator);
     sim_handle_delete(SIM_GENERATOR, generator);
     return SUCCESS;
 }
 
-SIM_EXPORT int curandGetVersion(int *version) {
-    *version = VERSION;
-    return SUCCESS;
-}
-
-SIM_EXPORT int curandSetStream(struct generator *generator, CUstream stream) {
+int curandSetStream(struct generator *generator, CUstream stream) {
     ENTER(generator);
     generator->stream = stream;
     return SUCCESS;
 }
 
-SIM_EXPORT int curandSetPseudoRandomGeneratorSeed(struct generator *generator, unsigned long long seed) {
+int curandSetPseudoRandomGeneratorSeed(struct generator *generator, unsigned long long seed) {
     ENTER(generator);
     SIM_REQUIRE(!is_quasi(generator->type), TYPE_ERROR);
     generator->seed = seed;
     return SUCCESS;
 }
 
-SIM_EXPORT int curandSetGeneratorOffset(struct generator *generator, unsigned long long offset) {
+int curandSetGeneratorOffset(struct generator *generator, unsigned long long offset) {
     ENTER(generator);
     SIM_REQUIRE(generator->type != MTGP32 && generator->type != MT19937, TYPE_ERROR);
     generator->place = offset;
@@ -106,7 +97,7 @@ SIM_EXPORT int curandSetGeneratorOffset(struct generator *generator, unsigned lo
 }
 
 /* There is one order here, so the choice is only checked. */
-SIM_EXPORT int curandSetGeneratorOrdering(struct generator *generator, int order) {
+int curandSetGeneratorOrdering(struct generator *generator, int order) {
     ENTER(generator);
     if (is_quasi(generator->type)) return order == ORDER_QUASI ? SUCCESS : OUT_OF_RANGE;
     SIM_REQUIRE(order != ORDER_SEEDED || generator->type == XORWOW, OUT_OF_RANGE);
@@ -114,7 +105,7 @@ SIM_EXPORT int curandSetGeneratorOrdering(struct generator *generator, int order
     return order >= ORDER_BEST && order <= ORDER_DYNAMIC ? SUCCESS : OUT_OF_RANGE;
 }
 
-SIM_EXPORT int curandSetQuasiRandomGeneratorDimensions(struct generator *generator, unsigned dimensions) {
+int curandSetQuasiRandomGeneratorDimensions(struct generator *generator, unsigned dimensions) {
     ENTER(generator);
     SIM_REQUIRE(is_quasi(generator->type), TYPE_ERROR);
     SIM_REQUIRE(dimensions && dimensions <= MOST_DIMENSIONS, OUT_OF_RANGE);
@@ -123,7 +114,7 @@ SIM_EXPORT int curandSetQuasiRandomGeneratorDimensions(struct generator *generat
 }
 
 /* There is no state to prepare. */
-SIM_EXPORT int curandGenerateSeeds(struct generator *generator) {
+int curandGenerateSeeds(struct generator *generator) {
     ENTER(generator);
     return SUCCESS;
 }
@@ -207,8 +198,7 @@ static int generate(struct generator *generator, struct request request) {
 }
 
 #define DEFINE(name, Element, kind, average, spread, ...) \
-    SIM_EXPORT int curandGenerate##name(struct generator *generator, Element *output, \
-                                        size_t count, ##__VA_ARGS__) { \
+    int curandGenerate##name(struct generator *generator, Element *output, size_t count, ##__VA_ARGS__) { \
         return generate(generator, (struct request){.distribution = kind, \
                                                     .output = output, \
                                                     .count = count, \
@@ -226,4 +216,4 @@ DEFINE(NormalDouble, double, NORMAL, mean, deviation, double mean, double deviat
 DEFINE(LogNormal, float, LOG_NORMAL, mean, deviation, float mean, float deviation)
 DEFINE(LogNormalDouble, double, LOG_NORMAL, mean, deviation, double mean, double deviation)
 DEFINE(Poisson, unsigned, POISSON, lambda, 0, double lambda)
-DEFINE(PoissonMethod, unsigned, POISSON, lambda, 0, double lambda, __attribute__((unused)) int method)
+DEFINE(PoissonMethod, unsigned, POISSON, lambda, 0, double lambda, int method)

@@ -2,8 +2,6 @@
  * their rows, and end here: nothing is computed, and the sizes are not cuSOLVER's. */
 #include "simulator.h"
 
-#define VERSION 12004
-
 enum { SUCCESS, NOT_INITIALIZED, ALLOC_FAILED, INVALID_VALUE, NOT_SUPPORTED = 9 };
 
 struct solver {
@@ -14,29 +12,24 @@ struct solver {
     SIM_LOCK; \
     SIM_REQUIRE(sim_handle_live(SIM_SOLVER, handle), NOT_INITIALIZED)
 
-SIM_EXPORT int cusolverGetVersion(int *version) {
-    *version = VERSION;
-    return SUCCESS;
-}
-
-SIM_EXPORT int cusolverDnCreate(struct solver **made) {
+int cusolverDnCreate(struct solver **made) {
     SIM_LOCK;
     SIM_REQUIRE(made && !sim_bind_context(), NOT_INITIALIZED);
     return (*made = sim_handle_new(SIM_SOLVER, sizeof **made)) ? SUCCESS : ALLOC_FAILED;
 }
 
-SIM_EXPORT int cusolverDnDestroy(struct solver *handle) {
+int cusolverDnDestroy(struct solver *handle) {
     SIM_LOCK;
     return sim_handle_delete(SIM_SOLVER, handle) ? SUCCESS : NOT_INITIALIZED;
 }
 
-SIM_EXPORT int cusolverDnSetStream(struct solver *handle, CUstream stream) {
+int cusolverDnSetStream(struct solver *handle, CUstream stream) {
     ENTER(handle);
     handle->stream = stream;
     return SUCCESS;
 }
 
-SIM_EXPORT int cusolverDnGetStream(struct solver *handle, CUstream *stream) {
+int cusolverDnGetStream(struct solver *handle, CUstream *stream) {
     ENTER(handle);
     *stream = handle->stream;
     return SUCCESS;
@@ -66,13 +59,13 @@ static int create_options(void **made) {
 }
 
 #define OPTIONS(create, destroy) \
-    SIM_EXPORT int cusolverDn##create(void **made) { return create_options(made); } \
-    SIM_EXPORT int cusolverDn##destroy(void *options) { \
+    int cusolverDn##create(void **made) { return create_options(made); } \
+    int cusolverDn##destroy(void *options) { \
         SIM_LOCK; \
         return sim_handle_delete(SIM_SOLVER_OPTIONS, options) ? SUCCESS : INVALID_VALUE; \
     }
 #define SETTER(name) \
-    SIM_EXPORT int cusolverDn##name(void *options) { \
+    int cusolverDn##name(void *options) { \
         SIM_LOCK; \
         return sim_handle_live(SIM_SOLVER_OPTIONS, options) ? SUCCESS : INVALID_VALUE; \
     }

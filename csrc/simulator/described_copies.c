@@ -65,15 +65,6 @@ CUresult cuMemcpy3DAsync_v2(const CUDA_MEMCPY3D *c, CUstream stream) {
                         (cudaExtent){c->WidthInBytes, c->Height, c->Depth}, stream);
 }
 
-CUresult cuMemcpy2D_v2(const CUDA_MEMCPY2D *c) { return cuMemcpy2DAsync_v2(c, NULL); }
-CUresult cuMemcpy2DUnaligned_v2(const CUDA_MEMCPY2D *c) { return cuMemcpy2DAsync_v2(c, NULL); }
-CUresult cuMemcpy3D_v2(const CUDA_MEMCPY3D *c) { return cuMemcpy3DAsync_v2(c, NULL); }
-CUresult cuMemcpy3DPeer(const CUDA_MEMCPY3D_PEER *c) { return cuMemcpy3DAsync_v2(c, NULL); }
-
-CUresult cuMemcpy3DPeerAsync(const CUDA_MEMCPY3D_PEER *c, CUstream stream) {
-    return cuMemcpy3DAsync_v2(c, stream);
-}
-
 CUresult cuMemcpyBatchAsync(CUdeviceptr *dsts, CUdeviceptr *srcs, size_t *sizes, size_t count,
                             CUmemcpyAttributes *attributes, size_t *firsts, size_t attribute_count,
                             size_t *failed, CUstream stream) {

@@ -7,7 +7,7 @@
 bool sim_pageable_access;
 const int sim_block_limits[3] = {1024, 1024, 64}, sim_grid_limits[3] = {INT32_MAX, 65535, 65535};
 
-SIM_EXPORT void cublas_safe_sim_set_pageable_access(int on) {
+void cublas_safe_sim_set_pageable_access(int on) {
     SIM_LOCK;
     sim_pageable_access = on;
 }
@@ -75,8 +75,6 @@ CUresult cuDeviceGetUuid_v2(void *uuid, CUdevice device) {
     memcpy(uuid, bytes, sizeof bytes);
     return CUDA_SUCCESS;
 }
-
-CUresult cuDeviceGetUuid(void *uuid, CUdevice device) { return cuDeviceGetUuid_v2(uuid, device); }
 
 CUresult cuDeviceGetPCIBusId(char *text, int size, CUdevice device) {
     SIM_TRY(check_query(text, device));

@@ -76,30 +76,20 @@ CUresult cuGetErrorString(CUresult error, const char **text) {
     return CUDA_SUCCESS;
 }
 
-SIM_EXPORT const char *cudaGetErrorName(cudaError_t error) {
+const char *cudaGetErrorName(cudaError_t error) {
     return or_unknown(find(cuda_statuses, error)->runtime_name);
 }
 
-SIM_EXPORT const char *cudaGetErrorString(cudaError_t error) {
-    return or_unknown(find(cuda_statuses, error)->text);
-}
+const char *cudaGetErrorString(cudaError_t error) { return or_unknown(find(cuda_statuses, error)->text); }
 
-SIM_EXPORT const char *cublasGetStatusName(cublasStatus_t status) {
+const char *cublasGetStatusName(cublasStatus_t status) {
     return or_unknown(find(blas_statuses, status)->name);
 }
 
-SIM_EXPORT const char *cublasGetStatusString(cublasStatus_t status) {
+const char *cublasGetStatusString(cublasStatus_t status) {
     return or_unknown(find(blas_statuses, status)->text);
 }
 
-SIM_EXPORT const char *cublasLtGetStatusName(cublasStatus_t status) { return cublasGetStatusName(status); }
+const char *cublasLtGetStatusName(cublasStatus_t status) { return cublasGetStatusName(status); }
 
-SIM_EXPORT const char *cublasLtGetStatusString(cublasStatus_t status) {
-    return cublasGetStatusString(status);
-}
-
-/* NCCL's aliases for profilers. The generated stubs return a status, but these must return text. */
-SIM_EXPORT const char *ncclGetErrorString(int status);
-SIM_EXPORT const char *ncclGetLastError(void);
-SIM_EXPORT const char *pncclGetErrorString(int status) { return ncclGetErrorString(status); }
-SIM_EXPORT const char *pncclGetLastError(void) { return ncclGetLastError(); }
+const char *cublasLtGetStatusString(cublasStatus_t status) { return cublasGetStatusString(status); }

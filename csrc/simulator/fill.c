@@ -8,7 +8,6 @@ struct fill {
 };
 
 static CUresult run_fill(CUcontext context, const void *arguments) {
-    (void)context;
     const struct fill *fill = arguments;
     char *first = sim_locate_rows(fill->rows, fill->width, fill->height, SIM_WRITE);
     SIM_REQUIRE(first, CUDA_ERROR_ILLEGAL_ADDRESS);
@@ -41,15 +40,8 @@ static CUresult submit_fill(uintptr_t address, size_t pitch, uint32_t pattern, s
                                       size_t height, CUstream stream) { \
         return submit_fill(dst, pitch, value * repeat, sizeof value, count, height, stream); \
     } \
-    CUresult cuMemsetD2D##bits##_v2(CUdeviceptr dst, size_t pitch, Value value, size_t count, \
-                                    size_t height) { \
-        return cuMemsetD2D##bits##Async(dst, pitch, value, count, height, NULL); \
-    } \
     CUresult cuMemsetD##bits##Async(CUdeviceptr dst, Value value, size_t count, CUstream stream) { \
         return cuMemsetD2D##bits##Async(dst, 0, value, count, 1, stream); \
-    } \
-    CUresult cuMemsetD##bits##_v2(CUdeviceptr dst, Value value, size_t count) { \
-        return cuMemsetD##bits##Async(dst, value, count, NULL); \
     }
 
 DEFINE_FILLS(8, unsigned char, 0x01010101u)

@@ -57,9 +57,7 @@ static CUresult locate(CUcontext context, struct sim_call *call, int number, int
 static bool is_skipped(const struct sim_call *call, const struct sim_operand *x,
                        const struct block blocks[]) {
     if (x->count <= 0) return true;
-    if (x->scaled_by < 0) return false;
-    struct sim_number factor = sim_load(blocks[x->scaled_by].data, call->operands[x->scaled_by].type);
-    return factor.real == 0 && factor.imag == 0;
+    return x->scaled_by >= 0 && sim_load(blocks[x->scaled_by].data, call->operands[x->scaled_by].type) == 0;
 }
 
 /* A scalar comes before what it scales. An operand that cuBLAS would not read is all zeros. */
@@ -74,16 +72,15 @@ static CUresult prepare(CUcontext context, struct sim_call *call, int number, in
     block->copy = calloc(cs_max(x->count, 1), item_bytes(widened(x->type)));
     SIM_REQUIRE(block->copy, CUDA_ERROR_OUT_OF_MEMORY);
     for (int64_t i = 0; !spared && i < x->count; i++)
-        ((float *)block->copy)[i] = sim_load(block->data + 2 * i, x->type).real;
+        ((float *)block->copy)[i] = creal(sim_load(block->data + 2 * i, x->type));
     return CUDA_SUCCESS;
 }
 
 /* Copies only the elements that changed, since other data may lie between an operand's elements. */
 static void copy_back(const struct sim_operand *x, const struct block *block) {
     for (int64_t i = 0; x->writes && block->data && block->copy && i < x->count; i++) {
-        float before = sim_load(block->data + 2 * i, x->type).real, after = ((float *)block->copy)[i];
-        if (memcmp(&before, &after, sizeof after))
-            sim_store(block->data + 2 * i, x->type, (struct sim_number){after, 0});
+        float before = creal(sim_load(block->data + 2 * i, x->type)), after = ((float *)block->copy)[i];
+        if (memcmp(&before, &after, sizeof after)) sim_store(block->data + 2 * i, x->type, after);
     }
 }
 

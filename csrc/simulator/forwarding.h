@@ -3,7 +3,6 @@
 #ifndef SIM_FORWARDING_H
 #define SIM_FORWARDING_H
 
-#include "core/arithmetic.h"
 #include "blas.h"
 
 enum { SIM_MOST_ARGUMENTS = 20, SIM_MOST_OPERANDS = 6, SIM_LONGEST_SCALAR = 5 * sizeof(double) };

@@ -13,19 +13,9 @@ cudaDataType sim_scale_type(const struct sim_gemm *gemm) {
     bool narrow = in == CUDA_R_16F || in == CUDA_R_16BF;
     if (in != gemm->operands[SIM_B].type || out != gemm->operands[SIM_C].type) return -1;
     if (out != in && !(narrow && out == CUDA_R_32F)) return -1;
-    switch (gemm->compute) {
-    case CUBLAS_COMPUTE_16F:
-    case CUBLAS_COMPUTE_16F_PEDANTIC: return out == CUDA_R_16F ? out : -1;
-    case CUBLAS_COMPUTE_32F:
-    case CUBLAS_COMPUTE_32F_PEDANTIC:
-    case CUBLAS_COMPUTE_32F_FAST_16F:
-    case CUBLAS_COMPUTE_32F_FAST_16BF:
-    case CUBLAS_COMPUTE_32F_FAST_TF32:
-        return narrow ? CUDA_R_32F : in == CUDA_R_32F || in == CUDA_C_32F ? in : -1;
-    case CUBLAS_COMPUTE_64F:
-    case CUBLAS_COMPUTE_64F_PEDANTIC: return in == CUDA_R_64F || in == CUDA_C_64F ? in : -1;
-    default: return -1;
-    }
+    if (gemm->compute < CUBLAS_COMPUTE_16F || gemm->compute > CUBLAS_COMPUTE_32F_FAST_TF32) return -1;
+    cudaDataType scale = cs_scale_type(gemm->compute, out);
+    return scale == out || (narrow && scale == CUDA_R_32F) ? scale : -1;
 }
 
 struct shape {
@@ -47,11 +37,9 @@ cublasStatus_t sim_check_gemm(const struct sim_gemm *gemm) {
     return sim_scale_type(gemm) < 0 ? CUBLAS_STATUS_NOT_SUPPORTED : CUBLAS_STATUS_SUCCESS;
 }
 
-static bool is_zero(struct sim_number x) { return x.real == 0 && x.imag == 0; }
-
 static bool counts(const struct sim_gemm *gemm, int operand) {
     if (operand == SIM_D) return true;
-    return operand == SIM_C ? !is_zero(gemm->beta) : gemm->k && !is_zero(gemm->alpha);
+    return operand == SIM_C ? gemm->beta != 0 : gemm->k && gemm->alpha != 0;
 }
 
 /* With a zero alpha these forms of cuBLAS still read A and B, though no result depends on them. */
@@ -93,7 +81,7 @@ static CUresult locate_member(CUcontext context, const struct sim_gemm *gemm, in
 }
 
 static CUresult load_scalar(CUcontext context, const void *address, cudaDataType type,
-                            struct sim_number *value) {
+                            double complex *value) {
     char *data = sim_kernel_span(context, (uintptr_t)address, sim_type_bytes(type), SIM_READ);
     SIM_REQUIRE(data, CUDA_ERROR_ILLEGAL_ADDRESS);
     *value = sim_load(data, type);
@@ -120,11 +108,10 @@ static CUresult run(CUcontext context, const void *arguments) {
     return CUDA_SUCCESS;
 }
 
-cublasStatus_t sim_launch_gemm(struct sim_gemm *gemm, bool through_lt, CUstream handle) {
+cublasStatus_t sim_launch_gemm(struct sim_gemm *gemm, CUstream handle) {
     static const struct sim_work plain = {"gemm", run, NULL, sizeof *gemm};
     static const struct sim_work lt = {"lt_matmul", run, NULL, sizeof *gemm};
     SIM_TRY(sim_check_gemm(gemm));
-    gemm->through_lt = through_lt;
     if (!gemm->m || !gemm->n || !gemm->batch) return CUBLAS_STATUS_SUCCESS;
     SIM_BLAS_ARGUMENT(gemm->alpha_address && gemm->beta_address);
     if (!gemm->device_scalars) { /* a device address crashes here, as it does in cuBLAS */
@@ -136,5 +123,16 @@ cublasStatus_t sim_launch_gemm(struct sim_gemm *gemm, bool through_lt, CUstream 
         size_t alignment = gemm->tables ? sizeof(void *) : sim_type_bytes(matrix->type);
         SIM_REQUIRE((uintptr_t)matrix->address % alignment == 0, CUBLAS_STATUS_NOT_SUPPORTED);
     }
-    return sim_submit_blas(handle, through_lt ? &lt : &plain, gemm);
+    return sim_submit_blas(handle, gemm->through_lt ? &lt : &plain, gemm);
+}
+
+/* cuBLAS's entry points are generated, and all end here. */
+cublasStatus_t sim_gemm(cublasHandle_t handle, int transa, int transb, struct sim_gemm gemm) {
+    SIM_LOCK;
+    SIM_TRY(sim_check_handle(handle));
+    SIM_TRY(sim_set_operation(&gemm.operands[SIM_A], transa));
+    SIM_TRY(sim_set_operation(&gemm.operands[SIM_B], transb));
+    for (int i = 0; i < SIM_OPERANDS; i++) SIM_BLAS_ARGUMENT(gemm.operands[i].ld > 0);
+    gemm.device_scalars = handle->pointer_mode == CUBLAS_POINTER_MODE_DEVICE;
+    return sim_launch_gemm(&gemm, handle->stream);
 }

@@ -6,8 +6,6 @@ enum { MOST_THREADS = 1024, PLAIN_SHARED = 48 << 10, BLOCKS_PER_PROCESSOR = 2 };
 enum { PORTABLE_CLUSTER = 8, LARGEST_CLUSTER = 16 };
 enum { LONGEST_NAME = 1024, MOST_PARAMETERS = 256 };
 
-static const unsigned no_cluster[3];
-
 struct CUfunc_st {
     char name[LONGEST_NAME + 1];
     int threads, fault, milliseconds;
@@ -18,8 +16,7 @@ struct CUfunc_st {
 
 /* A kernel with `pointers` pointer parameters and at most `threads` a block. It poisons its
  * context with `fault`, unless that is 0, and keeps its stream busy for `milliseconds`. */
-SIM_EXPORT CUfunction cublas_safe_sim_kernel(const char *name, int pointers, int threads, int fault,
-                                             int milliseconds) {
+CUfunction cublas_safe_sim_kernel(const char *name, int pointers, int threads, int fault, int milliseconds) {
     SIM_LOCK;
     if (strlen(name) > LONGEST_NAME || pointers < 0 || pointers > MOST_PARAMETERS) return NULL;
     CUfunction kernel = sim_handle_new(SIM_KERNEL, sizeof *kernel);
@@ -36,14 +33,14 @@ SIM_EXPORT CUfunction cublas_safe_sim_kernel(const char *name, int pointers, int
     SIM_REQUIRE(sim_handle_live(SIM_KERNEL, kernel), CUDA_ERROR_INVALID_HANDLE)
 
 /* As if the kernel had been compiled with __cluster_dims__(x, y, z). */
-SIM_EXPORT CUresult cublas_safe_sim_set_cluster(CUfunction kernel, unsigned x, unsigned y, unsigned z) {
+CUresult cublas_safe_sim_set_cluster(CUfunction kernel, unsigned x, unsigned y, unsigned z) {
     ENTER_WITH(kernel);
     memcpy(kernel->cluster, (unsigned[]){x, y, z}, sizeof kernel->cluster);
     return CUDA_SUCCESS;
 }
 
 /* Replaces the kernel's parameters with `count` of these sizes. */
-SIM_EXPORT CUresult cublas_safe_sim_set_parameters(CUfunction kernel, int count, const int *sizes) {
+CUresult cublas_safe_sim_set_parameters(CUfunction kernel, int count, const int *sizes) {
     ENTER_WITH(kernel);
     SIM_ARGUMENT(count >= 0 && count <= MOST_PARAMETERS);
     for (int i = 0; i < count; i++) SIM_ARGUMENT(sizes[i] > 0);
@@ -108,25 +105,15 @@ CUresult cuOccupancyMaxActiveBlocksPerMultiprocessor(int *blocks, CUfunction ker
 }
 
 /* There are no libraries, so no handle is a CUkernel. */
-CUresult cuKernelGetName(const char **name, CUkernel kernel) {
-    (void)name, (void)kernel;
-    return CUDA_ERROR_INVALID_HANDLE;
-}
+CUresult cuKernelGetName(const char **name, CUkernel kernel) { return CUDA_ERROR_INVALID_HANDLE; }
 
 CUresult cuKernelGetParamInfo(CUkernel kernel, size_t index, size_t *offset, size_t *size) {
-    (void)kernel, (void)index, (void)offset, (void)size;
     return CUDA_ERROR_INVALID_HANDLE;
 }
 
-CUresult cuKernelGetFunction(CUfunction *function, CUkernel kernel) {
-    (void)function, (void)kernel;
-    return CUDA_ERROR_INVALID_HANDLE;
-}
+CUresult cuKernelGetFunction(CUfunction *function, CUkernel kernel) { return CUDA_ERROR_INVALID_HANDLE; }
 
-static CUresult run(CUcontext context, const void *fault) {
-    (void)context;
-    return *(const int *)fault;
-}
+static CUresult run(CUcontext context, const void *fault) { return *(const int *)fault; }
 
 static bool cluster_fits(CUfunction kernel, const unsigned grid[3], const unsigned asked[3]) {
     const unsigned *size = is_cluster(asked) ? asked : kernel->cluster;
@@ -138,12 +125,21 @@ static bool cluster_fits(CUfunction kernel, const unsigned grid[3], const unsign
     return blocks <= (kernel->allows_large_clusters ? LARGEST_CLUSTER : PORTABLE_CLUSTER);
 }
 
-static CUresult launch(CUfunction kernel, const unsigned grid[3], const unsigned block[3],
-                       const unsigned cluster[3], unsigned shared, CUstream handle, bool cooperative) {
+CUresult cuLaunchKernelEx(const CUlaunchConfig *c, CUfunction kernel, void **parameters, void **extra) {
     static const struct sim_work work = {"launch", run, NULL, sizeof kernel->fault};
+    SIM_ARGUMENT(c);
+    unsigned grid[] = {c->gridDimX, c->gridDimY, c->gridDimZ},
+             block[] = {c->blockDimX, c->blockDimY, c->blockDimZ};
+    unsigned cluster[3] = {0};
+    bool cooperative = false;
+    for (unsigned i = 0; i < c->numAttrs; i++) {
+        if (c->attrs[i].id == CU_LAUNCH_ATTRIBUTE_COOPERATIVE) cooperative = c->attrs[i].value.cooperative;
+        if (c->attrs[i].id == CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION)
+            memcpy(cluster, &c->attrs[i].value.clusterDim, sizeof cluster);
+    }
     CUstream stream;
     ENTER_WITH(kernel);
-    SIM_TRY(sim_open_stream(handle, &stream));
+    SIM_TRY(sim_open_stream(c->hStream, &stream));
     double threads = 1, blocks = 1;
     for (int i = 0; i < 3; i++) {
         SIM_ARGUMENT(grid[i] && grid[i] <= (unsigned)sim_grid_limits[i]);
@@ -151,41 +147,25 @@ static CUresult launch(CUfunction kernel, const unsigned grid[3], const unsigned
         threads *= block[i];
         blocks *= grid[i];
     }
-    SIM_ARGUMENT(threads <= MOST_THREADS && shared <= PLAIN_SHARED);
+    SIM_ARGUMENT(threads <= MOST_THREADS && c->sharedMemBytes <= PLAIN_SHARED);
     SIM_REQUIRE(threads <= kernel->threads, CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES);
     SIM_REQUIRE(cluster_fits(kernel, grid, cluster), CUDA_ERROR_INVALID_CLUSTER_SIZE);
     SIM_REQUIRE(!cooperative || blocks <= BLOCKS_PER_PROCESSOR * SIM_PROCESSORS,
                 CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE);
     if (kernel->milliseconds) sim_keep_busy(stream, kernel->milliseconds);
-    return sim_submit(handle, &work, &kernel->fault);
+    return sim_submit(c->hStream, &work, &kernel->fault);
 }
 
 CUresult cuLaunchKernel(CUfunction kernel, unsigned gx, unsigned gy, unsigned gz, unsigned bx, unsigned by,
                         unsigned bz, unsigned shared, CUstream stream, void **parameters, void **extra) {
-    (void)parameters, (void)extra;
-    return launch(kernel, (unsigned[]){gx, gy, gz}, (unsigned[]){bx, by, bz}, no_cluster, shared, stream,
-                  false);
+    CUlaunchConfig config = {gx, gy, gz, bx, by, bz, shared, stream, NULL, 0};
+    return cuLaunchKernelEx(&config, kernel, parameters, extra);
 }
 
 CUresult cuLaunchCooperativeKernel(CUfunction kernel, unsigned gx, unsigned gy, unsigned gz, unsigned bx,
                                    unsigned by, unsigned bz, unsigned shared, CUstream stream,
                                    void **parameters) {
-    (void)parameters;
-    return launch(kernel, (unsigned[]){gx, gy, gz}, (unsigned[]){bx, by, bz}, no_cluster, shared, stream,
-                  true);
-}
-
-CUresult cuLaunchKernelEx(const CUlaunchConfig *c, CUfunction kernel, void **parameters, void **extra) {
-    (void)parameters, (void)extra;
-    bool cooperative = false;
-    unsigned cluster[3] = {0};
-    SIM_ARGUMENT(c);
-    for (unsigned i = 0; i < c->numAttrs; i++) {
-        if (c->attrs[i].id == CU_LAUNCH_ATTRIBUTE_COOPERATIVE) cooperative = c->attrs[i].value.cooperative;
-        if (c->attrs[i].id == CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION)
-            memcpy(cluster, &c->attrs[i].value.clusterDim, sizeof cluster);
-    }
-    return launch(kernel, (unsigned[]){c->gridDimX, c->gridDimY, c->gridDimZ},
-                  (unsigned[]){c->blockDimX, c->blockDimY, c->blockDimZ}, cluster, c->sharedMemBytes,
-                  c->hStream, cooperative);
+    CUlaunchAttribute cooperative = {CU_LAUNCH_ATTRIBUTE_COOPERATIVE, .value.cooperative = 1};
+    CUlaunchConfig config = {gx, gy, gz, bx, by, bz, shared, stream, &cooperative, 1};
+    return cuLaunchKernelEx(&config, kernel, parameters, NULL);
 }

@@ -5,27 +5,18 @@
 #define DEFAULT_ALIGNMENT 256
 
 struct attribute {
-    size_t bytes; /* zero for one that has no default and was never set */
-    union {
-        int32_t narrow;
-        int64_t wide;
-    } value;
+    size_t bytes;  /* zero for one that has no default and was never set */
+    int64_t value; /* a shorter one lies in the low bytes */
 };
 
-#define NARROW(x) \
-    { \
-        sizeof(int32_t), { .narrow = x } \
-    }
-#define WIDE(x) \
-    { \
-        sizeof(int64_t), { .wide = x } \
-    }
+#define NARROW(x) {sizeof(int32_t), x}
+#define WIDE(x) {sizeof(int64_t), x}
 
 typedef struct attribute descriptor[ATTRIBUTES];
 
 int64_t sim_lt_attribute(const void *handle, int attribute) {
     const struct attribute *slot = (const struct attribute *)handle + attribute;
-    return slot->bytes == sizeof(int32_t) ? slot->value.narrow : slot->value.wide;
+    return slot->bytes == sizeof(int32_t) ? (int32_t)slot->value : slot->value;
 }
 
 static cublasStatus_t create(enum sim_handle_kind kind, void *result, const descriptor defaults) {
@@ -75,13 +66,12 @@ static cublasStatus_t get(enum sim_handle_kind kind, void *handle, int attribute
 }
 
 #define DEFINE_ACCESSORS(name, kind) \
-    SIM_EXPORT cublasStatus_t name##Destroy(name##_t handle) { return destroy(kind, handle); } \
-    SIM_EXPORT cublasStatus_t name##SetAttribute(name##_t handle, int attribute, const void *value, \
-                                                 size_t bytes) { \
+    cublasStatus_t name##Destroy(name##_t handle) { return destroy(kind, handle); } \
+    cublasStatus_t name##SetAttribute(name##_t handle, int attribute, const void *value, size_t bytes) { \
         return set(kind, handle, attribute, value, bytes); \
     } \
-    SIM_EXPORT cublasStatus_t name##GetAttribute(name##_t handle, int attribute, void *value, size_t bytes, \
-                                                 size_t *written) { \
+    cublasStatus_t name##GetAttribute(name##_t handle, int attribute, void *value, size_t bytes, \
+                                      size_t *written) { \
         return get(kind, handle, attribute, value, bytes, written); \
     }
 
@@ -134,7 +124,7 @@ cublasStatus_t cublasLtMatmulPreferenceCreate(cublasLtMatmulPreference_t *prefer
     return create(SIM_LT_PREFERENCE, preference, defaults);
 }
 
-SIM_EXPORT cublasStatus_t cublasLtMatrixTransformDescCreate(void **transform, cudaDataType scale) {
+cublasStatus_t cublasLtMatrixTransformDescCreate(void **transform, cudaDataType scale) {
     const descriptor defaults = {NARROW(scale), NARROW(CUBLAS_POINTER_MODE_HOST), NARROW(CUBLAS_OP_N),
                                  NARROW(CUBLAS_OP_N)};
     return create(SIM_LT_TRANSFORM, transform, defaults);

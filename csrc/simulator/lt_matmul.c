@@ -20,7 +20,7 @@ cublasStatus_t cublasLtCreate(cublasLtHandle_t *handle) {
     return CUBLAS_STATUS_SUCCESS;
 }
 
-SIM_EXPORT cublasStatus_t cublasLtDestroy(cublasLtHandle_t handle) {
+cublasStatus_t cublasLtDestroy(cublasLtHandle_t handle) {
     SIM_LOCK;
     SIM_REQUIRE(sim_handle_delete(SIM_LT, handle), CUBLAS_STATUS_NOT_INITIALIZED);
     return CUBLAS_STATUS_SUCCESS;
@@ -59,6 +59,7 @@ static cublasStatus_t read_problem(cublasLtHandle_t handle, cublasLtMatmulDesc_t
                 CUBLAS_STATUS_NOT_INITIALIZED);
     SIM_BLAS_ARGUMENT(sim_handle_live(SIM_LT_OPERATION, operation));
     *gemm = (struct sim_gemm){.compute = OPERATION(COMPUTE_TYPE),
+                              .through_lt = true,
                               .device_scalars = OPERATION(POINTER_MODE) == CUBLAS_POINTER_MODE_DEVICE};
     cublasOperation_t ops[] = {OPERATION(TRANSA), OPERATION(TRANSB), CUBLAS_OP_N, CUBLAS_OP_N};
     struct extent extents[SIM_OPERANDS];
@@ -141,5 +142,5 @@ cublasStatus_t cublasLtMatmul(cublasLtHandle_t handle, cublasLtMatmulDesc_t oper
     gemm.alpha_address = alpha;
     gemm.beta_address = beta;
     if (algo) SIM_TRY(apply_algorithm(algo, &gemm, workspace, workspace_bytes));
-    return sim_launch_gemm(&gemm, true, stream);
+    return sim_launch_gemm(&gemm, stream);
 }

@@ -49,7 +49,6 @@ CUresult cuMemAllocManaged(CUdeviceptr *address, size_t bytes, unsigned flags) {
 }
 
 CUresult cuMemHostAlloc(void **address, size_t bytes, unsigned flags) {
-    (void)flags;
     return allocate(address, SIM_PINNED, bytes);
 }
 
@@ -74,15 +73,15 @@ CUresult cuMemFree_v2(CUdeviceptr address) { return release(address, false); }
 CUresult cuMemFreeHost(void *address) { return release((uintptr_t)address, true); }
 
 CUresult cuMemHostRegister_v2(void *address, size_t bytes, unsigned flags) {
-    (void)flags;
     SIM_ENTER;
     SIM_TRY(check_blocking_call());
     SIM_ARGUMENT(bytes);
     struct sim_allocation *known = sim_find((uintptr_t)address, bytes);
     SIM_REQUIRE(!known || known->kind != SIM_REGISTERED, CUDA_ERROR_HOST_MEMORY_ALREADY_REGISTERED);
     SIM_ARGUMENT(!known && sim_copy_span((uintptr_t)address, bytes, CU_MEMORYTYPE_HOST, SIM_READ));
-    SIM_REQUIRE(sim_register(sim_current_context(), address, bytes), CUDA_ERROR_OUT_OF_MEMORY);
-    return CUDA_SUCCESS;
+    struct sim_allocation made = {(uintptr_t)address, bytes, address, SIM_REGISTERED,
+                                  .context = sim_current_context()};
+    return sim_insert(made) ? CUDA_SUCCESS : CUDA_ERROR_OUT_OF_MEMORY;
 }
 
 CUresult cuMemHostUnregister(void *address) {
@@ -141,15 +140,9 @@ static CUresult set_hidden(const void *address, bool hidden) {
     return CUDA_SUCCESS;
 }
 
-static CUresult replay_allocate(CUcontext context, const void *address) {
-    (void)context;
-    return set_hidden(address, false);
-}
+static CUresult replay_allocate(CUcontext context, const void *address) { return set_hidden(address, false); }
 
-static CUresult replay_free(CUcontext context, const void *address) {
-    (void)context;
-    return set_hidden(address, true);
-}
+static CUresult replay_free(CUcontext context, const void *address) { return set_hidden(address, true); }
 
 static void discard_free(const void *address) {
     struct sim_allocation *allocation = starting_at(*(const uintptr_t *)address);

@@ -44,15 +44,19 @@ static _Thread_local struct {
 
 static int unsupported(const char *reason) { return sim_unsupported("NCCL", reason, INVALID_USAGE); }
 
-SIM_EXPORT int ncclGetVersion(int *version) { return *version = VERSION, SUCCESS; }
+int ncclGetVersion(int *version) { return *version = VERSION, SUCCESS; }
 
-SIM_EXPORT const char *ncclGetErrorString(int status) {
+const char *ncclGetErrorString(int status) {
     return status == INVALID_ARGUMENT ? "invalid argument" : status ? "failed" : "no error";
 }
 
-SIM_EXPORT const char *ncclGetLastError(void) { return ""; }
+const char *ncclGetLastError(void) { return ""; }
 
-SIM_EXPORT int ncclGetUniqueId(unique_id *id) {
+/* Aliases for profilers. The generated stubs return a status, but these must return text. */
+const char *pncclGetErrorString(int status) { return ncclGetErrorString(status); }
+const char *pncclGetLastError(void) { return ncclGetLastError(); }
+
+int ncclGetUniqueId(unique_id *id) {
     const char *folder = getenv("TMPDIR");
     unsigned long long number;
     SIM_REQUIRE(getrandom(&number, sizeof number, 0) == sizeof number, SYSTEM_ERROR);
@@ -71,13 +75,13 @@ static int create(struct communicator **made, int ranks, unique_id id, int rank,
     return SUCCESS;
 }
 
-SIM_EXPORT int ncclCommInitRank(struct communicator **made, int ranks, unique_id id, int rank) {
+int ncclCommInitRank(struct communicator **made, int ranks, unique_id id, int rank) {
     SIM_LOCK;
     SIM_REQUIRE(!sim_bind_context(), CUDA_FAILED);
     return create(made, ranks, id, rank, sim_current_context()->device);
 }
 
-SIM_EXPORT int ncclCommInitAll(struct communicator **made, int ranks, const int *devices) {
+int ncclCommInitAll(struct communicator **made, int ranks, const int *devices) {
     SIM_LOCK;
     unique_id id;
     SIM_REQUIRE(!sim_bind_context(), CUDA_FAILED);
@@ -86,20 +90,20 @@ SIM_EXPORT int ncclCommInitAll(struct communicator **made, int ranks, const int 
     return SUCCESS;
 }
 
-SIM_EXPORT int ncclCommDestroy(struct communicator *communicator) {
+int ncclCommDestroy(struct communicator *communicator) {
     SIM_LOCK;
     return !communicator || sim_handle_delete(SIM_COMMUNICATOR, communicator) ? SUCCESS : INVALID_ARGUMENT;
 }
 
-SIM_EXPORT int ncclCommFinalize(struct communicator *communicator) {
+int ncclCommFinalize(struct communicator *communicator) {
     ENTER(communicator);
     return SUCCESS;
 }
 
-SIM_EXPORT int ncclCommAbort(struct communicator *communicator) { return ncclCommDestroy(communicator); }
+int ncclCommAbort(struct communicator *communicator) { return ncclCommDestroy(communicator); }
 
 #define GETTER(name, value) \
-    SIM_EXPORT int ncclComm##name(struct communicator *communicator, int *answer) { \
+    int ncclComm##name(struct communicator *communicator, int *answer) { \
         ENTER(communicator); \
         return *answer = value, SUCCESS; \
     }
@@ -143,8 +147,8 @@ static CUresult run(CUcontext context, const void *arguments) {
             COMBINE(FLOAT32, float)
             COMBINE(FLOAT64, double) default : for (size_t at = 0; at < step->bytes; at += 2) {
                 cudaDataType type = step->type == FLOAT16 ? CUDA_R_16F : CUDA_R_16BF;
-                double a = sim_load(memory + at, type).real, b = sim_load(step->contents + at, type).real;
-                sim_store(memory + at, type, (struct sim_number){COMBINED(a, b), 0});
+                double a = creal(sim_load(memory + at, type)), b = creal(sim_load(step->contents + at, type));
+                sim_store(memory + at, type, COMBINED(a, b));
             }
         }
     return CUDA_SUCCESS;
@@ -182,9 +186,9 @@ static int pass_on(const struct step *step) {
     return step->sends ? SUCCESS : touch_memory(step);
 }
 
-SIM_EXPORT int ncclGroupStart(void) { return group.depth++, SUCCESS; }
+int ncclGroupStart(void) { return group.depth++, SUCCESS; }
 
-SIM_EXPORT int ncclGroupEnd(void) {
+int ncclGroupEnd(void) {
     SIM_REQUIRE(group.depth, INVALID_USAGE);
     if (--group.depth) return SUCCESS;
     int status = SUCCESS;
@@ -236,7 +240,7 @@ static int queue(struct communicator *its, size_t count, int type, int operation
 #define AT_ROOT(side) (rank == root ? side : NOTHING)
 #define LIST(...) __VA_ARGS__
 #define TRANSFER(name, parameters, named_rank, operation, from, to) \
-    SIM_EXPORT int nccl##name(LIST parameters, struct communicator *its, CUstream stream) { \
+    int nccl##name(LIST parameters, struct communicator *its, CUstream stream) { \
         int rank, ranks; \
         SIM_TRY(ncclCommUserRank(its, &rank) || ncclCommCount(its, &ranks) ? INVALID_ARGUMENT : 0); \
         SIM_REQUIRE(named_rank >= 0 && named_rank < ranks, INVALID_ARGUMENT); \

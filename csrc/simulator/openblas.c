@@ -17,7 +17,7 @@ static const char precisions[] = {
 static char path[PATH_MAX], failure[512];
 static void *library, *helpers[SIM_COUNT(precisions)][SIM_HELPER_COUNT];
 
-SIM_EXPORT void cublas_safe_sim_use_openblas(const char *found) {
+void cublas_safe_sim_use_openblas(const char *found) {
     if (!*path) snprintf(path, sizeof path, "%s", found);
 }
 

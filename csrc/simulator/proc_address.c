@@ -3,11 +3,11 @@
 
 #include "simulator.h"
 
-#define ENTRY(name, parameters) {#name, (void *)name},
-static const struct {
+/* Generated: every function of the driver, without the checks in front. It ends with a null. */
+extern const struct function {
     const char *name;
     void *address;
-} functions[] = {CS_DRIVER_FUNCTIONS(ENTRY) CS_LATER_DRIVER_FUNCTIONS(ENTRY) SIM_DRIVER_FUNCTIONS(ENTRY)};
+} sim_driver_functions[];
 
 /* The _v2 forms recent enough that callers still ask for the first one. */
 static const struct {
@@ -28,9 +28,8 @@ void *sim_exported(const char *name) {
 
 static void *look_up(const char *base, const char *suffix) {
     size_t length = strlen(base);
-    for (size_t i = 0; i < SIM_COUNT(functions); i++)
-        if (!strncmp(functions[i].name, base, length) && !strcmp(functions[i].name + length, suffix))
-            return functions[i].address;
+    for (const struct function *f = sim_driver_functions; f->name; f++)
+        if (!strncmp(f->name, base, length) && !strcmp(f->name + length, suffix)) return f->address;
     return NULL;
 }
 
@@ -40,16 +39,12 @@ static void *resolve(const char *name, int version) {
         if (!strcmp(revisions[i].name, name) && version < revisions[i].version) return look_up(name, "");
     if (!strcmp(name, "cuCtxCreate") && version >= 11040)
         return look_up(name, version >= 12050 ? "_v4" : "_v3");
-    void *found = look_up(name, "_v2");
-    if (!found) found = look_up(name, "");
-    /* The rest only answer "not supported", so their version does not matter. */
-    bool is_drivers = !strncmp(name, "cu", 2) && name[2] >= 'A' && name[2] <= 'Z';
-    return found || !is_drivers ? found : sim_exported(name);
+    return look_up(name, "_v2") ?: look_up(name, "");
 }
 
+/* The flag that asks for the per-thread forms is ignored. */
 CUresult cuGetProcAddress_v2(const char *name, void **function, int version, uint64_t flags,
                              CUdriverProcAddressQueryResult *outcome) {
-    (void)flags; /* there are no separate per-thread-stream forms */
     SIM_ARGUMENT(name && function && version <= SIM_CUDA_VERSION);
     *function = resolve(name, version);
     if (outcome) *outcome = *function ? CU_GET_PROC_ADDRESS_SUCCESS : CU_GET_PROC_ADDRESS_SYMBOL_NOT_FOUND;

@@ -35,14 +35,12 @@ static char *at(const struct sim_member *member, void *matrix, int row, int colu
     return (char *)matrix + (row + (int64_t)column * ld) * item_bytes(member);
 }
 
-/* A real number in the member's precision. */
-typedef struct {
-    _Alignas(16) char bytes[16];
-} scalar;
+/* Room for one number of any precision. */
+typedef double complex scalar;
 
 static scalar scalar_of(const struct sim_member *member, double value) {
-    scalar made;
-    sim_store(made.bytes, member->call->form->precision, (struct sim_number){value, 0});
+    scalar made = 0;
+    sim_store(&made, member->call->form->precision, value);
     return made;
 }
 
@@ -75,8 +73,8 @@ bool sim_with_result(const struct sim_member *member) {
     switch (call->form->operands[last]) {
     case CUDA_R_32F: STORE(float, float);
     case CUDA_R_64F: STORE(double, double);
-    case CUDA_C_32F: STORE(float _Complex, float _Complex);
-    case CUDA_C_64F: STORE(double _Complex, double _Complex);
+    case CUDA_C_32F: STORE(float complex, float complex);
+    case CUDA_C_64F: STORE(double complex, double complex);
     default: STORE(int, int);
     }
 }
@@ -95,12 +93,12 @@ static bool update_triangle(const struct sim_member *member, bool hermitian) {
     cudaDataType type = member->call->form->precision;
     const char *turned = hermitian ? "C" : "T";
     bool plain = *a.trans == 'N';
-    scalar beta = hermitian ? scalar_of(member, sim_load(a.beta, cs_real_type(type)).real) : (scalar){0};
+    scalar beta = hermitian ? scalar_of(member, creal(sim_load(a.beta, cs_real_type(type)))) : 0;
     CALL(gemmt, a.uplo, plain ? "N" : turned, plain ? turned : "N", a.n, a.k, a.alpha, a.A, a.lda, a.B, a.ldb,
-         hermitian ? beta.bytes : a.beta, a.C, a.ldc);
+         hermitian ? &beta : a.beta, a.C, a.ldc);
     for (int i = 0; hermitian && i < *a.n; i++) { /* a Hermitian diagonal is real */
         char *element = at(member, a.C, i, i, *a.ldc);
-        sim_store(element, type, (struct sim_number){sim_load(element, type).real, 0});
+        sim_store(element, type, creal(sim_load(element, type)));
     }
     return true;
 }
@@ -146,8 +144,7 @@ bool sim_dgmm(const struct sim_member *member) {
 }
 
 static bool is_zero(const struct sim_member *member, const void *element) {
-    struct sim_number value = sim_load(element, member->call->form->precision);
-    return value.real == 0 && value.imag == 0;
+    return sim_load(element, member->call->form->precision) == 0;
 }
 
 /* LAPACK always pivots, so this takes the matrix a column at a time. Gives the first zero pivot. */

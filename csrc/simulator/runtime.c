@@ -1,4 +1,5 @@
-/* The runtime API: the driver's functions, with lazy initialisation and a last error. */
+/* The runtime API: the driver's functions, with lazy initialisation and a last error. Those that only
+ * pass their arguments on are listed in generate/simulated_forms.py. */
 #include "runtime.h"
 
 static _Thread_local cudaError_t last_error;
@@ -81,7 +82,7 @@ static CUresult allocate_box(cudaPitchedPtr *memory, cudaExtent box) {
     return EXPORTED(cuMemAllocPitch_v2)((CUdeviceptr *)&memory->ptr, &memory->pitch, box.width, rows, 4);
 }
 
-SIM_EXPORT cudaChannelFormatDesc cudaCreateChannelDesc(int x, int y, int z, int w, int kind) {
+cudaChannelFormatDesc cudaCreateChannelDesc(int x, int y, int z, int w, int kind) {
     return (cudaChannelFormatDesc){x, y, z, w, kind};
 }
 
@@ -97,7 +98,6 @@ static CUresult allocate_array(CUarray *array, const cudaChannelFormatDesc *chan
     return cuArray3DCreate_v2(array, &(CUDA_ARRAY3D_DESCRIPTOR){width, height, 0, format, count, flags});
 }
 
-WITH_DRIVER(cudaGetDeviceCount, (int *count), cuDeviceGetCount(count))
 WITH_DRIVER(cudaGetDevice, (int *device), get_device(device))
 WITH_DRIVER(cudaSetDevice, (int device), set_device(device))
 WITH_CONTEXT(cudaDeviceEnablePeerAccess, (int device, unsigned flags), enable_peer(device, flags))
@@ -106,7 +106,6 @@ WITH_CONTEXT(cudaMalloc, (void **address, size_t bytes),
              bytes ? cuMemAlloc_v2((CUdeviceptr *)address, bytes) : allocate_nothing(address))
 WITH_CONTEXT(cudaMallocManaged, (void **address, size_t bytes, unsigned flags),
              bytes ? cuMemAllocManaged((CUdeviceptr *)address, bytes, flags) : allocate_nothing(address))
-WITH_CONTEXT(cudaFree, (void *address), cuMemFree_v2((uintptr_t)address))
 WITH_CONTEXT(cudaMallocPitch, (void **address, size_t *pitch, size_t width, size_t height),
              allocate_rows(address, pitch, width, height))
 WITH_CONTEXT(cudaMalloc3D, (cudaPitchedPtr * memory, cudaExtent box), allocate_box(memory, box))
@@ -115,44 +114,13 @@ WITH_CONTEXT(cudaMallocArray,
               unsigned flags),
              allocate_array(array, channels, width, height, flags))
 WITH_CONTEXT(cudaFreeArray, (CUarray array), array ? cuArrayDestroy(array) : CUDA_SUCCESS)
-WITH_CONTEXT(cudaMallocHost, (void **address, size_t bytes), cuMemAllocHost_v2(address, bytes))
-WITH_CONTEXT(cudaHostAlloc, (void **address, size_t bytes, unsigned flags),
-             cuMemHostAlloc(address, bytes, flags))
-WITH_CONTEXT(cudaFreeHost, (void *address), cuMemFreeHost(address))
-WITH_CONTEXT(cudaHostRegister, (void *address, size_t bytes, unsigned flags),
-             cuMemHostRegister_v2(address, bytes, flags))
-WITH_CONTEXT(cudaHostUnregister, (void *address), cuMemHostUnregister(address))
-WITH_CONTEXT(cudaMallocAsync, (void **address, size_t bytes, CUstream stream),
-             cuMemAllocAsync((CUdeviceptr *)address, bytes, stream))
-WITH_CONTEXT(cudaFreeAsync, (void *address, CUstream stream), cuMemFreeAsync((uintptr_t)address, stream))
-WITH_CONTEXT(cudaMemGetInfo, (size_t *available, size_t *total), cuMemGetInfo_v2(available, total))
 
 WITH_CONTEXT(cudaStreamCreate, (CUstream * stream), cuStreamCreate(stream, 0))
-WITH_CONTEXT(cudaStreamCreateWithFlags, (CUstream * stream, unsigned flags), cuStreamCreate(stream, flags))
-WITH_CONTEXT(cudaStreamCreateWithPriority, (CUstream * stream, unsigned flags, int priority),
-             cuStreamCreateWithPriority(stream, flags, priority))
-WITH_CONTEXT(cudaStreamGetFlags, (CUstream stream, unsigned *flags), cuStreamGetFlags(stream, flags))
-WITH_CONTEXT(cudaStreamGetPriority, (CUstream stream, int *priority), cuStreamGetPriority(stream, priority))
-WITH_CONTEXT(cudaStreamDestroy, (CUstream stream), cuStreamDestroy_v2(stream))
-WITH_CONTEXT(cudaStreamSynchronize, (CUstream stream), cuStreamSynchronize(stream))
-WITH_CONTEXT(cudaStreamQuery, (CUstream stream), cuStreamQuery(stream))
-WITH_CONTEXT(cudaStreamWaitEvent, (CUstream stream, CUevent event, unsigned flags),
-             cuStreamWaitEvent(stream, event, flags))
-
 WITH_CONTEXT(cudaEventCreate, (CUevent * event), cuEventCreate(event, 0))
-WITH_CONTEXT(cudaEventCreateWithFlags, (CUevent * event, unsigned flags), cuEventCreate(event, flags))
-WITH_CONTEXT(cudaEventRecord, (CUevent event, CUstream stream), cuEventRecord(event, stream))
-WITH_CONTEXT(cudaEventRecordWithFlags, (CUevent event, CUstream stream, unsigned flags),
-             cuEventRecordWithFlags(event, stream, flags))
-WITH_CONTEXT(cudaEventQuery, (CUevent event), cuEventQuery(event))
-WITH_CONTEXT(cudaEventSynchronize, (CUevent event), cuEventSynchronize(event))
-WITH_CONTEXT(cudaEventElapsedTime, (float *milliseconds, CUevent start, CUevent end),
-             cuEventElapsedTime(milliseconds, start, end))
-WITH_CONTEXT(cudaEventDestroy, (CUevent event), cuEventDestroy_v2(event))
 
-SIM_EXPORT cudaError_t cudaPeekAtLastError(void) { return last_error; }
+cudaError_t cudaPeekAtLastError(void) { return last_error; }
 
-SIM_EXPORT cudaError_t cudaGetLastError(void) {
+cudaError_t cudaGetLastError(void) {
     cudaError_t error = last_error;
     last_error = CUDA_SUCCESS;
     return error;

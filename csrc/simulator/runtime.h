@@ -5,7 +5,7 @@
 #include "simulator.h"
 
 #define DEFINE(prepare, name, parameters, call) \
-    SIM_EXPORT cudaError_t name parameters { \
+    cudaError_t name parameters { \
         cudaError_t status = prepare; \
         return sim_runtime_status(status ? status : (call)); \
     }

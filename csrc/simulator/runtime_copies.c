@@ -1,35 +1,21 @@
 /* The runtime's copies and memsets, and the variables that its symbol copies reach. */
 #include "runtime.h"
 
-struct sides {
-    CUmemorytype src, dst;
-};
-
-static CUresult find_sides(int kind, struct sides *found) {
-    static const struct sides sides[] = {
-        [cudaMemcpyHostToHost] = {CU_MEMORYTYPE_HOST, CU_MEMORYTYPE_HOST},
-        [cudaMemcpyHostToDevice] = {CU_MEMORYTYPE_HOST, CU_MEMORYTYPE_DEVICE},
-        [cudaMemcpyDeviceToHost] = {CU_MEMORYTYPE_DEVICE, CU_MEMORYTYPE_HOST},
-        [cudaMemcpyDeviceToDevice] = {CU_MEMORYTYPE_DEVICE, CU_MEMORYTYPE_DEVICE},
-        [cudaMemcpyDefault] = {CU_MEMORYTYPE_UNIFIED, CU_MEMORYTYPE_UNIFIED},
-    };
-    SIM_REQUIRE((unsigned)kind < SIM_COUNT(sides), cudaErrorInvalidMemcpyDirection);
-    *found = sides[kind];
-    return CUDA_SUCCESS;
+static CUmemorytype side_of(int kind, bool is_destination) {
+    if (kind == cudaMemcpyDefault) return CU_MEMORYTYPE_UNIFIED;
+    return cs_is_host_end(kind, is_destination) ? CU_MEMORYTYPE_HOST : CU_MEMORYTYPE_DEVICE;
 }
 
 static CUresult copy(void *dst, const void *src, size_t bytes, int kind, CUstream stream) {
-    struct sides sides;
-    SIM_TRY(find_sides(kind, &sides));
-    return sim_copy((uintptr_t)dst, sides.dst, (uintptr_t)src, sides.src, bytes, stream);
+    SIM_REQUIRE((unsigned)kind <= cudaMemcpyDefault, cudaErrorInvalidMemcpyDirection);
+    return sim_copy((uintptr_t)dst, side_of(kind, true), (uintptr_t)src, side_of(kind, false), bytes, stream);
 }
 
 static CUresult copy_box(struct sim_box_end dst, struct sim_box_end src, cudaExtent box, int kind,
                          CUstream stream) {
-    struct sides sides;
-    SIM_TRY(find_sides(kind, &sides));
-    dst.type = dst.array ? CU_MEMORYTYPE_ARRAY : sides.dst;
-    src.type = src.array ? CU_MEMORYTYPE_ARRAY : sides.src;
+    SIM_REQUIRE((unsigned)kind <= cudaMemcpyDefault, cudaErrorInvalidMemcpyDirection);
+    dst.type = dst.array ? CU_MEMORYTYPE_ARRAY : side_of(kind, true);
+    src.type = src.array ? CU_MEMORYTYPE_ARRAY : side_of(kind, false);
     bool rows_fit = (dst.array || dst.pitch >= box.width) && (src.array || src.pitch >= box.width);
     SIM_REQUIRE(rows_fit || box.height <= 1, cudaErrorInvalidPitchValue);
     return sim_copy_box(dst, src, box, stream);
@@ -85,9 +71,8 @@ struct variable {
 
 static LIST_HEAD(, variable) variables;
 
-SIM_EXPORT void __cudaRegisterVar(void **module, const char *symbol, const char *device_symbol,
-                                  const char *name, int external, size_t bytes) {
-    (void)module, (void)device_symbol, (void)name, (void)external;
+void __cudaRegisterVar(void **module, const char *symbol, const char *device_symbol, const char *name,
+                       int external, size_t bytes) {
     SIM_LOCK;
     struct variable *variable = calloc(1, sizeof *variable);
     if (!variable) return;
@@ -113,36 +98,34 @@ static CUresult copy_symbol(const void *symbol, void *other, size_t bytes, size_
     return copy(to_symbol ? place : other, to_symbol ? other : place, bytes, kind, stream);
 }
 
-/* Defines a function and its Async form. The call names `stream`, which is null in the first. */
-#define UNPACK(...) __VA_ARGS__
-#define BOTH_FORMS(name, parameters, call) \
-    WITH_CONTEXT(name##Async, (UNPACK parameters, CUstream stream), call) \
-    WITH_CONTEXT(name, parameters, ({ \
-                     CUstream stream = NULL; \
-                     call; \
-                 }))
+WITH_CONTEXT(cudaMemcpyAsync, (void *dst, const void *src, size_t bytes, int kind, CUstream stream),
+             copy(dst, src, bytes, kind, stream))
+WITH_CONTEXT(cudaMemcpyPeerAsync,
+             (void *dst, int to, const void *src, int from, size_t bytes, CUstream stream),
+             copy_peer(dst, to, src, from, bytes, stream))
+WITH_CONTEXT(cudaMemcpyToSymbolAsync,
+             (const void *symbol, void *src, size_t bytes, size_t offset, int kind, CUstream stream),
+             copy_symbol(symbol, src, bytes, offset, kind, true, stream))
+WITH_CONTEXT(cudaMemcpyFromSymbolAsync,
+             (void *dst, const void *symbol, size_t bytes, size_t offset, int kind, CUstream stream),
+             copy_symbol(symbol, dst, bytes, offset, kind, false, stream))
 
-BOTH_FORMS(cudaMemcpy, (void *dst, const void *src, size_t bytes, int kind),
-           copy(dst, src, bytes, kind, stream))
-BOTH_FORMS(cudaMemcpyPeer, (void *dst, int to, const void *src, int from, size_t bytes),
-           copy_peer(dst, to, src, from, bytes, stream))
-BOTH_FORMS(cudaMemcpyToSymbol, (const void *symbol, void *src, size_t bytes, size_t offset, int kind),
-           copy_symbol(symbol, src, bytes, offset, kind, true, stream))
-BOTH_FORMS(cudaMemcpyFromSymbol, (void *dst, const void *symbol, size_t bytes, size_t offset, int kind),
-           copy_symbol(symbol, dst, bytes, offset, kind, false, stream))
-
-#define RECTANGLE size_t width, size_t height, int kind
+#define RECTANGLE size_t width, size_t height, int kind, CUstream stream
 #define COPY_2D(dst, src) copy_box(dst, src, (cudaExtent){width, height, 1}, kind, stream)
-BOTH_FORMS(cudaMemcpy2D, (void *dst, size_t dpitch, const void *src, size_t spitch, RECTANGLE),
-           COPY_2D(rows_at(dst, dpitch), rows_at(src, spitch)))
-BOTH_FORMS(cudaMemcpy2DToArray, (CUarray dst, size_t x, size_t y, const void *src, size_t spitch, RECTANGLE),
-           COPY_2D(rows_in(dst, x, y), rows_at(src, spitch)))
-BOTH_FORMS(cudaMemcpy2DFromArray, (void *dst, size_t dpitch, CUarray src, size_t x, size_t y, RECTANGLE),
-           COPY_2D(rows_at(dst, dpitch), rows_in(src, x, y)))
-BOTH_FORMS(cudaMemcpy3D, (const cudaMemcpy3DParms *c), copy_3d(c, stream))
-BOTH_FORMS(cudaMemcpy3DPeer, (const cudaMemcpy3DPeerParms *c), copy_peer_3d(c, stream))
+WITH_CONTEXT(cudaMemcpy2DAsync, (void *dst, size_t dpitch, const void *src, size_t spitch, RECTANGLE),
+             COPY_2D(rows_at(dst, dpitch), rows_at(src, spitch)))
+WITH_CONTEXT(cudaMemcpy2DToArrayAsync,
+             (CUarray dst, size_t x, size_t y, const void *src, size_t spitch, RECTANGLE),
+             COPY_2D(rows_in(dst, x, y), rows_at(src, spitch)))
+WITH_CONTEXT(cudaMemcpy2DFromArrayAsync,
+             (void *dst, size_t dpitch, CUarray src, size_t x, size_t y, RECTANGLE),
+             COPY_2D(rows_at(dst, dpitch), rows_in(src, x, y)))
+WITH_CONTEXT(cudaMemcpy3DAsync, (const cudaMemcpy3DParms *c, CUstream stream), copy_3d(c, stream))
+WITH_CONTEXT(cudaMemcpy3DPeerAsync, (const cudaMemcpy3DPeerParms *c, CUstream stream),
+             copy_peer_3d(c, stream))
 
-BOTH_FORMS(cudaMemset, (void *dst, int value, size_t bytes),
-           cuMemsetD8Async((uintptr_t)dst, value, bytes, stream))
-BOTH_FORMS(cudaMemset2D, (void *dst, size_t pitch, int value, size_t width, size_t height),
-           cuMemsetD2D8Async((uintptr_t)dst, pitch, value, width, height, stream))
+WITH_CONTEXT(cudaMemsetAsync, (void *dst, int value, size_t bytes, CUstream stream),
+             cuMemsetD8Async((uintptr_t)dst, value, bytes, stream))
+WITH_CONTEXT(cudaMemset2DAsync,
+             (void *dst, size_t pitch, int value, size_t width, size_t height, CUstream stream),
+             cuMemsetD2D8Async((uintptr_t)dst, pitch, value, width, height, stream))

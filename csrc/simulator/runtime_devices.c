@@ -2,11 +2,9 @@
 #include "device_properties.h"
 #include "runtime.h"
 
-SIM_EXPORT cudaError_t cudaDriverGetVersion(int *version) {
-    return sim_runtime_status(cuDriverGetVersion(version));
-}
+cudaError_t cudaDriverGetVersion(int *version) { return sim_runtime_status(cuDriverGetVersion(version)); }
 
-SIM_EXPORT cudaError_t cudaRuntimeGetVersion(int *version) { return cudaDriverGetVersion(version); }
+cudaError_t cudaRuntimeGetVersion(int *version) { return cudaDriverGetVersion(version); }
 
 /* A field of 64 bits gets its low half, and the rest is zero. */
 static CUresult get_properties(char *properties, int device, bool of_cuda_12) {
@@ -34,13 +32,6 @@ WITH_DRIVER(cudaGetDeviceProperties, (void *properties, int device),
             get_properties(properties, device, false))
 WITH_DRIVER(cudaGetDeviceProperties_v2, (void *properties, int device),
             get_properties(properties, device, true))
-WITH_DRIVER(cudaDeviceGetAttribute, (int *value, CUdevice_attribute attribute, int device),
-            cuDeviceGetAttribute(value, attribute, device))
-WITH_DRIVER(cudaDeviceGetPCIBusId, (char *text, int size, int device),
-            cuDeviceGetPCIBusId(text, size, device))
-WITH_DRIVER(cudaDeviceGetByPCIBusId, (int *device, const char *text), cuDeviceGetByPCIBusId(device, text))
-WITH_DRIVER(cudaDeviceCanAccessPeer, (int *can, int device, int peer),
-            cuDeviceCanAccessPeer(can, device, peer))
 
 static CUresult get_flags(unsigned *flags) {
     enum { MAPS_HOST_MEMORY = 8 };
@@ -52,15 +43,10 @@ static CUresult get_flags(unsigned *flags) {
 
 WITH_DRIVER(cudaGetDeviceFlags, (unsigned *flags), get_flags(flags))
 WITH_DRIVER(cudaSetDeviceFlags, (unsigned flags), cuDevicePrimaryCtxSetFlags_v2(sim_runtime_device(), flags))
-WITH_CONTEXT(cudaDeviceGetLimit, (size_t *value, int limit), cuCtxGetLimit(value, limit))
-WITH_CONTEXT(cudaDeviceSetLimit, (int limit, size_t value), cuCtxSetLimit(limit, value))
-WITH_CONTEXT(cudaDeviceGetStreamPriorityRange, (int *least, int *greatest),
-             cuCtxGetStreamPriorityRange(least, greatest))
 
 /* The second of each pair is CUDA 12's older name. */
 WITH_DRIVER(cudaDeviceReset, (void), EXPORTED(cuDevicePrimaryCtxReset)(sim_runtime_device()))
 WITH_DRIVER(cudaThreadExit, (void), cudaDeviceReset())
-WITH_CONTEXT(cudaDeviceSynchronize, (void), cuCtxSynchronize())
 WITH_CONTEXT(cudaThreadSynchronize, (void), EXPORTED(cuCtxSynchronize)())
 
 /* The fields that CUDA 12 has. CUDA 13 reserves more after them. */
@@ -85,5 +71,3 @@ static CUresult describe_pointer(struct pointer_attributes *found, const void *a
 
 WITH_CONTEXT(cudaPointerGetAttributes, (struct pointer_attributes * found, const void *address),
              describe_pointer(found, address))
-WITH_CONTEXT(cudaHostGetDevicePointer, (void **found, void *address, unsigned flags),
-             cuMemHostGetDevicePointer_v2((CUdeviceptr *)found, address, flags))

@@ -13,8 +13,6 @@ IN_STREAM(cudaStreamEndCapture, (CUstream stream, CUgraph *graph),
           EXPORTED(cuStreamEndCapture)(stream, graph))
 IN_STREAM(cudaStreamIsCapturing, (CUstream stream, CUstreamCaptureStatus *found),
           cuStreamIsCapturing(stream, found))
-WITH_DRIVER(cudaThreadExchangeStreamCaptureMode, (CUstreamCaptureMode * mode),
-            cuThreadExchangeStreamCaptureMode(mode))
 
 #define INSTANTIATE(name) \
     WITH_CONTEXT(name, (CUgraphExec * executable, CUgraph graph, unsigned long long flags), \

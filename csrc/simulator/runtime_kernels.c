@@ -9,22 +9,22 @@ static cudaError_t refuse_launch(void) {
         sim_unsupported("cudaLaunchKernel", "it runs no device code", CUDA_ERROR_NOT_SUPPORTED));
 }
 
-SIM_EXPORT void **__cudaRegisterFatBinary(void) {
+void **__cudaRegisterFatBinary(void) {
     static void *module;
     return &module;
 }
 
-SIM_EXPORT void __cudaRegisterFatBinaryEnd(void) {}
-SIM_EXPORT void __cudaUnregisterFatBinary(void) {}
-SIM_EXPORT void __cudaRegisterFunction(void) {}
-SIM_EXPORT void __cudaRegisterHostVar(void) {}
-SIM_EXPORT void __cudaRegisterUnifiedTable(void) {}
-SIM_EXPORT void __cudaRegisterManagedVar(void) {}
-SIM_EXPORT char __cudaInitModule(void) { return 1; }
+void __cudaRegisterFatBinaryEnd(void) {}
+void __cudaUnregisterFatBinary(void) {}
+void __cudaRegisterFunction(void) {}
+void __cudaRegisterHostVar(void) {}
+void __cudaRegisterUnifiedTable(void) {}
+void __cudaRegisterManagedVar(void) {}
+char __cudaInitModule(void) { return 1; }
 
 /* When this fails, kernel<<<...>>>() skips the launch. */
-SIM_EXPORT unsigned __cudaPushCallConfiguration(void) { return refuse_launch(); }
-SIM_EXPORT cudaError_t __cudaPopCallConfiguration(void) { return refuse_launch(); }
-SIM_EXPORT cudaError_t __cudaGetKernel(void) { return refuse_launch(); }
-SIM_EXPORT cudaError_t __cudaLaunchKernel(void) { return refuse_launch(); }
-SIM_EXPORT cudaError_t cudaLaunchKernel(void) { return refuse_launch(); }
+unsigned __cudaPushCallConfiguration(void) { return refuse_launch(); }
+cudaError_t __cudaPopCallConfiguration(void) { return refuse_launch(); }
+cudaError_t __cudaGetKernel(void) { return refuse_launch(); }
+cudaError_t __cudaLaunchKernel(void) { return refuse_launch(); }
+cudaError_t cudaLaunchKernel(void) { return refuse_launch(); }

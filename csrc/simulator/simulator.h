@@ -9,6 +9,7 @@
 #include <sys/queue.h>
 
 #include "api.h"
+#include "core/arithmetic.h"
 
 #define SIM_DEVICE_COUNT 2
 #define SIM_DEVICE_BYTES ((size_t)32 << 30)
@@ -136,7 +137,6 @@ struct sim_allocation {
 extern size_t sim_allocation_count;
 struct sim_allocation *sim_insert(struct sim_allocation fields);
 struct sim_allocation *sim_allocate(CUcontext context, enum sim_memory kind, size_t bytes);
-struct sim_allocation *sim_register(CUcontext context, void *address, size_t bytes);
 void sim_release(struct sim_allocation *allocation);
 void sim_release_all(CUcontext context);
 struct sim_allocation *sim_find(uintptr_t address, size_t bytes); /* any that overlaps */

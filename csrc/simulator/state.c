@@ -16,7 +16,6 @@ int sim_lock(void) {
 }
 
 void sim_unlock(int *unused) {
-    (void)unused;
     if (--lock_depth) return;
     pthread_mutex_unlock(&mutex);
     sim_report_unsupported();
@@ -77,7 +76,7 @@ bool sim_handle_delete(enum sim_handle_kind kind, void *handle) {
     return true;
 }
 
-SIM_EXPORT size_t cublas_safe_sim_live_objects(void) {
+size_t cublas_safe_sim_live_objects(void) {
     SIM_LOCK;
     return sim_allocation_count + handles[SIM_EVENT].count + handles[SIM_LT_OPERATION].count +
            handles[SIM_LT_LAYOUT].count + handles[SIM_LT_PREFERENCE].count;
@@ -99,14 +98,14 @@ void sim_trace_stream(const char *operation, CUstream stream) {
     sim_trace(operation, (uintptr_t)(stream ? stream : CU_STREAM_LEGACY));
 }
 
-SIM_EXPORT void cublas_safe_sim_trace_start(void) {
+void cublas_safe_sim_trace_start(void) {
     SIM_LOCK;
     trace_length = 0;
     tracing = true;
 }
 
 /* The text stays valid until the next trace starts. */
-SIM_EXPORT const char *cublas_safe_sim_trace_stop(void) {
+const char *cublas_safe_sim_trace_stop(void) {
     SIM_LOCK;
     tracing = false;
     trace[trace_length] = '\0';

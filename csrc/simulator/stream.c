@@ -79,8 +79,8 @@ CUresult cuStreamCreate(CUstream *stream, unsigned flags) {
     return CUDA_SUCCESS;
 }
 
+/* The priority is clamped to the range, which has one value. */
 CUresult cuStreamCreateWithPriority(CUstream *stream, unsigned flags, int priority) {
-    (void)priority; /* it is clamped to the range, which has one value */
     return cuStreamCreate(stream, flags);
 }
 
@@ -242,7 +242,7 @@ CUresult cuEventSynchronize(CUevent event) {
     return cuEventQuery(event);
 }
 
-CUresult cuEventElapsedTime(float *milliseconds, CUevent start, CUevent end) {
+CUresult cuEventElapsedTime_v2(float *milliseconds, CUevent start, CUevent end) {
     SIM_ENTER;
     SIM_ARGUMENT(milliseconds);
     SIM_TRY(cuEventQuery(start));
@@ -250,10 +250,6 @@ CUresult cuEventElapsedTime(float *milliseconds, CUevent start, CUevent end) {
     SIM_REQUIRE(start->recorded && start->timed && end->recorded && end->timed, CUDA_ERROR_INVALID_HANDLE);
     *milliseconds = (float)(int64_t)(end->complete_at - start->complete_at) / 1000;
     return CUDA_SUCCESS;
-}
-
-CUresult cuEventElapsedTime_v2(float *milliseconds, CUevent start, CUevent end) {
-    return cuEventElapsedTime(milliseconds, start, end);
 }
 
 CUresult cuEventDestroy_v2(CUevent event) {

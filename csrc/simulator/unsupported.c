@@ -8,7 +8,7 @@
 static void (*_Atomic listener)(const char *what);
 static _Thread_local char unreported[160];
 
-SIM_EXPORT void cublas_safe_sim_listen(void (*function)(const char *what)) { listener = function; }
+void cublas_safe_sim_listen(void (*function)(const char *what)) { listener = function; }
 
 static int compare_texts(const void *a, const void *b) { return strcmp(a, b); }
 

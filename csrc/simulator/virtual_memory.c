@@ -81,8 +81,8 @@ static bool is_device_memory(const CUmemAllocationProp *properties) {
            context_at(properties->location);
 }
 
+/* The least is also the recommended. */
 CUresult cuMemGetAllocationGranularity(size_t *bytes, const CUmemAllocationProp *properties, int option) {
-    (void)option; /* the least is also the recommended */
     SIM_ENTER;
     SIM_ARGUMENT(bytes && is_device_memory(properties));
     *bytes = SIM_GRANULARITY;
