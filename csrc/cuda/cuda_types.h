@@ -35,19 +35,17 @@ typedef struct cs_lt_preference *cublasLtMatmulPreference_t;
 #define CU_STREAM_PER_THREAD ((CUstream)2)
 
 typedef struct {
+    int type, id;
+} CUmemLocation;
+
+typedef struct {
     int allocType, handleTypes;
-    struct {
-        int type, id;
-    } location;
+    CUmemLocation location;
     void *win32SecurityAttributes;
     unsigned char later_fields[64]; /* zero means the default */
 } CUmemPoolProps;
 
 typedef unsigned long long CUmemGenericAllocationHandle;
-
-typedef struct {
-    int type, id;
-} CUmemLocation;
 
 typedef struct {
     int type, requestedHandleTypes;
@@ -95,6 +93,14 @@ typedef struct {
 typedef CUDA_MEMCPY3D_PEER CUDA_MEMCPY3D;
 
 typedef struct {
+    size_t x, y, z;
+} cudaPos;
+
+typedef struct {
+    size_t width, height, depth;
+} cudaExtent;
+
+typedef struct {
     int srcAccessOrder;
     CUmemLocation srcLocHint, dstLocHint;
     unsigned flags;
@@ -110,18 +116,14 @@ typedef struct {
         } ptr;
         struct {
             CUarray array;
-            struct {
-                size_t x, y, z;
-            } offset;
+            cudaPos offset;
         } array;
     } op;
 } CUmemcpy3DOperand;
 
 typedef struct {
     CUmemcpy3DOperand src, dst;
-    struct {
-        size_t width, height, depth;
-    } extent;
+    cudaExtent extent;
     int srcAccessOrder;
     unsigned flags;
 } CUDA_MEMCPY3D_BATCH_OP;
@@ -141,14 +143,6 @@ typedef struct {
 typedef struct {
     int x, y, z, w, f;
 } cudaChannelFormatDesc;
-
-typedef struct {
-    size_t x, y, z;
-} cudaPos;
-
-typedef struct {
-    size_t width, height, depth;
-} cudaExtent;
 
 typedef struct {
     void *ptr;

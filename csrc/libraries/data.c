@@ -73,14 +73,9 @@ cs_access *cs_add_block(cs_call *call, const cs_data *data, uint64_t address) {
 }
 
 bool cs_add_table(cs_call *call, const cs_data *data) {
-    cs_data table = {.rows = data->batch,
-                     .cols = 1,
-                     .batch = 1,
-                     .argument = data->argument,
-                     .ld = -1,
-                     .type = CS_TYPE_POINTER,
-                     .side = data->side,
-                     .partial = true};
+    cs_data table = cs_one_element(data->argument, CS_TYPE_POINTER, data->side, false);
+    table.rows = data->batch;
+    table.partial = true;
     cs_access *access = cs_add_block(call, &table, (uint64_t)call->values[data->argument]);
     cs_validate(call);
     return access && !access->refused;

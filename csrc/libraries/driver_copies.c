@@ -70,7 +70,7 @@ void cs_read_batch_copy_3d(cs_call *call, const cs_batch_copy_3d_arguments *at) 
     if (!cs_add_list(call, at->opList, count, sizeof c)) return;
     for (uint64_t i = 0; i < count; i++) {
         cs_read_item(call, at->opList, i, &c, sizeof c);
-        cudaExtent box = {c.extent.width, c.extent.height, c.extent.depth};
+        cudaExtent box = c.extent;
         const CUmemcpy3DOperand *ends[] = {&c.dst, &c.src};
         for (int which = 0; which < 2; which++) {
             const CUmemcpy3DOperand *x = ends[which];

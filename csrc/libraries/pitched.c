@@ -61,14 +61,9 @@ void cs_add_first_byte(cs_call *call, const cs_pitched *memory, cudaExtent box) 
 }
 
 bool cs_add_list(cs_call *call, int argument, uint64_t count, size_t item_bytes) {
-    cs_data list = {.rows = cs_multiply(saturated(count), (int64_t)item_bytes),
-                    .cols = 1,
-                    .batch = 1,
-                    .argument = argument,
-                    .ld = -1,
-                    .type = CS_TYPE_BYTES,
-                    .side = CS_ON_HOST,
-                    .partial = true};
+    cs_data list = cs_one_element(argument, CS_TYPE_BYTES, CS_ON_HOST, false);
+    list.rows = cs_multiply(saturated(count), (int64_t)item_bytes);
+    list.partial = true;
     uint64_t address = (uint64_t)call->values[argument];
     /* Most are the caller's locals, which no pass could find fault with. */
     if (cs_on_own_stack(address) && cs_on_own_stack(address + (uint64_t)list.rows - 1)) return true;

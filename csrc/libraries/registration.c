@@ -9,13 +9,8 @@ void cs_read_registration(cs_call *call, const cs_registration_arguments *at) {
     /* Clean-up code often unregisters a null pointer, and ignores the status. */
     int64_t bytes = at->size < 0 ? address != 0 : call->values[at->size];
     if (!bytes || (at->flags >= 0 && call->values[at->flags] & IO_MEMORY)) return;
-    cs_data range = {.rows = bytes,
-                     .cols = 1,
-                     .batch = 1,
-                     .argument = at->ptr,
-                     .ld = -1,
-                     .type = CS_TYPE_BYTES,
-                     .side = CS_ON_HOST};
+    cs_data range = cs_one_element(at->ptr, CS_TYPE_BYTES, CS_ON_HOST, false);
+    range.rows = bytes;
     cs_access *access = cs_add_block(call, &range, address);
     if (!access) return;
     call->validated = call->access_count;

@@ -90,7 +90,6 @@ static void launch_ended(cs_call *call, int status) {
 
 void cs_launches_after(cs_call *call, int status) {
     int kind = call->routine->effect.kind;
-    if (kind == CS_UNLOADS_KERNELS || cs_may_end_context(call->routine))
-        cs_forget_kernels(), cs_forget_signatures();
+    if (kind == CS_UNLOADS_KERNELS || cs_may_end_context(call->routine)) cs_kernel_era++;
     if (call->request && cs_have_driver()) launch_ended(call, status);
 }

@@ -67,15 +67,21 @@ typedef struct {
 } line;
 
 /* No stdio: this runs in signal handlers. */
-static void append(line *out, const char *text, char end) {
+static void append_until(line *out, const char *text, char end) {
     for (; *text && *text != end && out->length < sizeof out->text - 1; text++)
         out->text[out->length++] = *text >= ' ' && *text <= '~' ? *text : '?';
 }
 
+static void append_all(line *out, const char *const *texts) {
+    while (*texts) append_until(out, *texts++, 0);
+}
+
+#define APPEND(out, ...) append_all(out, (const char *[]){__VA_ARGS__, NULL})
+
 static void append_argument(line *out, const cs_routine *routine, int argument) {
     char name[32];
     cs_argument_name(routine, argument, name, sizeof name);
-    append(out, name, 0);
+    APPEND(out, name);
 }
 
 __attribute__((no_sanitize("thread"))) static void print_line(line *out) {
@@ -87,14 +93,13 @@ __attribute__((no_sanitize("thread"))) static void print_line(line *out) {
 
 static void append_frame(line *out, const cs_site *site) {
     const char *frame = strstr(site->stack, "File ");
-    append(out, frame ? ", " : "", 0);
-    append(out, frame ? frame : "", '\n');
+    if (frame) APPEND(out, ", "), append_until(out, frame, '\n');
 }
 
 static void print_crash(const cs_record *record) {
     line out = {.length = 0};
-    append(&out, "cublas_safe: [native-crash] the process crashed inside ", 0);
-    append(&out, *record->crash.function ? record->crash.function : "a function with no name", 0);
+    APPEND(&out, "cublas_safe: [native-crash] the process crashed inside ",
+           *record->crash.function ? record->crash.function : "a function with no name");
     append_frame(&out, &record->site);
     print_line(&out);
 }
@@ -107,23 +112,18 @@ void cs_print_record(cs_record *record) {
     for (int i = 0; i < record->fault_count; i++) {
         const cs_fault *fault = &record->faults[i];
         line out = {.length = 0};
-        append(&out, "cublas_safe: [", 0);
-        append(&out, cs_rule_id(fault->rule), 0);
-        append(&out, "] ", 0);
-        append(&out, record->written_as ? cs_routines[record->written_as - 1].name : routine->name, 0);
+        APPEND(&out, "cublas_safe: [", cs_rule_id(fault->rule), "] ",
+               record->written_as ? cs_routines[record->written_as - 1].name : routine->name);
         if (fault->argument >= 0) {
-            append(&out, ": ", 0);
+            APPEND(&out, ": ");
             append_argument(&out, routine, fault->argument);
         }
-        if (record->launches.count) {
-            append(&out, record->launches.certain ? ": " : ": perhaps ", 0);
-            append(&out, record->launches.each[0].name, 0);
-        }
-        if (fault->rule == CS_KERNEL_TIMEOUT) append(&out, " is still running", 0);
+        if (record->launches.count)
+            APPEND(&out, record->launches.certain ? ": " : ": perhaps ", record->launches.each[0].name);
+        if (fault->rule == CS_KERNEL_TIMEOUT) APPEND(&out, " is still running");
         /* ctypes and cffi call through libffi, so naming that would mislead. */
-        const char *library = strstr(record->site.library, "/libffi") ? "" : record->site.library;
-        append(&out, library[0] ? ", called from " : "", 0);
-        append(&out, library, 0);
+        const char *library = record->site.library;
+        if (*library && !strstr(library, "/libffi")) APPEND(&out, ", called from ", library);
         /* A stuck program may never print the full finding, so give the line now. */
         if (fault->rule == CS_KERNEL_TIMEOUT) append_frame(&out, &record->site);
         print_line(&out);
@@ -137,19 +137,16 @@ void cs_warn_of_waiting_ranks(const cs_record *record) {
     while (fault < end && fault->severity != CS_ERROR) fault++;
     char who[64] = "this rank";
     if (record->ranks) snprintf(who, sizeof who, "rank %d of %d", record->rank, record->ranks);
-    const char *parts[] = {"cublas_safe: ", who, " skipped ", routine->name, ", for "};
     line out = {.length = 0};
-    for (size_t i = 0; i < CS_LENGTH(parts); i++) append(&out, parts[i], 0);
+    APPEND(&out, "cublas_safe: ", who, " skipped ", routine->name, ", for ");
     if (fault == end) {
-        append(&out, "a fault in its binding", 0);
+        APPEND(&out, "a fault in its binding");
     } else {
-        append(&out, "[", 0);
-        append(&out, cs_rule_id(fault->rule), 0);
-        append(&out, "] ", 0);
+        APPEND(&out, "[", cs_rule_id(fault->rule), "] ");
         if (fault->argument >= 0) append_argument(&out, routine, fault->argument);
     }
     append_frame(&out, &record->site);
-    append(&out, "; other ranks wait until it makes the call again, or the job is ended", 0);
+    APPEND(&out, "; other ranks wait until it makes the call again, or the job is ended");
     print_line(&out);
 }
 
@@ -214,8 +211,8 @@ __attribute__((no_sanitize("thread"))) static void print_all(bool any) {
     for (size_t i = 0; i < CS_LENGTH(kept_errors); kept_errors[i++].scope = 0) {
         line out = {.length = 0};
         if (printed || !kept_errors[i].scope) continue;
-        append(&out, "cublas_safe: ", 0);
-        append(&out, kept_errors[i].text, '\n');
+        APPEND(&out, "cublas_safe: ");
+        append_until(&out, kept_errors[i].text, '\n');
         print_line(&out);
     }
     busy = false;

@@ -5,14 +5,10 @@ static cublasStatus_t transfer(bool to_device, int64_t rows, int64_t columns, in
                                int64_t src_ld, void *dst, int64_t dst_ld, CUstream stream) {
     SIM_BLAS_ARGUMENT(rows >= 0 && columns >= 0 && item > 0 && src_ld > 0 && dst_ld > 0);
     if (!rows || !columns) return CUBLAS_STATUS_SUCCESS;
-    struct sim_copy_end to = {(uintptr_t)dst, CU_MEMORYTYPE_HOST, 0};
-    struct sim_copy_end from = {(uintptr_t)src, CU_MEMORYTYPE_HOST, 0};
+    struct sim_copy_end to = {(uintptr_t)dst, CU_MEMORYTYPE_HOST, cs_multiply(dst_ld, item)};
+    struct sim_copy_end from = {(uintptr_t)src, CU_MEMORYTYPE_HOST, cs_multiply(src_ld, item)};
     (to_device ? &to : &from)->side = CU_MEMORYTYPE_DEVICE;
-    size_t width;
-    bool failed = __builtin_mul_overflow(rows, item, &width) ||
-                  __builtin_mul_overflow(dst_ld, item, &to.pitch) ||
-                  __builtin_mul_overflow(src_ld, item, &from.pitch) || sim_bind_context() ||
-                  sim_copy_rows(to, from, width, columns, stream);
+    bool failed = sim_bind_context() || sim_copy_rows(to, from, cs_multiply(rows, item), columns, stream);
     return failed ? CUBLAS_STATUS_MAPPING_ERROR : CUBLAS_STATUS_SUCCESS;
 }
 

@@ -51,7 +51,7 @@ static bool reads_anyway(const struct sim_gemm *gemm, int operand) {
 static CUresult locate(CUcontext context, const struct sim_gemm *gemm, int operand, int64_t member,
                        char **data) {
     const struct sim_matrix *matrix = &gemm->operands[operand];
-    size_t item = sim_type_bytes(matrix->type), bytes;
+    size_t item = sim_type_bytes(matrix->type);
     uintptr_t address = (uintptr_t)matrix->address;
     if (gemm->tables) {
         uintptr_t place = address + member * sizeof address;
@@ -63,11 +63,9 @@ static CUresult locate(CUcontext context, const struct sim_gemm *gemm, int opera
         address += (uintptr_t)member * (uintptr_t)matrix->stride * item;
     }
     struct shape shape = stored_shape(gemm, operand);
-    bool overflows = __builtin_mul_overflow(shape.columns - 1, matrix->ld, &bytes) ||
-                     __builtin_add_overflow(bytes, shape.rows, &bytes) ||
-                     __builtin_mul_overflow(bytes, item, &bytes);
-    enum sim_use use = operand == SIM_D ? SIM_WRITE : SIM_READ;
-    *data = overflows ? NULL : sim_kernel_span(context, address, bytes, use);
+    int64_t count = cs_add(cs_multiply(shape.columns - 1, matrix->ld), shape.rows);
+    *data =
+        sim_kernel_span(context, address, cs_multiply(count, item), operand == SIM_D ? SIM_WRITE : SIM_READ);
     return *data ? CUDA_SUCCESS : CUDA_ERROR_ILLEGAL_ADDRESS;
 }
 

@@ -5,8 +5,9 @@
 
 #include "core/locks.h"
 #include "state.h"
+#include "table.h"
 
-enum { BUCKETS = 1024, HISTORIES_KEPT = 256 };
+enum { HISTORIES_KEPT = 256 };
 
 typedef struct history {
     TAILQ_ENTRY(history) among_live;
@@ -18,13 +19,14 @@ typedef struct history {
     uint64_t changes, last_stack_ns;
 } history;
 
-typedef struct entry {
-    struct entry *next;
+typedef struct {
+    cs_node node;
     cs_handle handle;
     history *history; /* large, so of the destroyed handles only the latest keep theirs */
 } entry;
 
-static entry *buckets[BUCKETS], *lately_destroyed[HISTORIES_KEPT];
+static cs_table entries[CS_LIBRARY_COUNT];
+static entry *lately_destroyed[HISTORIES_KEPT];
 static TAILQ_HEAD(histories, history) live = TAILQ_HEAD_INITIALIZER(live); /* the oldest first */
 static LIST_HEAD(, history) changed;
 static history *last_found;
@@ -33,11 +35,8 @@ static uint64_t last_serial, marked_serial, destroyed_count;
 static void lock(void) { cs_lock(CS_HANDLE_LOCK); }
 static void unlock(void) { cs_unlock(CS_HANDLE_LOCK); }
 
-static entry **link_to(const cs_library *library, uint64_t address) {
-    entry **link = &buckets[CS_HASH(address) >> 54];
-    while (*link && ((*link)->handle.address != address || (*link)->handle.library != library))
-        link = &(*link)->next;
-    return link;
+static entry *find(const cs_library *library, uint64_t address) {
+    return cs_table_find(&entries[library->number], address);
 }
 
 static void forget_change(history *h) {
@@ -63,14 +62,14 @@ void cs_handle_created(const cs_handle *handle, int routine, uint64_t caller, bo
         if (with_stack) cs_python_stack(made->facts.created.stack, sizeof made->facts.created.stack);
     }
     lock();
-    entry **link = link_to(handle->library, handle->address), *e = *link;
+    entry *e = find(handle->library, handle->address);
     if (e) {
         retire(e);
         free(e->history);
         e->history = NULL;
         e->handle.known = false;
     }
-    if (made && (e || (e = *link = calloc(1, sizeof *e)))) {
+    if (made && (e || (e = cs_table_put(&entries[handle->library->number], handle->address, sizeof *e)))) {
         e->handle = *handle;
         e->handle.known = true;
         made->facts.serial = ++last_serial;
@@ -93,7 +92,7 @@ static void note_change(history *h, uint64_t caller, bool with_stack) {
 }
 
 static entry *live_entry(const cs_library *library, uint64_t address) {
-    entry *e = *link_to(library, address);
+    entry *e = find(library, address);
     return e && !e->handle.destroyed ? e : NULL;
 }
 
@@ -141,7 +140,7 @@ void cs_handle_stream_set(const cs_library *library, uint64_t address, uint64_t 
 
 void cs_forget_destroyed_handle(const cs_library *library, uint64_t address) {
     lock();
-    entry *e = *link_to(library, address);
+    entry *e = find(library, address);
     if (e && e->handle.destroyed) e->handle.known = false, cs_generation++;
     unlock();
 }
@@ -175,7 +174,7 @@ void cs_find_handle(const cs_library *library, uint64_t address, cs_handle *foun
         return;
     }
     lock();
-    const entry *e = *link_to(library, address);
+    const entry *e = find(library, address);
     last->generation = cs_generation;
     *found = e && e->handle.known ? e->handle : (cs_handle){address, .library = library, .device = -1};
     unlock();
@@ -185,7 +184,7 @@ void cs_find_handle(const cs_library *library, uint64_t address, cs_handle *foun
 
 void cs_handle_history(const cs_library *library, uint64_t address, cs_site *site) {
     lock();
-    const entry *e = *link_to(library, address);
+    const entry *e = find(library, address);
     bool is_known = e && e->history && e->history->facts.changed.address;
     if (is_known) *site = e->history->facts.changed;
     unlock();

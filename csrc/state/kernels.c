@@ -18,10 +18,7 @@ typedef struct entry {
 } entry;
 
 static _Atomic(entry *) buckets[4096];
-static atomic_uint era = 1;
-
-/* After an unload the driver may give a handle to another kernel, with other parameters. */
-void cs_forget_kernels(void) { era++; }
+atomic_uint cs_kernel_era = 1;
 
 static void spot_sanitizer(const cs_image *image, void *found) {
     *(bool *)found |= strstr(image->path, "/libsanitizer-") != NULL;
@@ -80,7 +77,7 @@ static void ask_driver(CUfunction handle, cs_kernel *facts) {
 }
 
 static const cs_kernel *learn(CUfunction handle, _Atomic(entry *) *bucket) {
-    unsigned asked_in = era;
+    unsigned asked_in = cs_kernel_era;
     cs_kernel fresh;
     ask_driver(handle, &fresh);
     entry *e = *bucket;
@@ -98,7 +95,7 @@ static const cs_kernel *learn(CUfunction handle, _Atomic(entry *) *bucket) {
 const cs_kernel *cs_kernel_of(CUfunction handle) {
     _Atomic(entry *) *bucket = &buckets[CS_HASH((uintptr_t)handle) >> 52];
     for (const entry *e = *bucket; e; e = e->next)
-        if (e->kernel.handle == handle && e->era == era) return &e->kernel;
+        if (e->kernel.handle == handle && e->era == cs_kernel_era) return &e->kernel;
     return learn(handle, bucket);
 }
 

@@ -118,7 +118,7 @@ __attribute__((constructor)) static void watch_forks(void) {
 /* At interpreter shutdown, after which nobody could raise what these refuse. */
 void cs_leave_inner_scopes(void) { close_each(is_inner); }
 
-/* Crossings draw on the same numbers, which therefore tell what began inside which. */
+/* Foreign calls draw on the same numbers, which therefore tell what began inside which. */
 uint64_t cs_new_scope_id(void) {
     static atomic_ulong last;
     return atomic_fetch_add_explicit(&last, 1, memory_order_relaxed) + 1;

@@ -5,9 +5,6 @@
 
 /* The table only grows, so a launch reads it without a lock. */
 static _Atomic(cs_signature *) buckets[1024];
-static atomic_uint era = 1;
-
-void cs_forget_signatures(void) { era++; }
 
 /* The types count only if they agree with the driver, whose sizes cannot be wrong. */
 static void add_types(cs_signature *s, const char *path) {
@@ -48,7 +45,7 @@ static bool are_alike(const cs_signature *a, const cs_signature *b) {
 
 const cs_signature *cs_signature_of(const cs_kernel *kernel, const char *path) {
     _Atomic(cs_signature *) *bucket = &buckets[CS_HASH((uintptr_t)kernel) >> 54];
-    unsigned now = era;
+    unsigned now = cs_kernel_era;
     cs_signature *s, *fresh;
     for (s = *bucket; s; s = s->next)
         if (s->kernel == kernel && s->era == now) return s;

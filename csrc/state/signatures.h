@@ -21,7 +21,5 @@ typedef struct cs_signature {
 
 /* `path` is the library that launches it. The result is never freed; null if memory has run out. */
 const cs_signature *cs_signature_of(const cs_kernel *kernel, const char *path);
-/* After an unload, a kernel of the same name and handle may have other parameters. */
-void cs_forget_signatures(void);
 
 #endif

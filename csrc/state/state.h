@@ -225,10 +225,12 @@ typedef struct {
     char name[sizeof((cs_launch *)0)->name];
 } cs_kernel;
 
+/* It goes up at an unload, after which a handle may be another kernel's, or have other parameters. */
+extern atomic_uint cs_kernel_era;
+
 const cs_kernel *cs_kernel_of(CUfunction handle);          /* null only if memory has run out */
 const char *cs_whole_kernel_name(const cs_kernel *kernel); /* or null */
 bool cs_ask_parameter(const cs_kernel *kernel, size_t index, size_t *offset, size_t *size);
-void cs_forget_kernels(void);
 void cs_ask_limits(const cs_kernel *kernel, const cs_launch_shape *shape, cs_limits *limits);
 
 /* suspects.c. `kernel` is null for a graph; `words` are the values of the kernel's. */
