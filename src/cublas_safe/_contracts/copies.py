@@ -6,6 +6,7 @@ CUDA 12 and 13, and the functions that take a structure by value.
 
 from collections.abc import Iterator, Mapping
 
+from .library import plain
 from .model import STREAM, Argument, Data, Family, Value
 from .vocabulary import COPY_KINDS
 
@@ -22,12 +23,8 @@ def both_forms(
 
     "{}" in the name stands where Async goes. `version` is a suffix that only the first one has.
     """
-    yield _row(name.format("") + version, "_ptds", arguments, **more)
-    yield _row(name.format("Async"), "_ptsz", dict(arguments, stream=STREAM), **more)
-
-
-def _row(name: str, per_thread: str, arguments: Mapping[str, Argument], **more: object) -> Family:
-    return Family(name, "", arguments, wide=False, aliases=(per_thread,), **more)  # type: ignore[arg-type]
+    yield plain(name.format("") + version, arguments, aliases=("_ptds",), **more)
+    yield plain(name.format("Async"), dict(arguments, stream=STREAM), aliases=("_ptsz",), **more)
 
 
 def _kind(*words: str) -> Value:
@@ -60,8 +57,8 @@ RUNTIME = (
     *both_forms("cudaMemcpy{}", dict(dst=_DST, src=_SRC, count=_COUNT, kind=_kind()),
                 copy=_ENDS, labelled=True),
     # These two have no per-thread forms.
-    Family("cudaMemcpyPeer", "", _PEERS, wide=False, copy=_ENDS),
-    Family("cudaMemcpyPeerAsync", "", dict(_PEERS, stream=STREAM), wide=False, copy=_ENDS),
+    plain("cudaMemcpyPeer", _PEERS, copy=_ENDS),
+    plain("cudaMemcpyPeerAsync", dict(_PEERS, stream=STREAM), copy=_ENDS),
     *both_forms("cudaMemcpyToSymbol{}", dict(
         symbol=_SYMBOL, src=_SRC, count=_COUNT, offset=_COUNT, kind=_kind("H2D", "D2D", "INFERRED"),
     ), copy=("symbol", "src"), labelled=True),
@@ -110,17 +107,19 @@ DRIVER = (
     ), copy=_ENDS),
 
     *both_forms("cuMemcpy2D{}_v2", _COPY_2D, copy=_IN_STRUCTURE, reader="driver_copy_2d"),
-    _row("cuMemcpy2DUnaligned_v2", "_ptds", _COPY_2D, copy=_IN_STRUCTURE, reader="driver_copy_2d"),
+    plain("cuMemcpy2DUnaligned_v2", _COPY_2D, aliases=("_ptds",), copy=_IN_STRUCTURE,
+          reader="driver_copy_2d"),
     *both_forms("cuMemcpy3D{}_v2", dict(pCopy=_structure("const CUDA_MEMCPY3D")),
                 copy=_IN_STRUCTURE, reader="driver_copy_3d"),
     *both_forms("cuMemcpy3DPeer{}", dict(pCopy=_structure("const CUDA_MEMCPY3D_PEER")),
                 copy=_IN_STRUCTURE, reader="driver_copy_3d"),
 
-    *(_row(f"cuMemcpyBatchAsync{version}", "_ptsz", dict(_BATCH, **more, hStream=STREAM),
-           copy=("dsts", "srcs"), idle="count == 0", reader="batch_copy")
+    *(plain(f"cuMemcpyBatchAsync{version}", dict(_BATCH, **more, hStream=STREAM),
+            aliases=("_ptsz",), copy=("dsts", "srcs"), idle="count == 0", reader="batch_copy")
       for version, more in _BATCH_VERSIONS.items()),
-    *(_row(f"cuMemcpy3DBatchAsync{version}", "_ptsz",
-           dict(_BATCH_3D, **more, flags=Value("unsigned long long"), hStream=STREAM),
-           copy=("opList", "opList"), idle="numOps == 0", reader="batch_copy_3d")
+    *(plain(f"cuMemcpy3DBatchAsync{version}",
+            dict(_BATCH_3D, **more, flags=Value("unsigned long long"), hStream=STREAM),
+            aliases=("_ptsz",), copy=("opList", "opList"), idle="numOps == 0",
+            reader="batch_copy_3d")
       for version, more in _BATCH_VERSIONS.items()),
 )

@@ -7,7 +7,6 @@ from .model import STREAM, Data, Effect, Family, Value
 # fmt: off
 _GENERATOR = Value("curandGenerator_t", role="handle")
 _NEW = dict(generator="curandGenerator_t *", rng_type="curandRngType_t")
-_COUNT = Value("size_t")
 _REALS = (("", "R_32F", "float", 8), ("Double", "R_64F", "double", 16))
 _WRITES_PAIRS = "100 <= VARIANT and VARIANT <= 121"
 """XORWOW, which is the default, and MRG32K3A store two normal numbers at once."""
@@ -18,10 +17,8 @@ def _generates(
 ) -> Family:
     output = Data(count, type=element, ctype=f"{ctype} *", alignment=alignment, side="AS_CREATED",
                   access="writes")
-    parameters = {key: Value(x) for key, x in more.items()}
-    return Family(f"curandGenerate{name}", "", wide=False, arguments={
-        "generator": _GENERATOR, "outputPtr": output, count: _COUNT, **parameters,
-    })
+    return plain(f"curandGenerate{name}",
+                 {"generator": _GENERATOR, "outputPtr": output, count: "size_t", **more})
 
 
 _FAMILIES = (

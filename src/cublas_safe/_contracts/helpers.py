@@ -1,5 +1,6 @@
 """cuBLAS's helper functions: handles, their settings, and transfers."""
 
+from .library import plain
 from .model import HANDLE, INTEGER, SIZE, STREAM, Data, Effect, Family, Value
 from .vocabulary import POINTER_MODES
 
@@ -24,33 +25,27 @@ _SETTINGS = {
 }
 
 
-def _pointer_to(ctype: str) -> Value:
-    return Value(f"{ctype}*" if ctype.endswith("*") else f"{ctype} *")
+def _pointer_to(ctype: str) -> str:
+    return f"{ctype}*" if ctype.endswith("*") else f"{ctype} *"
 
 
 FAMILIES = (
-    Family("cublasCreate_v2", "", wide=False, effect=Effect("creates", "handle"),
-           arguments=dict(handle=Value("cublasHandle_t *"))),
-    Family("cublasDestroy_v2", "", wide=False, effect=Effect("destroys", "handle"),
-           arguments=dict(handle=HANDLE)),
-    Family("cublasSetPointerMode_v2", "", wide=False, effect=Effect("sets_mode", "handle", "mode"),
-           arguments=dict(handle=HANDLE, mode=_MODE)),
-    Family("cublasSetStream_v2", "", wide=False,
-           arguments=dict(handle=HANDLE, streamId=STREAM)),
-    Family("cublasGetPointerMode_v2", "", wide=False,
-           arguments=dict(handle=HANDLE, mode=_pointer_to(_MODE.ctype))),
-    Family("cublasGetStream_v2", "", wide=False,
-           arguments=dict(handle=HANDLE, streamId=_pointer_to("cudaStream_t"))),
+    plain("cublasCreate_v2", dict(handle="cublasHandle_t *"), effect=Effect("creates", "handle")),
+    plain("cublasDestroy_v2", dict(handle=HANDLE), effect=Effect("destroys", "handle")),
+    plain("cublasSetPointerMode_v2", dict(handle=HANDLE, mode=_MODE),
+          effect=Effect("sets_mode", "handle", "mode")),
+    plain("cublasSetStream_v2", dict(handle=HANDLE, streamId=STREAM)),
+    plain("cublasGetPointerMode_v2", dict(handle=HANDLE, mode="cublasPointerMode_t *")),
+    plain("cublasGetStream_v2", dict(handle=HANDLE, streamId="cudaStream_t *")),
     # It works without a handle, so any will do.
-    Family("cublasGetVersion_v2", "", wide=False,
-           arguments=dict(handle=Value("cublasHandle_t"), version=_pointer_to("int"))),
-    *(Family(f"cublas{verb}{setting}", "", wide=False, arguments={"handle": HANDLE, name: value})
+    plain("cublasGetVersion_v2", dict(handle="cublasHandle_t", version="int *")),
+    *(plain(f"cublas{verb}{setting}", {"handle": HANDLE, name: value})
       for setting, (name, ctype) in _SETTINGS.items()
-      for verb, value in (("Set", Value(ctype)), ("Get", _pointer_to(ctype)))),
-    Family("cublasSetWorkspace_v2", "", wide=False, queues_work=False, arguments=dict(
+      for verb, value in (("Set", ctype), ("Get", _pointer_to(ctype)))),
+    plain("cublasSetWorkspace_v2", queues_work=False, arguments=dict(
         handle=HANDLE,
         workspace=Data("workspaceSizeInBytes", access="writes", optional=True),
-        workspaceSizeInBytes=Value("size_t"),
+        workspaceSizeInBytes="size_t",
     )),
     *(Family(f"cublas{verb}Vector{suffix}", "", copy=("y", "x"), idle="n == 0", arguments=dict(
         n=SIZE, elemSize=_POSITIVE,

@@ -2,9 +2,9 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Any, Literal
 
-from .model import Family, Value
+from .model import Argument, Family, Value
 
 
 @dataclass(frozen=True)
@@ -86,13 +86,7 @@ def by_pattern(reasons: Mapping[str, str]) -> dict[str, str]:
     return {pattern: reason for reason, text in reasons.items() for pattern in text.split()}
 
 
-def plain(
-    name: str,
-    arguments: Mapping[str, str | Value],
-    *,
-    returns: str | None = None,
-    **more: object,
-) -> Family:
-    """The row of a function with no data pointer, and one form. A string is a C type."""
+def plain(name: str, arguments: Mapping[str, str | Argument], **more: Any) -> Family:
+    """The row of a function with no precisions and no _64 form. A string is a C type."""
     values = {key: Value(x) if isinstance(x, str) else x for key, x in arguments.items()}
-    return Family(name, "", values, wide=False, returns=returns, **more)  # type: ignore[arg-type]
+    return Family(name, "", values, wide=False, **more)
