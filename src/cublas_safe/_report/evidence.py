@@ -11,6 +11,7 @@ from .messages.gaps import SILENCE, TOO_MANY_FINDINGS, UNMATCHED_IGNORE
 
 _SEQUENCES = ("details", "also", "stack")
 _MOST_FINDINGS = 16_000
+_LIBRARIES = ("cublas", "curand", "cufft", "cusolver", "nccl")
 
 
 def finding_from_json(fields: Mapping[str, Any]) -> Finding:
@@ -36,10 +37,8 @@ class Evidence:
     checked: Counter[str] = field(default_factory=Counter)
     unchecked: Counter[str] = field(default_factory=Counter)
     checked_by_library: Counter[str] = field(default_factory=Counter)
-    operands: Counter[str] = field(default_factory=Counter)
-    """How many had "exact" bounds, and how many "inexact"."""
-    launches: Counter[str] = field(default_factory=Counter)
-    """The "total", the "foreign" among them, and the "typed" among those."""
+    operands: Counter[str] = field(default_factory=lambda: Counter(exact=0, inexact=0))
+    launches: Counter[str] = field(default_factory=lambda: Counter(total=0, foreign=0, typed=0))
     failed_calls: Counter[FailedCall] = field(default_factory=Counter)
     ignores: dict[str, bool] = field(default_factory=dict)
     """Whether each entry of `ignore` that has a name has matched anything."""
@@ -82,9 +81,11 @@ class Evidence:
             self.ignores[entry] = matched or self.ignores.get(entry, False)
 
     def all_gaps(self) -> list[str]:
-        """It includes the unmatched entries of `ignore`, which a later report may still match."""
+        """With those that a later report may still close: unmatched ignores, and silence."""
         unmatched = (entry for entry, found in self.ignores.items() if not found)
-        return [*self.gaps, *map(UNMATCHED_IGNORE.format, unmatched)]
+        gaps = [*self.gaps, *map(UNMATCHED_IGNORE.format, unmatched)]
+        called = (*self.checked, *self.unchecked)
+        return gaps if any(name.startswith(_LIBRARIES) for name in called) else [*gaps, SILENCE]
 
     def absorb(self, fields: Mapping[str, Any]) -> None:
         """Add a report, given as JSON, without the gaps that the other reports may close."""

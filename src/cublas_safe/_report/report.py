@@ -9,13 +9,11 @@ from typing import Any
 from .errors import unknown
 from .evidence import Evidence, finding_to_json
 from .finding import Finding
-from .messages.gaps import SILENCE
 from .rules import RULES
 from .statuses import status_words
 from .text import counted, printable
 
 JSON_VERSION = 1
-_LIBRARIES = ("cublas", "curand", "cufft", "cusolver", "nccl")
 
 
 class Report:
@@ -59,12 +57,12 @@ class Report:
     @property
     def operands(self) -> dict[str, int]:
         """Operands checked against their own array's bounds ("exact"), and others ("inexact")."""
-        return {kind: self._evidence.current().operands[kind] for kind in ("exact", "inexact")}
+        return dict(self._evidence.current().operands)
 
     @property
     def launches(self) -> dict[str, int]:
         """All launches, those of the user's own kernels, and those whose pointers were checked."""
-        return {x: self._evidence.current().launches[x] for x in ("total", "foreign", "typed")}
+        return dict(self._evidence.current().launches)
 
     @property
     def failed_calls(self) -> list[dict[str, Any]]:
@@ -79,11 +77,7 @@ class Report:
     @property
     def gaps(self) -> list[str]:
         """The coverage gaps: sentences that say what may have escaped the checks."""
-        return [*self._evidence.current().all_gaps(), *self._silence()]
-
-    def _silence(self) -> list[str]:
-        called = (*self._evidence.checked, *self._evidence.unchecked)
-        return [] if any(name.startswith(_LIBRARIES) for name in called) else [SILENCE]
+        return self._evidence.current().all_gaps()
 
     def __iter__(self) -> Iterator[Finding]:
         return iter(self.findings)
@@ -118,10 +112,10 @@ class Report:
             "checked": dict(sorted(evidence.checked.items())),
             "unchecked": dict(sorted(evidence.unchecked.items())),
             "no_contract": sorted(evidence.no_contract),
-            "gaps": [*evidence.all_gaps(), *self._silence()],
+            "gaps": evidence.all_gaps(),
             "checked_by_library": dict(sorted(evidence.checked_by_library.items())),
-            "operands": {kind: evidence.operands[kind] for kind in ("exact", "inexact")},
-            "launches": {x: evidence.launches[x] for x in ("total", "foreign", "typed")},
+            "operands": dict(evidence.operands),
+            "launches": dict(evidence.launches),
             "failed_calls": _failed_calls(evidence),
             "ignores": dict(evidence.ignores),
         }
