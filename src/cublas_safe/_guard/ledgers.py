@@ -14,9 +14,10 @@ def ledger_bytes(room: int) -> int:
     return int(ffi.sizeof("cs_ledger") + room * ffi.sizeof("cs_record"))
 
 
-def records_in(ledger: Any) -> Any:
-    """All that may be in use. cffi does not know how many follow a ledger."""
-    return ffi.cast("cs_record *", ledger.records)[0 : ledger.used]
+def records_in(ledger: Any) -> list[Any]:
+    """A pointer to each that may be in use."""
+    first = ffi.cast("cs_record *", ledger.records)  # cffi does not know how many there are
+    return [first + index for index in range(ledger.used)]
 
 
 def move_ledger(room: int, descriptor: int = -1) -> None:

@@ -11,6 +11,11 @@ lib = _shim.lib
 SHIM_PATH: str = _shim.__file__
 
 
+def text_of(characters: Any) -> str:
+    """From a C string of the shim's, which may have been cut inside a character."""
+    return str(ffi.string(characters).decode(errors="replace"))
+
+
 def extension(name: str) -> Any:
     """A module of csrc/python. These lie in the shim's shared object, to reach its state."""
     loader = importlib.machinery.ExtensionFileLoader(f"{__name__}.{name}", SHIM_PATH)

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from . import ffi, lib
+from . import ffi, lib, text_of
 
 
 class Device(NamedTuple):
@@ -16,7 +16,7 @@ def describe_device(index: int) -> Device | None:
     facts = ffi.new("cs_device_facts *")
     if lib.cs_describe_device(index, facts):
         return None
-    name = ffi.string(facts.name).decode(errors="replace")
+    name = text_of(facts.name)
     return Device(name, facts.memory, (facts.major, facts.minor), bool(facts.reaches_pageable))
 
 

@@ -8,20 +8,18 @@ from .._forks import setting_up
 from .._native import ffi, lib
 from .array_notes import Namer
 from .finding import Finding, as_refused, fold_arguments
+from .sites import read_site
 
 
 def findings_of(raw: Any, namer: Namer | None = None) -> list[Finding]:
-    # These bring in the contract table, which a clean run never needs.
-    with setting_up:
-        from .faults import decode
+    """From a pointer to a cs_record."""
+    record = ffi.new("cs_record *", raw[0])  # a copy, since another process may still write to it
+    with setting_up:  # this brings in the contract table, which a clean run never needs
         from .messages.wording import word_faults
 
-    record = decode(raw)
-    findings = [
-        replace(record.site.mark(finding), count=record.count)
-        for finding in fold_arguments(word_faults(record, namer))
-    ]
-    return as_refused(findings) if raw.refused else findings
+    site, folded = read_site(record.site), fold_arguments(word_faults(record, namer))
+    findings = [replace(site.mark(finding), count=record.count) for finding in folded]
+    return as_refused(findings) if record.refused else findings
 
 
 def records_of(scope: int) -> Iterator[tuple[int, Any]]:

@@ -5,7 +5,7 @@ import re
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from .._native import ffi, lib
+from .._native import ffi, lib, text_of
 from .finding import Finding
 from .names import short_name
 from .rules import VERDICTS
@@ -38,16 +38,16 @@ class Site(NamedTuple):
 
 
 def routine_name(number: int) -> str:
-    return str(ffi.string(lib.cs_routine_name(number)).decode())
+    return text_of(lib.cs_routine_name(number))
 
 
 def read_site(raw: Any) -> Site:
     """From a cs_site."""
-    path, symbol = os.fsdecode(ffi.string(raw.library)), ffi.string(raw.symbol)
+    path, symbol = os.fsdecode(ffi.string(raw.library)), text_of(raw.symbol)
     caller = None if not path or _BRIDGES.search(path) else os.path.basename(path)
     if caller and symbol:
-        caller = f"{short_name(symbol.decode(errors='replace'))}() in {caller}"
-    frames = _FRAME.findall(ffi.string(raw.stack).decode(errors="replace"))
+        caller = f"{short_name(symbol)}() in {caller}"
+    frames = _FRAME.findall(text_of(raw.stack))
     stack = tuple(place(_unescaped(file), int(line)) for file, line in frames)
     return Site(path, caller, stack)
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from .._native import ffi, lib
+from .._native import ffi, lib, text_of
 from .evidence import Evidence
 from .failed_calls import FailedCall
 from .messages import gaps
@@ -32,10 +32,6 @@ def _increases(before: Any, after: Any) -> Iterator[tuple[int, int]]:
                     yield index, after[index] - before[index]
 
 
-def _text(characters: Any) -> str:
-    return str(ffi.string(characters).decode(errors="replace"))
-
-
 def _failed_call(raw: Any) -> FailedCall:
     kind, site = raw.kind, read_site(raw.site)
     routine = routine_name(kind.routine)
@@ -45,24 +41,24 @@ def _failed_call(raw: Any) -> FailedCall:
 def add_counts(evidence: Evidence, before: Any, after: Any, ledger: Any) -> None:
     for counter, field in ((evidence.checked, "checked"), (evidence.unchecked, "unchecked")):
         for routine, calls in _increases(getattr(before, field), getattr(after, field)):
-            unknown = routine - lib.CS_ROUTINE_COUNT
-            name = (
-                _text(ledger.unknown_routines[unknown]) if unknown >= 0 else routine_name(routine)
-            )
+            if routine < lib.CS_ROUTINE_COUNT:
+                counter[routine_name(routine)] += calls
+                continue
+            name = text_of(ledger.unknown_routines[routine - lib.CS_ROUTINE_COUNT])
             counter[name] += calls
-            if unknown >= 0 and not name.startswith(_ONLY_COUNTED):
+            if not name.startswith(_ONLY_COUNTED):
                 evidence.no_contract.add(name)
-            if unknown >= 0 and lib.cs_may_order_anything(name.encode()):
+            if lib.cs_may_order_anything(name.encode()):
                 evidence.note(gaps.UNKNOWN_ORDER.format(name))
     for caller, calls in _increases(before.by_caller, after.by_caller):
-        evidence.checked_by_library[_text(ledger.callers[caller])] += calls
+        evidence.checked_by_library[text_of(ledger.callers[caller])] += calls
     for number, calls in _increases(before.failed, after.failed):
         if number < lib.CS_MAX_FAILURES:
             evidence.failed_calls[_failed_call(ledger.failures[number])] += calls
         else:
             evidence.note(gaps.TOO_MANY_FAILURES)
     for number, _ in _increases(before.unsimulated, after.unsimulated):
-        evidence.note(gaps.NOT_SIMULATED.format(_text(ledger.unsimulated[number])))
+        evidence.note(gaps.NOT_SIMULATED.format(text_of(ledger.unsimulated[number])))
     evidence.operands.update(
         exact=after.exact - before.exact, inexact=after.inexact - before.inexact
     )

@@ -1,84 +1,91 @@
 """A fault together with its call, from which the names and numbers for a message come."""
 
-from dataclasses import dataclass
-from functools import cached_property
+from typing import Any
 
 from ..._contracts.copies import COPY_FIELDS
 from ..._contracts.elements import ELEMENTS
 from ..._contracts.model import Value
-from ..._contracts.routine import Routine
 from ..._contracts.table import ROUTINES
-from ..array_notes import ArrayNote, Namer
-from ..faults import Fault, Record, Region
+from ..._native import lib, text_of
+from ..array_notes import ArrayNote, Namer, read_note
+from ..finding import Finding
+from ..rules import VERDICTS
+from ..sites import Site, read_site, routine_name
 from ..text import counted
-from .spans import Span
+from .spans import Span, span_of_access
 
+ALLOCATORS = {
+    lib.CS_BY_TORCH: "torch",
+    lib.CS_BY_CUPY: "cupy",
+    lib.CS_BY_CUPY_PINNED: "pinned cupy",
+    lib.CS_BY_NUMPY: "numpy",
+    lib.CS_BY_TORCH_CPU: "torch",
+}
 _INTEGERS = ("int", "int64_t", "long long", "signed char", "size_t")
 
 
-@dataclass(frozen=True)
 class CallFault:
-    fault: Fault
-    record: Record
-    namer: Namer | None
+    """`record`, `fault` and `access` are the shim's structures, of csrc/report/report.h."""
+
+    def __init__(self, record: Any, index: int, namer: Namer | None) -> None:
+        self.record, self._index, self._namer = record, index, namer
+        self.fault = fault = record.faults[index]
+        self.access, self.rule = fault.access, VERDICTS[fault.rule]
+        self.routine = ROUTINES[routine_name(record.routine)]
+        self.values = dict(zip(self.routine.family.arguments, record.values, strict=False))
+        self.name = self.argument(fault.argument)
+        self.data = self.routine.family.data.get(self.name)
+        self.is_table = self.access.type == ELEMENTS["POINTER"].code
+        self.note = read_note(fault.note)
+        self.limits = (fault.array.low, fault.array.high) if fault.array.known else None
+        """The ends of its array, as offsets from the address."""
+        self.earlier = read_site(record.earlier) if fault.has_history else Site("", None, ())
 
     @property
-    def routine(self) -> Routine:
-        return ROUTINES[self.record.routine]
+    def site(self) -> Site:
+        return read_site(self.record.site)
 
-    @cached_property
-    def values(self) -> dict[str, int]:
-        return dict(zip(self.routine.family.arguments, self.record.values, strict=False))
-
-    def argument(self, index: int | None) -> str:
-        return "" if index is None else list(self.values)[index]
-
-    @property
-    def name(self) -> str:
-        return self.argument(self.fault.argument)
+    def argument(self, index: int) -> str:
+        return list(self.values)[index] if index >= 0 else ""
 
     @property
     def label(self) -> str:
         """The argument, or the part of it that is at fault."""
-        entry, attribute = self.fault.entry, self.fault.attribute
-        label = self.name if entry is None else f"{self.name}[{entry}]"
+        entry, attribute = self.access.entry, self.access.attribute
+        label = self.name if entry < 0 else f"{self.name}[{entry}]"
         fields = COPY_FIELDS if self.routine.family.copy else self.routine.library.attributes
-        return label if attribute is None else f"{label}.{fields[attribute]}"
+        return label if attribute < 0 else f"{label}.{fields[attribute]}"
 
-    @property
-    def is_table(self) -> bool:
-        return self.fault.type == ELEMENTS["POINTER"].code
-
-    @property
-    def ends_are_swapped(self) -> bool:
-        return {"host-pointer", "device-pointer"} <= {other.rule for other in self.record.faults}
+    def accesses_that_break(self, rule: str) -> list[Any]:
+        """Among all the faults of the call."""
+        faults = self.record.faults[0 : self.record.fault_count]
+        return [fault.access for fault in faults if VERDICTS[fault.rule] == rule]
 
     def array_at(self, address: int, note: ArrayNote | None = None) -> str | None:
-        return (self.namer and self.namer(address, note)) or (note and str(note))
+        return (self._namer and self._namer(address, note)) or (note and str(note))
 
     @property
     def span(self) -> Span:
-        fault, region, array = self.fault, self.fault.region, self.fault.array
-        reaches = [(n - 1) * step for n, step in zip(region.count, region.step, strict=True)]
-        words = fault.array_words or self.array_at(region.address, fault.note)
-        if not words and array and array.allocator:
-            words = f"a {array.allocator} array of {array.high - array.low:,} bytes"
-        return Span(
-            self.label,
-            fault.pointer,
-            sum(reach for reach in reaches if reach < 0),
-            sum(reach for reach in reaches if reach > 0) + region.run,
-            fault.itemsize,
-            fault.writes,
-            words,
-        )
+        access, array = self.access, self.fault.array
+        words = text_of(self.record.arrays[self._index]).strip() or None
+        words = words or self.array_at(access.region.address, self.note)
+        if not words and array.known and array.allocator in ALLOCATORS:
+            words = f"a {ALLOCATORS[array.allocator]} array of {array.high - array.low:,} bytes"
+        return span_of_access(self.label, access, access.itemsize, words)
+
+    def of_pointer(self, predicate: str, hint: str | None = None, *details: object) -> Finding:
+        return self.span.finding(self.rule, self.routine.name, predicate, hint, *details)
+
+    def finding(self, argument: str | None, message: str, hint: str, *details: str) -> Finding:
+        """For a fault that is not in a pointer."""
+        lines = tuple(filter(None, details))
+        return Finding(self.rule, self.routine.name, argument, message, hint, details=lines)
 
     @property
     def numbers(self) -> str:
         """The call's sizes and options, so that the reader can redo the arithmetic."""
-        data = self.routine.family.data.get(self.name)
-        if data and data.by_reader and not self.is_table:
-            return _shape(self.fault.region, self.fault.itemsize)
+        if self.data and self.data.by_reader and not self.is_table:
+            return _shape(self.access.region, self.access.itemsize)
         shown = []
         for name, x in self.routine.family.arguments.items():
             if isinstance(x, Value) and (x.choices or x.ctype in _INTEGERS):
@@ -91,10 +98,11 @@ class CallFault:
     def history(self) -> list[str]:
         """Where its array was allocated and freed, as far as that was kept."""
         if self.fault.reused:
-            kept = f"{self.fault.earlier} was given its address, and has kept it"
-            return ["another array has its memory by now", *[kept] * bool(self.fault.earlier)]
-        sites = (("allocated", self.fault.allocated), ("freed", self.fault.earlier))
-        return [f"it was {verb} from {site}" for verb, site in sites if site and str(site)]
+            kept = f"{self.earlier} was given its address, and has kept it"
+            return ["another array has its memory by now", *[kept] * bool(str(self.earlier))]
+        allocated = read_site(self.record.allocated) if self.fault.has_history else ""
+        sites = (("allocated", allocated), ("freed", self.earlier))
+        return [f"it was {verb} from {site}" for verb, site in sites if str(site)]
 
 
 def spelt(described: Value, value: int) -> str:
@@ -103,7 +111,7 @@ def spelt(described: Value, value: int) -> str:
     return next((word for word, n in (described.choices or {}).items() if n == value), str(value))
 
 
-def _shape(region: Region, itemsize: int) -> str:
+def _shape(region: Any, itemsize: int) -> str:
     """For a matrix whose sizes are in a descriptor or an array, and so not among the arguments."""
     (lines, batch), (ld, stride) = region.count, (step // itemsize for step in region.step)
     text = f"described as {lines} lines of {region.run // itemsize} elements, {ld} apart"

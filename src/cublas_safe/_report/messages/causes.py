@@ -1,11 +1,8 @@
 """Guesses the mistake behind a fault from its numbers. Each function returns a hint."""
 
-from collections.abc import Mapping
-
 from ..._contracts.routine import Routine
 from ..._contracts.vocabulary import LETTERS
-from ..faults import Fault, Region
-from .spans import Span
+from .call_faults import CallFault
 
 FLOAT_ONES = (0x3F800000, 0x3FF0000000000000)
 _WRAPPED = "it looks like a value of 2^31 or more that wrapped around in a 32-bit int"
@@ -22,10 +19,8 @@ def _looks_wrapped(value: int) -> bool:
     return -(1 << 31) <= value < -(1 << 24)
 
 
-def of_overrun(
-    routine: Routine, span: Span, region: Region, limits: tuple[int, int] | None, ld: str
-) -> str | None:
-    size = span.itemsize
+def of_overrun(x: CallFault) -> str | None:
+    span, region, limits, size = x.span, x.access.region, x.limits, x.access.itemsize
     if limits and limits[0] < 0 and limits[1] == size and span.high <= size - limits[0]:
         return (
             f"{span.name} points at the last element in memory, as a reversed view does; cuBLAS "
@@ -38,9 +33,10 @@ def of_overrun(
     if limits is None:
         return None
     rows, cols, step = region.run // size, region.count[0], region.step[0] // size
+    ld = x.argument(x.access.ld_argument) if x.routine.library.column_major else ""
     # A packed row-major matrix has the other dimension as its leading one.
     if ld and step > rows and step == cols and region.run * cols <= limits[1]:
-        rule = f"{_library(routine)} {_COLUMN_MAJOR}"
+        rule = f"{_library(x.routine)} {_COLUMN_MAJOR}"
         return f"{ld}={step} looks row-major. {rule}: for packed data, {ld}={rows}"
     if limits[0]:  # an offset into the memory, so its size says nothing
         return None
@@ -83,19 +79,17 @@ def of_bad_letter(routine: str) -> str:
     )
 
 
-def of_wrong_layout(
-    routine: Routine, values: Mapping[str, int], name: str, fault: Fault
-) -> tuple[str, str]:
+def of_wrong_layout(x: CallFault) -> tuple[str, str]:
     """The predicate of the message too, since there are two ways to misread an array."""
-    data, region, array = routine.family.data.get(name), fault.region, fault.array
-    rows, cols = region.run // fault.itemsize, region.count[0]
-    if not (data and data.ld and array) or array.high - array.low != region.run * cols:
+    routine, values, data, region = x.routine, x.values, x.data, x.access.region
+    rows, cols = region.run // x.access.itemsize, region.count[0]
+    if not (data and data.ld and x.limits) or x.limits[1] - x.limits[0] != region.run * cols:
         hint = "pass a contiguous copy, or take the increment or leading dimension from its strides"
         return "is a strided view, and the call steps into the gaps between its elements", hint
     library = _library(routine)
     predicate = f"is a row-major {rows}x{cols} array, but {library} reads it as column-major"
     fix = f"{data.ld}={cols}"
-    flag = data.op or next((x for x in ("trans",) if x in values), None)
+    flag = data.op or ("trans" if "trans" in values else None)
     if flag and data.access == "reads" and library == "cuBLAS":  # factors cannot be transposed
         if routine.legacy:
             other = "'T'" if values[flag] in b"Nn" else "'N'"
@@ -105,7 +99,5 @@ def of_wrong_layout(
         if not data.op and {data.rows, data.cols} <= values.keys():
             fix += f", {data.rows}={cols}, {data.cols}={rows}"
         return predicate, f"to cuBLAS it is the transpose: pass {fix}"
-    return (
-        predicate,
-        f"to {library} it is the {cols}x{rows} transpose, with {fix}; or use Fortran order",
-    )
+    hint = f"to {library} it is the {cols}x{rows} transpose, with {fix}; or use Fortran order"
+    return predicate, hint

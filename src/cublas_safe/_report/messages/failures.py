@@ -4,10 +4,12 @@ import os
 import signal
 
 from ..._contracts.abi import ctypes_type, slot_of
+from ..._native import ffi, text_of
 from ..failed_calls import call_failed
 from ..finding import Finding
 from ..names import short_name
 from ..rules import RULES
+from ..sites import routine_name
 from .call_faults import CallFault
 
 _LARGEST_NULL_OFFSET = 4096
@@ -25,13 +27,14 @@ def of_misuse(x: CallFault) -> Finding:
 
 def of_crash(x: CallFault) -> Finding:
     crash = x.record.crash
-    name = short_name(crash.function) or "a function with no name"
-    library = f" of {os.path.basename(crash.library)}" if crash.library else ""
+    name = short_name(text_of(crash.function)) or "a function with no name"
+    path = os.fsdecode(ffi.string(crash.library))
+    library = f" of {os.path.basename(path)}" if path else ""
     message = f"the process crashed with {signal.Signals(crash.signal).name} inside this call"
-    details = [f"the call was {name}({crash.arguments}){library}"]
-    if crash.inside:
-        details.append(f"it had called {crash.inside}, which did not return")
-    if crash.address is not None:
+    details = [f"the call was {name}({text_of(crash.arguments)}){library}"]
+    if crash.inside >= 0:
+        details.append(f"it had called {routine_name(crash.inside)}, which did not return")
+    if crash.has_address:
         null = ", so a pointer was probably null" * (crash.address < _LARGEST_NULL_OFFSET)
         details.append(f"the address that could not be used is {crash.address:#x}{null}")
     hint = RULES["native-crash"].repair

@@ -18,13 +18,12 @@ _PADDING = "a real transform in place needs each row padded to 2 * (n // 2 + 1) 
 
 def _room_of(x: CallFault) -> int | None:
     """The bytes from the workspace's address to the end of its array or allocation."""
-    if x.fault.array:
-        return x.fault.array.high
-    return x.span.allocation[1] if x.span.allocation else None
+    limits = x.limits or x.span.allocation
+    return limits[1] if limits else None
 
 
 def of_short_workspace(x: CallFault) -> Finding:
-    size, itemsize, needed = str(x.routine.family.data[x.name].workspace), x.fault.itemsize, x.span
+    size, itemsize, needed = str(x.data and x.data.workspace), x.access.itemsize, x.span
     count, room, stated = needed.high // itemsize, _room_of(x), x.values.get(size)
     asks = f"{count:,} bytes"
     if itemsize > 1:
@@ -39,37 +38,35 @@ def of_short_workspace(x: CallFault) -> Finding:
     elif stated is not None and stated < count:
         hint += f"; {size}={stated} may be the answer for another routine, or for other sizes"
     predicate = f"{has}, but {x.routine.query} asks for {asks}"
-    details = filter(None, (x.numbers, *x.history))
-    return needed.finding("short-workspace", x.routine.name, predicate, hint, *details)
+    return x.of_pointer(predicate, hint, x.numbers, *x.history)
 
 
 def of_plan(x: CallFault) -> Finding | None:
     """For the faults that lie in the plan itself, or in the size and life of its work area."""
     if x.routine.library is not CUFFT or x.name != "plan":
         return None
-    routine, fault = x.routine.name, x.fault
-    if fault.rule == "wrong-dtype":
-        takes, gives = (ELEMENT_OF_CODE[code].dtype for code in (fault.type, fault.least))
-        message = f"plan was made to turn {takes} into {gives}, which {routine} does not"
+    if x.rule == "wrong-dtype":
+        takes, gives = (ELEMENT_OF_CODE[code].dtype for code in (x.access.type, x.fault.least))
+        message = f"plan was made to turn {takes} into {gives}, which {x.routine.name} does not"
         hint = "make a plan for each kind of transform, and call the routine of that kind"
-        return Finding(fault.rule, routine, x.name, message, hint)
-    if fault.rule == "short-workspace":
+        return x.finding(x.name, message, hint)
+    if x.rule == "short-workspace":
         has = "ends too soon" if (room := _room_of(x)) is None else f"has room for {room:,} bytes"
         predicate = f"{has}, but the plan asks for {x.span.high:,} bytes"
         hint = "allocate as many bytes as cufftGetSize gives for this plan"
-        return x.span.finding(fault.rule, routine, predicate, hint, *x.history)
-    if fault.rule == "use-after-free" and not fault.array:
+        return x.of_pointer(predicate, hint, *x.history)
+    if x.rule == "use-after-free" and not x.limits:
         predicate = "was in an array that has been freed, and another array now has its memory"
-        return x.span.finding(fault.rule, routine, predicate, _KEEP)
+        return x.of_pointer(predicate, _KEEP)
     return None
 
 
 def _nccl_hint(x: CallFault) -> str | None:
     data = x.routine.family.data
-    if x.fault.rule == "out-of-bounds":
+    if x.rule == "out-of-bounds":
         extent = data[x.name].rows.replace("RANKS", "the number of ranks")
         return f"{x.name} must hold {extent} elements of the datatype; the count is not in bytes"
-    if x.fault.rule != "overlap":
+    if x.rule != "overlap":
         return None
     for name, other in (("sendbuff", "recvbuff"), ("recvbuff", "sendbuff")):
         if data[name].in_place:
@@ -90,7 +87,7 @@ def explained(x: CallFault, finding: Finding) -> Finding:
         return _in_nccls_terms(x, finding)
     if x.routine.library is not CUFFT:
         return finding
-    if x.fault.attribute is not None and finding.rule in ("use-after-free", "invalid-pointer"):
+    if x.access.attribute >= 0 and finding.rule in ("use-after-free", "invalid-pointer"):
         return replace(finding, hint=_KEEP)
     if finding.rule == "wrong-layout":
         return replace(finding, hint="pass a contiguous copy, or give the plan the array's strides")

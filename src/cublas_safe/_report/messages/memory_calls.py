@@ -11,7 +11,7 @@ def is_about_free(x: CallFault) -> bool:
 
 
 def of_free(x: CallFault) -> Finding:
-    pointer, rule = x.fault.pointer, x.fault.rule
+    pointer, rule = x.span.pointer, x.rule
     if rule == "use-after-free":
         predicate, hint = "was freed already", "free it once, and then set the pointer to null"
     elif pointer.kind is Kind.HOST:
@@ -26,12 +26,11 @@ def of_free(x: CallFault) -> Finding:
     else:
         predicate = "is no allocation"
         hint = "it may be freed already, or truncated: declare it c_void_p in argtypes"
-    return x.span.finding(rule, x.routine.name, predicate, hint, *x.history)
+    return x.of_pointer(predicate, hint, *x.history)
 
 
 def of_flat_copy(x: CallFault) -> Finding:
     shape = x.fault.shape
-    assert shape
     if shape.is_cuda_array:
         predicate = "is the handle of a CUDA array, not an address"
         hint = "use cudaMemcpy2DToArray or cudaMemcpy2DFromArray"
@@ -41,4 +40,4 @@ def of_flat_copy(x: CallFault) -> Finding:
             f"its {shape.rows:,} rows to be packed"
         )
         hint = "use cudaMemcpy2D, with the pitch that the allocation gave"
-    return x.span.finding(x.fault.rule, x.routine.name, predicate, hint)
+    return x.of_pointer(predicate, hint)

@@ -88,14 +88,11 @@ def of_faults(
             on = access.pointer.device
             yield _FAR_STREAM(routine, "stream", its=fault.device, other=other, on=on)
             continue
-        name, pointer, region = names[fault.argument], pointer_info(access.pointer), access.region
-        size = region.run + sum((region.count[i] - 1) * region.step[i] for i in range(2))
-        span = Span(
-            name, pointer, 0, size, operands[name].itemsize, access.writes, str(operands[name])
-        )
+        name = names[fault.argument]
+        span = spans.span_of_access(name, access, operands[name].itemsize, str(operands[name]))
         if rule == "overlap":
             x = operands.get(other)
-            shared = x and Span(other, replace(pointer, address=x.address), array=str(x))
+            shared = x and Span(other, replace(span.pointer, address=x.address), array=str(x))
             yield spans.overlapping(routine, span, shared)
         elif rule == "wrong-device":
             yield spans.wrong_device(routine, span, other, fault.device)

@@ -1,14 +1,18 @@
 """Words for a pointer that failed the span check, in our own calls and in other people's."""
 
 from dataclasses import dataclass
+from typing import Any
 
 from ..._native.devices import gpu_reaches_pageable
-from ..finding import Finding, Severity
+from ..._native.pointers import pointer_info
+from ..finding import Finding
 from ..pointer import Kind, PointerInfo
 from ..rules import RULES
 from ..text import counted
 
 SMALLEST_ADDRESS = 1 << 16
+COPY_TO_GPU = "copy it to the GPU, and pass the device copy"
+IN_FREED_ARRAY = "points into an array that has been freed"
 
 
 @dataclass(frozen=True)
@@ -41,16 +45,21 @@ class Span:
         return f"{self.name} = {self.pointer.address:#x}   {self.pointer}{array}"
 
     def finding(
-        self,
-        rule: str,
-        routine: str,
-        predicate: str,
-        hint: str | None,
-        *details: object,
-        severity: Severity = "error",
+        self, rule: str, routine: str, predicate: str, hint: str | None = None, *details: object
     ) -> Finding:
+        """With no hint, it gives the rule's usual repair."""
         lines = tuple(str(line) for line in (self, *details) if line)
-        return Finding(rule, routine, self.name, f"{self.name} {predicate}", hint, severity, lines)
+        message, hint = f"{self.name} {predicate}", hint or RULES[rule].repair
+        return Finding(rule, routine, self.name, message, hint, details=lines)
+
+
+def span_of_access(name: str, access: Any, itemsize: int, array: str | None) -> Span:
+    """From a cs_access."""
+    region = access.region
+    reaches = [(n - 1) * step for n, step in zip(region.count, region.step, strict=True)]
+    low = sum(reach for reach in reaches if reach < 0)
+    high = sum(reach for reach in reaches if reach > 0) + region.run
+    return Span(name, pointer_info(access.pointer), low, high, itemsize, access.writes, array)
 
 
 def on_host(routine: str, span: Span, reaches_pageable: bool, hint: str) -> Finding:
@@ -122,7 +131,7 @@ def of_rule(
     plain = {"device-pointer": on_device, "invalid-pointer": invalid, "read-only": read_only}
     if rule in plain:
         return plain[rule](routine, span)
-    return span.finding(rule, routine, f"is refused: {RULES[rule].meaning}", RULES[rule].repair)
+    return span.finding(rule, routine, f"is refused: {RULES[rule].meaning}")
 
 
 def out_of_bounds(
@@ -155,13 +164,11 @@ def _amount(nbytes: int, itemsize: int) -> str:
 
 def overlapping(routine: str, written: Span, other: Span | None) -> Finding:
     predicate = f"shares memory with {other.name}" if other else "has elements that share memory"
-    hint = "give the result memory of its own"
-    return written.finding("overlap", routine, f"is written, but {predicate}", hint, other)
+    return written.finding("overlap", routine, f"is written, but {predicate}", None, other)
 
 
 def read_only(routine: str, span: Span) -> Finding:
-    hint = "pass a writable array"
-    return span.finding("read-only", routine, "is read-only, but the call writes it", hint)
+    return span.finding("read-only", routine, "is read-only, but the call writes it")
 
 
 def wrong_device(routine: str, span: Span, other: str, device: int) -> Finding:

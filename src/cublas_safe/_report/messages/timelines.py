@@ -1,15 +1,18 @@
 """Words for two conflicting uses of memory: a timeline with a lane for each stream, and a fix."""
 
 from dataclasses import replace
+from typing import Any
 
 from ..._contracts.table import ROUTINES
-from ..._native import lib
-from ..faults import Step
+from ..._native import lib, text_of
 from ..finding import Finding
 from ..names import short_name
 from ..rules import RULES
-from ..sites import Site
-from .call_faults import CallFault
+from ..sites import Site, routine_name
+from .call_faults import ALLOCATORS, CallFault
+
+Step = Any
+"""The shim's cs_step."""
 
 _STREAMS = {
     lib.CS_DEFAULT_STREAM: "the default stream",
@@ -49,22 +52,24 @@ def _stream(step: Step) -> str:
 
 
 def _work(step: Step) -> str:
-    name = short_name(step.kernel).removeprefix("at::native::") or step.routine
-    return "a graph's " * step.in_graph + "cublas_safe's " * step.own + name
+    kernel = short_name(text_of(step.kernel)).removeprefix("at::native::")
+    name = kernel or routine_name(step.routine)
+    return "a graph's " * bool(step.in_graph) + "cublas_safe's " * bool(step.own) + name
 
 
 def _operand(step: Step) -> str:
-    if step.entry is not None:
+    if step.entry >= 0:
         return f"parameter {step.entry + 1}"
-    if step.argument is None or step.own:
+    if step.argument < 0 or step.own:
         return "the array"
-    return list(ROUTINES[step.routine].family.arguments)[step.argument]
+    return str(list(ROUTINES[routine_name(step.routine)].family.arguments)[step.argument])
 
 
 def _subject(step: Step) -> str:
-    if step.entry is not None or step.in_graph:
+    if step.entry >= 0 or step.in_graph:
         return f"{_operand(step)} of {_work(step)}"
-    return f"the array given to {_work(step)}" if step.kernel or step.own else _operand(step)
+    has_named_arguments = not (text_of(step.kernel) or step.own)
+    return _operand(step) if has_named_arguments else f"the array given to {_work(step)}"
 
 
 def _action(step: Step, verb: str = "") -> str:
@@ -72,8 +77,8 @@ def _action(step: Step, verb: str = "") -> str:
     return f"{_work(step)} {verb or (writes if step.writes else 'reads')} {_operand(step)}"
 
 
-def _place(site: Site | None) -> str:
-    return f"  at {(site and site.location) or 'a line that the setting deep shows'}"
+def _place(site: Site) -> str:
+    return f"  at {site.location or 'a line that the setting deep shows'}"
 
 
 def _timeline(heads: tuple[str, str], first: list[str], second: list[str]) -> list[str]:
@@ -84,7 +89,7 @@ def _timeline(heads: tuple[str, str], first: list[str], second: list[str]) -> li
 
 
 def _framework(x: CallFault) -> str | None:
-    return (x.record.conflict.allocator or "").removeprefix("pinned ") or None
+    return ALLOCATORS.get(x.record.conflict.allocator, "").removeprefix("pinned ") or None
 
 
 def _pass_current_stream(framework: str) -> str:
@@ -95,17 +100,16 @@ def _repair_of_race(x: CallFault, first: Step, second: Step) -> str:
     framework = _framework(x)
     code = _WAITS.get(framework, _WAITS[None])
     wait = f"make the stream on the right wait for the one on the left: {code}"
-    if framework in _CURRENT_STREAM and first.foreign != second.foreign:
+    if framework in _CURRENT_STREAM and bool(first.foreign) != bool(second.foreign):
         return f"{_pass_current_stream(framework)}, or {wait}"
-    unqualified = first.unqualified or second.unqualified
+    unqualified = bool(first.unqualified or second.unqualified)
     return wait + "; declare a parameter const if the kernel only reads it" * unqualified
 
 
-def _of_two_streams(x: CallFault) -> Finding:
-    kind, _, first, second = x.record.conflict
+def _of_two_streams(x: CallFault, kind: int, first: Step, second: Step) -> Finding:
     span = replace(x.span, name=_subject(second))
-    earlier = [_action(first), _place(x.fault.earlier)]
-    later = [_action(second, "frees" * (kind in _HINTS_FOR_FREES)), _place(x.record.site)]
+    earlier = [_action(first), _place(x.earlier)]
+    later = [_action(second, "frees" * (kind in _HINTS_FOR_FREES)), _place(x.site)]
     heads = _stream(first), _HOST_LANES.get(kind) or _stream(second)
     if kind == lib.CS_RACE:
         doing = "writing" if first.writes else "reading"
@@ -120,20 +124,18 @@ def _of_two_streams(x: CallFault) -> Finding:
         elif _framework(x) == "torch":
             hint = f"call tensor.record_stream(left) before the tensor is freed, or {_KEEP}"
     timeline = _timeline(heads, earlier, later)
-    return span.finding(x.fault.rule, x.routine.name, predicate, hint, *timeline)
+    return span.finding(x.rule, x.routine.name, predicate, hint, *timeline)
 
 
-def _of_replay(x: CallFault) -> Finding:
-    step = x.record.conflict.first
+def _of_replay(x: CallFault, step: Step) -> Finding:
     span = replace(x.span, name=f"{_operand(step)} of {_work(step)}")
     predicate = "has been freed since the graph was captured"
     hint = "keep the array alive and copy new values into it, or capture the graph again"
-    captured = f"it was captured from {x.fault.earlier}" if str(x.fault.earlier or "") else ""
-    return span.finding(x.fault.rule, x.routine.name, predicate, hint, captured)
+    captured = f"it was captured from {x.earlier}" if str(x.earlier) else ""
+    return span.finding(x.rule, x.routine.name, predicate, hint, captured)
 
 
-def _of_escape(x: CallFault) -> Finding:
-    kind, _, capture, step = x.record.conflict
+def _of_escape(x: CallFault, kind: int, capture: Step, step: Step) -> Finding:
     framework = _framework(x)
     hint = RULES["capture-escape"].repair
     if framework in _CURRENT_STREAM:
@@ -141,8 +143,8 @@ def _of_escape(x: CallFault) -> Finding:
     captured = f"stream {capture.stream:#x}" if capture.stream > 2 else "the thread's own stream"
     details = _timeline(
         (captured, _stream(step)),
-        ["the capture begins", _place(x.fault.earlier)],
-        [f"{_work(step)} is queued", _place(x.record.site)],
+        ["the capture begins", _place(x.earlier)],
+        [f"{_work(step)} is queued", _place(x.site)],
     )
     if kind in _OPERANDS:
         span = replace(x.span, name=_subject(step))
@@ -150,11 +152,12 @@ def _of_escape(x: CallFault) -> Finding:
     message = (
         f"{_work(step)} goes to a stream that is not being captured, so the graph will lack it"
     )
-    return Finding(x.fault.rule, x.routine.name, None, message, hint, details=tuple(details))
+    return x.finding(None, message, hint, *details)
 
 
 def of_conflict(x: CallFault) -> Finding:
-    kind = x.record.conflict.kind
-    if kind >= lib.CS_ESCAPES:
-        return _of_escape(x)
-    return _of_replay(x) if kind == lib.CS_REPLAYS_FREED else _of_two_streams(x)
+    conflict = x.record.conflict
+    if conflict.kind == lib.CS_REPLAYS_FREED:
+        return _of_replay(x, conflict.first)
+    word = _of_escape if conflict.kind >= lib.CS_ESCAPES else _of_two_streams
+    return word(x, conflict.kind, conflict.first, conflict.second)
