@@ -33,7 +33,8 @@ typedef struct {
 /* operands.c. The stream is the one given, or else the first operand's that is not the default
  * one. If any of them is no stream, the call is refused and the result is 0. */
 uint64_t cs_choose_stream(const void *operands, int count, uint64_t given);
-cs_own_faults cs_last_faults(void); /* of this thread's last refused call */
+cs_own_faults cs_last_faults(void);       /* of this thread's last refused call */
+int cs_device_of_stream(uint64_t stream); /* -1 for a default stream */
 cs_pointer cs_locate(const void *operand);
 int cs_meets_demands(const void *operands, const cs_demand *demands, int count);
 
@@ -87,7 +88,6 @@ typedef struct {
 
 int cs_follow_owners(int device, uint64_t stream, const cs_place *operands, int count, cs_followed *followed);
 int cs_lead_owners(int device, uint64_t stream, const cs_followed *followed);
-int cs_device_of_stream(uint64_t stream); /* -1 for a default stream */
 CS_RARE void cs_refuse_overlap(cs_call *call, cs_access *written);
 CS_RARE int cs_return_faults(const cs_call *call); /* gives CS_REFUSED */
 

@@ -36,7 +36,7 @@ def require_side(routine: str, x: object, name: str | None, side: int) -> None:
             return
 
     def check(path: str, operand: Operand) -> Finding | None:
-        finding = check_span(routine, path, operand, side).finding
+        _, finding = check_span(routine, path, operand, side)
         if not (finding or path) and operand.dtype and is_array_type(type(x)):
             remember(_array_types, type(x), True)
             if layout:

@@ -1,6 +1,6 @@
 """Runs the shim's span check on an operand, and gives the finding for its verdict."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
 from .._native import ffi, lib
 from .._native.pointers import pointer_info
@@ -16,23 +16,13 @@ _LARGEST = (1 << 63) - 1
 ON_DEVICE, ON_HOST, ANYWHERE = lib.CS_ON_DEVICE, lib.CS_ON_HOST, lib.CS_ANYWHERE
 
 
-class Checked(NamedTuple):
-    span: Span
-    finding: Finding | None
-
-
-def _block(address: int, nbytes: int) -> Any:
-    """The shim's region for consecutive bytes."""
-    return ffi.new("cs_region *", (address % (1 << 64), min(nbytes, _LARGEST), (1, 1)))
-
-
 def _reach(operand: Operand, nbytes: int | None) -> tuple[int, int]:
     return (operand.bounds or (0, 1)) if nbytes is None else (0, nbytes)
 
 
 def _region(address: int, low: int, high: int) -> Any:
+    region = ffi.new("cs_region *", (address % (1 << 64), min(high, _LARGEST), (1, 1)))
     # A reversed view starts below its address: one more "column", stepping backwards, covers it.
-    region = _block(address, high)
     if low < 0:
         region.count[0], region.step[0] = 2, max(low, -_LARGEST)
     return region
@@ -60,7 +50,7 @@ def check_span(
     alignment: int = 1,
     writes: bool = False,
     stream: int | None = None,
-) -> Checked:
+) -> tuple[Span, Finding | None]:
     """Check the first `nbytes` of an operand, or else all of it."""
     limits, (low, high) = operand.bounds, _reach(operand, nbytes)
     region = _region(operand.address, low, high)
@@ -73,13 +63,13 @@ def check_span(
         verdict = lib.CS_UNDECIDED
     span = Span(name, pointer, low, high, operand.itemsize, writes, str(operand))
     if verdict > lib.CS_UNDECIDED:
-        return Checked(span, spans.of_rule(VERDICTS[verdict], routine, span, alignment))
+        return span, spans.of_rule(VERDICTS[verdict], routine, span, alignment)
     if verdict == lib.CS_UNDECIDED and lib.cs_forked():
-        return Checked(span, context.forked(routine))
+        return span, context.forked(routine)
     if not limits and high > 0 and (room := lib.cs_room_in_array(found)) >= 0:
         limits = (0, room)
     if limits and high > limits[1]:
-        return Checked(span, spans.out_of_bounds(routine, span, limits))
+        return span, spans.out_of_bounds(routine, span, limits)
     if writes and (operand.readonly or lib.cs_write_protected(region, found)):
-        return Checked(span, spans.read_only(routine, span))
-    return Checked(span, None)
+        return span, spans.read_only(routine, span)
+    return span, None

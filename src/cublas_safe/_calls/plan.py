@@ -21,7 +21,6 @@ _OPERATIONS: dict[object, str] = {False: "N", True: "T", **{c: c.upper() for c i
 class Matrix(NamedTuple):
     """A stack of matrices as the product sees it. Steps are in elements."""
 
-    name: str
     batch: int
     rows: int
     cols: int
@@ -79,7 +78,7 @@ def _matrix(routine: str, name: str, x: Operand, has_axis: tuple[bool, bool, boo
             raise refusal(own_calls.PARTIAL_STRIDES(routine, name, x=x))
         sizes.append(size)
         steps.append(stride // x.itemsize)
-    matrix = Matrix(name, sizes[0], sizes[1], sizes[2], steps[0], steps[1], steps[2], x.conjugated)
+    matrix = Matrix(sizes[0], sizes[1], sizes[2], steps[0], steps[1], steps[2], x.conjugated)
     repeats = any(n > 1 and not step for n, step in zip(sizes, steps, strict=True))
     if name == "out" and repeats and x.nbytes:
         raise refusal(own_calls.BROADCAST_OUT(routine, name))
@@ -139,7 +138,7 @@ def plan_fresh(product: Product) -> tuple[Plan, bool]:
     """For a result yet to be allocated; True if a conjugate forces it to be column-major."""
     m, n = product.a.rows, product.b.cols
     steps = c_strides((product.batch, m, n), 1)
-    out = Matrix("out", product.batch, m, n, steps[0] if product.batch > 1 else 0, steps[1], 1)
+    out = Matrix(product.batch, m, n, steps[0] if product.batch > 1 else 0, steps[1], 1)
     if plan := _plan(product, out):
         return plan, False
     if plan := _plan(product, out._replace(row_step=1, col_step=max(m, 1))):

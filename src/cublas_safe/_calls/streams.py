@@ -68,11 +68,6 @@ def choose_stream(routine: str, stream: object, operands: Sequence[Operand]) -> 
     return int(chosen)
 
 
-def stream_device(stream: int) -> int | None:
-    device = lib.cs_stream_device(stream) if stream > _PER_THREAD_STREAM else -1
-    return device if device >= 0 else None
-
-
 def asks_for_order(x: Operand) -> bool:
     """Whether the protocol that x came by leaves it to the consumer to wait for the data."""
     if library := library_of(x.keep):
@@ -92,8 +87,8 @@ def wait_for_owner(routine: str, x: Operand, handed_over: Collection[int]) -> No
     pointer = locate(x)
     if pointer.kind not in (Kind.DEVICE, Kind.MANAGED, Kind.PINNED):
         return
-    devices = (stream_device(stream), pointer.device, current_device())
-    device = next(device for device in devices if device is not None)
+    if (device := lib.cs_device_of_stream(stream)) < 0:
+        device = current_device() if pointer.device is None else pointer.device
     # The first wait also shows that asking a DLPack producer for the stream will break no capture.
     if _wait(routine, device, stream) and x.order_before:
         x.order_before(stream)

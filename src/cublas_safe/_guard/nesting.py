@@ -30,9 +30,6 @@ class _Block:
     """The guards that it was opened inside."""
     thread: int
     in_generator: bool
-    can_pause: bool
-    is_function: bool
-    """It belongs to a decorated function, and so does not cover that function's caller."""
 
 
 _blocks: dict[int, _Block] = {}
@@ -41,7 +38,7 @@ _pausable: set[int] = set()
 _NONE: frozenset[int] = frozenset()
 _pausable_by_thread: dict[int, set[int]] = {}
 _with_blocks: OrderedDict[int, None] = OrderedDict()
-"""The guards that can pause, apart from those of decorated functions."""
+"""The guards that can pause, but not a decorated function's, which does not cover its caller."""
 _in_context: contextvars.ContextVar[_Block | None] = contextvars.ContextVar("guard", default=None)
 
 
@@ -88,13 +85,11 @@ def begin_block(scope: int, enclosing: int, frame: FrameType | None, is_function
         around.within | {enclosing} if around else frozenset(),
         threading.get_native_id(),
         in_generator=bool(flags & _GENERATOR),
-        can_pause=can_pause(frame),
-        is_function=is_function,
     )
     _in_context.set(block)
     if frame:
         _by_frame[id(frame)] = (block, *_by_frame.get(id(frame), ()))
-    if block.can_pause:
+    if can_pause(frame):
         _pausable_by_thread.setdefault(block.thread, set()).add(scope)
         if not is_function:
             _with_blocks[scope] = None
