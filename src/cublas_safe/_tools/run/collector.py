@@ -27,25 +27,22 @@ _MOST_POLLS = 20
 
 class Process:
     def __init__(self, proc_pid: int, slot: Slot, show: Show) -> None:
-        self.proc_pid, self._evidence = proc_pid, Evidence()
-        self.report = Report(self._evidence)
-        self.who: dict[str, Any] = {}
-        self.simulated = False
-        self.skipped_calls = 0
-        self._ended = False
-        self._incomplete: str | None = None
+        self.proc_pid, self.evidence = proc_pid, Evidence()
+        self.report = Report(self.evidence)
+        self.logged: dict[str, Any] = {"who": {"pid": proc_pid}}
+        """The latest value of each field in the process's log."""
         self._slot, self._ledger, self._show = slot, slot.ledger, show
-        self._scope = None
         self._shown_records: set[int] = set()
         self._waited: Counter[int] = Counter()
         self._shown: set[tuple[object, ...]] = set()
+        self.skipped_calls = 0
 
     @property
     def pid(self) -> int:
-        return int(self.who.get("pid", self.proc_pid))
+        return int(self.logged["who"]["pid"])
 
     def __str__(self) -> str:
-        rank = self.who.get("rank")
+        rank = self.logged["who"].get("rank")
         return f"process {self.pid}" + (f" (rank {printable(rank)})" if rank else "")
 
     @property
@@ -55,9 +52,9 @@ class Process:
     @property
     def incomplete(self) -> str | None:
         """Why it may have left some of its work undone."""
-        if self.used_cuda and not self._ended:
+        if self.used_cuda and "ended" not in self.logged:
             return f"{self} did not reach its end"
-        return self._incomplete
+        return self.logged.get("incomplete")
 
     @property
     def alive(self) -> bool:
@@ -76,23 +73,19 @@ class Process:
 
     def _read_log(self) -> None:
         for entry in self._slot.read():
-            self._scope, self.who = entry.get("scope", self._scope), entry.get("who", self.who)
-            self.simulated |= entry.get("simulated", False)
-            self._evidence.note(*entry.get("gaps", ()))
-            self._evidence.match_ignores(entry.get("ignores", {}))
-            self.skipped_calls = entry.get("skipped", self.skipped_calls)
-            self._ended |= entry.get("ended", False)
-            self._incomplete = entry.get("incomplete", self._incomplete)
+            self.logged |= entry
+            self.evidence.note(*entry.get("gaps", ()))
+            self.evidence.match_ignores(entry.get("ignores", {}))
             if "finding" in entry:
                 finding = with_short_paths(finding_from_json(entry["finding"]))
-                self._evidence.add([finding])
+                self.evidence.add([finding])
                 self._announce([] if entry["shown"] else [finding])
 
     def poll(self) -> None:
         """Show the new findings. Those of an inner guard or wrap are left for it to raise."""
         self._read_log()
         for index, record in enumerate(records_in(self._ledger)):
-            if record.scope == self._scope and index not in self._shown_records:
+            if record.scope == self.logged.get("scope") and index not in self._shown_records:
                 self._waited[index] += 1
                 if record.foreign_call and self._waited[index] < _MOST_POLLS:
                     return  # so that the findings stay in order
@@ -105,25 +98,26 @@ class Process:
         """Records that are still there were never raised, whichever scope they belong to."""
         self._read_log()
         ledger = self._ledger
+        self.skipped_calls = self.logged.get("skipped", 0)
         test = ffi.string(ledger.test).decode(errors="replace")
         if test:
-            self._evidence.note(gaps.ENDED_IN_TEST.format(test))
+            self.evidence.note(gaps.ENDED_IN_TEST.format(test))
         for record in records_in(ledger):
             findings = findings_of(record) if record.scope else []
-            if test and record.scope != self._scope:
+            if test and record.scope != self.logged.get("scope"):
                 findings = [replace(finding, test=test) for finding in findings]
-            self._evidence.add(findings)
+            self.evidence.add(findings)
             self._announce(findings)
             if record.scope and record.refused:
                 self.skipped_calls += record.count
-        add_counts(self._evidence, ffi.new("cs_tally *"), ledger.tally, ledger)
-        self._evidence.note(*hook_gaps(ledger))
+        add_counts(self.evidence, ffi.new("cs_tally *"), ledger.tally, ledger)
+        self.evidence.note(*hook_gaps(ledger))
         if self.alive and self.used_cuda:
-            self._evidence.note(gaps.OUTLIVED_PROGRAM.format(self))
+            self.evidence.note(gaps.OUTLIVED_PROGRAM.format(self))
 
     def warn_of_failed_calls(self) -> None:
-        found = list(possible_causes(self._evidence.failed_calls, self._evidence))
-        self._evidence.add(found)
+        found = list(possible_causes(self.evidence.failed_calls, self.evidence))
+        self.evidence.add(found)
         self._announce(found)
 
 

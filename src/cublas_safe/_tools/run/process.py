@@ -82,9 +82,9 @@ class ProcessScope(Scope):
             return
         lib.cs_share_ledger(self._slot.ledger)
         who = {"pid": os.getpid(), "argv": sys.orig_argv, "rank": os.environ.get("RANK")}
-        self._log(who=who, scope=self.id, gaps=hooks.process_gaps())
+        self.log(who=who, scope=self.id, gaps=hooks.process_gaps())
 
-    def _log(self, **fields: object) -> None:
+    def log(self, **fields: object) -> None:
         try:
             if self._slot:
                 self._slot.write(fields)
@@ -100,20 +100,14 @@ class ProcessScope(Scope):
         for gap in gaps:
             if gap not in self._sent_gaps:
                 self._sent_gaps.add(gap)
-                self._log(gaps=[gap])
-
-    def note_incomplete(self, reason: str) -> None:
-        self._log(incomplete=reason)
+                self.log(gaps=[gap])
 
     def note_skipped_call(self) -> None:
         self._skipped += 1
         if self._skipped == 1:  # the rest are sent at the end, so that the log stays small
-            self._log(skipped=1)
+            self.log(skipped=1)
 
-    def receive(self, findings: Iterable[Finding]) -> None:
-        self._receive(findings, shown=False)
-
-    def _receive(self, findings: Iterable[Finding], shown: bool) -> None:
+    def receive(self, findings: Iterable[Finding], shown: bool = False) -> None:
         super().receive(findings := list(findings))
         kept = (self.evidence.findings.get(identity(finding)) for finding in findings)
         self._send(filter(None, kept), repeats=False, shown=shown)
@@ -125,12 +119,9 @@ class ProcessScope(Scope):
             if not sent or (repeats and finding.count > sent):
                 self._sent[identity(finding)] = finding.count
                 fields = asdict(with_absolute_paths(finding))
-                self._log(finding={**fields, "count": finding.count - sent}, shown=shown)
+                self.log(finding={**fields, "count": finding.count - sent}, shown=shown)
                 if finding.severity == "error" and not self._slot:
                     self._table.lost_errors = True
-
-    def receive_shown(self, findings: Iterable[Finding]) -> None:
-        self._receive(findings, shown=True)
 
     def finish(self) -> None:
         install()
@@ -139,12 +130,12 @@ class ProcessScope(Scope):
         if not lib.cs_await_last_kernels(self.id, _LAST_KERNELS_SECONDS):
             self.note([KERNEL_STILL_RUNNING])
         self.look_for_leaks()
-        self._log(simulated=simulator.active())  # the program may have chosen it by itself
-        self._log(ignores=self.policy.ignore_matches())
+        # The program may have chosen the simulator by itself.
+        self.log(simulated=simulator.active(), ignores=self.policy.ignore_matches())
         self.note(hooks.process_gaps())
         tally = lib.cs_current_ledger().tally
         self.note([*(of_pools() if tally.unowned else ()), *allocators.gaps(bool(tally.inexact))])
-        self.receive_shown(findings_that_ended_the_program())
+        self.receive(findings_that_ended_the_program(), shown=True)
         self.hand_over()
 
     def hand_over(self) -> None:
@@ -153,7 +144,7 @@ class ProcessScope(Scope):
         supervised = self._slot and not memory.has_gone(self._run_file)
         unread = [] if supervised else self.report.findings
         self._send(self.evidence, repeats=True, shown=True)
-        self._log(skipped=self._skipped, ended=True)
+        self.log(skipped=self._skipped, ended=True)
         for finding in unread:
             say(f"process {os.getpid()}: {finding.severity}: {finding}")
 
@@ -161,13 +152,13 @@ class ProcessScope(Scope):
 def add_to_run(findings: Iterable[Finding]) -> None:
     """Count findings that the user has been shown already. Outside a run this does nothing."""
     if _scope:
-        _scope.receive_shown(findings)
+        _scope.receive(findings, shown=True)
 
 
 def tell_run_incomplete(reason: str) -> None:
     """Why the program has done only a part of its work. Outside a run this does nothing."""
     if _scope:
-        _scope.note_incomplete(reason)
+        _scope.log(incomplete=reason)
 
 
 def settings_of_run() -> dict[str, Any]:
@@ -192,5 +183,5 @@ def start(run_file: str) -> None:
     os.register_at_fork(after_in_child=scope.attach)
     atexit.register(scope.finish)
     observe(os._exit, lambda status: scope.hand_over())
-    watch_for_uncaught(scope.receive_shown)
+    watch_for_uncaught(add_to_run)
     watch_children(scope.note)

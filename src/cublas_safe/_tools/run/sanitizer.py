@@ -58,7 +58,6 @@ class SanitizedProgram:
         self._tool, self._tool_pid = tool, 0
         self._tool_status: int | None = None
         self._log, self._facts_file = (files.enter_context(memory.new_file(TOOL)) for _ in range(2))
-        self._facts: dict[str, int] = {}
         self._deadline, self._said_why = math.inf, False
         self._stopped_by = 0
 
@@ -77,11 +76,10 @@ class SanitizedProgram:
         self._tool_pid = os.posix_spawn(self._tool, words, environment, setsigmask=held)
 
     def _fact(self, name: str) -> int | None:
-        if name not in self._facts:
-            self._facts_file.seek(0)
-            for line in self._facts_file.read().split(b"\n")[1:-1]:
-                self._facts.update(json.loads(line))
-        return self._facts.get(name)
+        """What the program's parent has written under this name, after our own first line."""
+        self._facts_file.seek(0)
+        lines = map(json.loads, self._facts_file.read().split(b"\n")[1:-1])
+        return next((facts[name] for facts in lines if name in facts), None)
 
     @property
     def pid(self) -> int:

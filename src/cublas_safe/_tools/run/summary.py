@@ -2,14 +2,14 @@
 
 import re
 import signal
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from ..._guard.baseline import Baseline
 from ..._native import simulator
 from ..._report.annotations import annotation_lines
-from ..._report.evidence import finding_to_json, identity
+from ..._report.evidence import identity
 from ..._report.finding import Finding
 from ..._report.report import Report, coverage_lines, merged, try_write_json
 from ..._report.requirements import unmet
@@ -33,16 +33,18 @@ def sum_up(
 ) -> bool:
     """Returns whether the run has failed. `main` is 0 if the program was never started."""
     processes = collector.finished
-    kept = {
-        process: [f for f in process.report if not (sanitizer and sanitizer.accounts_for(f))]
-        for process in processes
-    }
-    more = [Report(sanitizer.evidence).to_json()] if sanitizer else []
-    parts = [_report_of(process, findings) for process, findings in kept.items()]
-    total = merged([*parts, *more], [*gaps, *collector.gaps])
+    # Both depend on a process's findings, so they come before any are taken out.
+    children = [process for process in processes if process.pid != main and process.used_cuda]
+    incomplete = [process.incomplete for process in processes]
+    reports = [process.report for process in processes]
+    if sanitizer:
+        for process in processes:
+            process.evidence.take(sanitizer.accounts_for)
+        reports.append(Report(sanitizer.evidence))
+    total = merged(map(Report.to_json, reports), [*gaps, *collector.gaps])
     failures = list(sanitizer.failures) if sanitizer else []
     simulated = settings.get("simulate", simulator.active())
-    simulated |= any(process.simulated for process in processes)
+    simulated |= any(process.logged.get("simulated") for process in processes)
     if main and all(process.pid != main for process in processes):
         failures.append("the guard did not start in the program")
     if status < 0:
@@ -50,15 +52,10 @@ def sum_up(
     if collector.lost_errors:
         failures.append("a process had errors that it could only print; they are not counted")
     missing = unmet(settings, total)
-    reasons = [
-        *["the program failed"] * bool(status),
-        *["a kernel faulted"] * bool(sanitizer and sanitizer.saw_a_fault),
-        *(process.incomplete for process in processes),
-        *failures,
-        *missing,
-        *collector.gaps,
-    ]
-    outcome = baseline.settle(total, next(filter(None, reasons), None))
+    if sanitizer and sanitizer.saw_a_fault:
+        incomplete.insert(0, "a kernel faulted")
+    reasons = filter(None, [*incomplete, *failures, *missing, *collector.gaps])
+    outcome = baseline.settle(total, "the program failed" if status else next(reasons, None))
     whole = {**total.to_json(), "gaps": [*total.gaps, *failures], "simulated": simulated}
     whole["sanitized"] = sanitized = bool(sanitizer and not sanitizer.failures)
     whole |= outcome.fields
@@ -77,13 +74,7 @@ def sum_up(
         say(note)
     say(total.summary(by_library=False))
     if "json" in settings:
-        accepted = set(map(identity, outcome.accepted))
-        reports = {
-            process: _report_of(process, (f for f in findings if identity(f) not in accepted))
-            for process, findings in kept.items()
-        }
-        for path, fields in _reports(Path(settings["json"]), whole, reports, main):
-            failures += try_write_json(path, fields)
+        failures += _write_reports(Path(settings["json"]), whole, children, outcome.accepted)
     for failure in failures:
         say(f"error: {printable(failure)}")
     for line in annotation_lines(settings, total, failures):
@@ -97,23 +88,19 @@ def _ending(number: int) -> str:
     return f"the program {verb} {name}, so the rest of it was not checked"
 
 
-def _report_of(process: Process, findings: Iterable[Finding]) -> dict[str, Any]:
-    """For `merged`, which counts the findings anew."""
-    return {**process.report.to_json(), "findings": list(map(finding_to_json, findings))}
-
-
-def _reports(
-    path: Path, whole: Mapping[str, Any], processes: Mapping[Process, dict[str, Any]], main: int
-) -> Iterator[tuple[Path, dict[str, Any]]]:
-    """FILE holds the whole run, and each child that used CUDA gets a file of its own beside it."""
-    children: dict[int, list[dict[str, Any]]] = {}
-    for process, report in processes.items():
-        if process.pid != main and process.used_cuda:
-            children.setdefault(process.pid, []).append(report)
-    files = {pid: path.with_name(f"{path.stem}.{pid}{path.suffix}") for pid in children}
-    if _DESCRIPTOR.fullmatch(str(path)):  # such as /dev/stdout, which has no "beside"
-        files = {}
-    who = {process.pid: process.who for process in processes}
-    for pid, file in files.items():
-        yield file, {**merged(children[pid]).to_json(), "pid": pid, **who[pid]}
-    yield path, {**whole, "children": [file.name for file in files.values()]}
+def _write_reports(
+    path: Path, whole: Mapping[str, Any], children: Sequence[Process], accepted: Iterable[Finding]
+) -> list[str]:
+    """Each child gets a file of its own beside that of the whole run. Returns the failures."""
+    known = set(map(identity, accepted))
+    by_pid: dict[int, list[Process]] = {}  # a process that calls exec joins the run again
+    if not _DESCRIPTOR.fullmatch(str(path)):  # no file can be put beside /dev/stdout
+        for child in children:
+            child.evidence.take(lambda finding: identity(finding) in known)
+            by_pid.setdefault(child.pid, []).append(child)
+    names, failures = [], []
+    for pid, parts in by_pid.items():
+        names.append(f"{path.stem}.{pid}{path.suffix}")
+        fields = merged(part.report.to_json() for part in parts).to_json()
+        failures += try_write_json(path.with_name(names[-1]), fields | parts[-1].logged["who"])
+    return failures + try_write_json(path, {**whole, "children": names})

@@ -126,8 +126,8 @@ def supervise(arguments: Sequence[str], settings: Mapping[str, Any]) -> int:
     room = ROOM_FOR_A_BASELINE if baseline else lib.CS_USUAL_ROOM
     held: list[tuple[Process, Finding]] = []
 
-    def show(process: Process, finding: Finding) -> None:
-        who = "" if process.pid == program.pid else f"{process}: "
+    def show(process: Process | None, finding: Finding) -> None:
+        who = f"{process}: " if process and process.pid != program.pid else ""
         if not baseline.covers(finding):
             say(f"{who}{finding.severity}: {finding}")
 
@@ -152,8 +152,7 @@ def supervise(arguments: Sequence[str], settings: Mapping[str, Any]) -> int:
                 known = [finding for process in collector.finished for finding in process.report]
                 verdict = program.verdict(settings, known)
                 for finding in verdict.evidence:
-                    if not baseline.covers(finding):
-                        say(f"{finding.severity}: {finding}")
+                    show(None, finding)
                 for process, finding in held:
                     if not verdict.accounts_for(finding):
                         show(process, finding)
