@@ -3,10 +3,9 @@
 import pytest
 
 from .._guard.baseline import Baseline, chosen
-from .._report.errors import UsageError
-from .._report.text import counted, printable
+from .._report.text import counted
 from .._tools.run.process import settings_of_run
-from .options import Choice
+from .options import Choice, usage_errors
 
 _NARROWING = ("keyword", "markexpr", "deselect", "lf", "stepwise", "setuponly")
 
@@ -19,10 +18,8 @@ class SessionBaseline(Baseline):
         settings = choice.settings({x: run[x] for x in ("baseline", "write_baseline") if x in run})
         self.belongs_to_run = chosen(settings) == chosen(run) != chosen({})
         """Then the run makes the final comparison, since it sees child processes' findings too."""
-        try:
+        with usage_errors():
             super().__init__(settings, "runtime")
-        except UsageError as error:
-            raise pytest.UsageError(printable(f"cublas-safe: {error}")) from None
 
 
 def is_narrowed(config: pytest.Config) -> bool:

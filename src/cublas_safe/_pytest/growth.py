@@ -2,15 +2,18 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Generic, NamedTuple, TypeVar
+from typing import NamedTuple
 
+import pytest
+
+from .._guard.policy import Policy
 from .._guard.scope import LEAK_AT_LEAST
 from .._native import ffi, lib
 from .._report.finding import Finding
 from .._report.messages.leftovers import growing_memory
 from .._report.sites import Site, read_site, routine_name
 
-Test = TypeVar("Test")
+Test = tuple[pytest.Item, Policy]
 _LONG = 256
 
 
@@ -26,7 +29,7 @@ class _Block(NamedTuple):
 
 
 @dataclass
-class _Place(Generic[Test]):
+class Place:
     routine: str
     site: Site
     left: list[tuple[Test, _Block]] = field(default_factory=list)
@@ -43,34 +46,24 @@ class _Place(Generic[Test]):
             self.left = [x for x in self.left if x[1].is_alive()]
             self.is_growing, self.counted = len(self.left) > self.counted, len(self.left)
 
+    def leak(self) -> Iterator[tuple[pytest.Item, list[Finding]]]:
+        """A warning if it keeps growing, for the last test that added to it."""
+        left = [(test, block) for test, block in self.left if block.is_alive()]
+        tests = len({id(test) for test, _ in left})
+        if self.is_growing and tests >= LEAK_AT_LEAST:
+            finding = growing_memory(self.routine, tests, [block.size for _, block in left])
+            (item, policy), _ = left[-1]
+            yield item, policy.apply([self.site.mark(finding)], self.site.library)
 
-class Growth(Generic[Test]):
-    def __init__(self) -> None:
-        self._places: dict[object, _Place[Test]] = {}
 
-    def test_starts(self) -> None:
-        lib.cs_list_new_blocks(True)
-
-    def test_ended(self, test: Test, counts: bool) -> None:
-        lib.cs_list_new_blocks(False)
-        raw, new = ffi.new("cs_block *"), dict[object, list[_Block]]()
-        while lib.cs_take_new_block(raw):
-            site = read_site(raw.site)
-            if counts and (site.caller or site.location):
-                key = raw.site.address if site.caller else site.location
-                self._places.setdefault(key, _Place(routine_name(raw.routine), site))
-                new.setdefault(key, []).append(_Block(raw.address, raw.generation, raw.size))
-        for key, blocks in new.items():
-            self._places[key].add(test, blocks)
-
-    def leaks(self) -> Iterator[tuple[Test, Finding, str]]:
-        """A warning for each such place, with the last test that added to it, and its library."""
-        for place in self._places.values():
-            left = [(test, block) for test, block in place.left if block.is_alive()]
-            tests = len({id(test) for test, _ in left})
-            if place.is_growing and tests >= LEAK_AT_LEAST:
-                finding = growing_memory(place.routine, tests, [block.size for _, block in left])
-                yield left[-1][0], place.site.mark(finding), place.site.library
-
-    def __bool__(self) -> bool:
-        return bool(self._places)
+def add_new_blocks(places: dict[object, Place], test: Test, failed: bool) -> None:
+    """Empty the shim's list of new blocks. Those of a test that failed do not count."""
+    raw, new = ffi.new("cs_block *"), dict[object, list[_Block]]()
+    while lib.cs_take_new_block(raw):
+        site = read_site(raw.site)
+        if not failed and (site.caller or site.location):
+            key = raw.site.address if site.caller else site.location
+            places.setdefault(key, Place(routine_name(raw.routine), site))
+            new.setdefault(key, []).append(_Block(raw.address, raw.generation, raw.size))
+    for key, blocks in new.items():
+        places[key].add(test, blocks)

@@ -14,7 +14,7 @@ from .._native import ffi, lib
 from .._report.finding import Finding
 from .._report.messages.leftovers import changed_mode
 from .._report.sites import read_site
-from .growth import Growth
+from .growth import Place, add_new_blocks
 
 
 def _alive(serials: range) -> Iterator[Handle]:
@@ -32,13 +32,13 @@ class Leftovers:
     def __init__(self) -> None:
         self._makers: list[tuple[pytest.Item, Policy, range]] = []
         """Each test that a handle outlived, and the serial numbers of those that it made."""
-        self._growth = Growth[tuple[pytest.Item, Policy]]()
+        self._places: dict[object, Place] = {}
         self._has_started = False
 
     def test_starts(self) -> None:
         """After the fixtures, which may choose a mode on purpose."""
         lib.cs_mark_modes()
-        self._growth.test_starts()
+        lib.cs_list_new_blocks(True)
         self._has_started = True
 
     def test_ended(self, item: pytest.Item, scope: Scope, failed: bool) -> None:
@@ -48,13 +48,14 @@ class Leftovers:
             self._makers.append((item, scope.policy, made))
         if self._has_started:
             self._has_started = False
-            self._growth.test_ended((item, scope.policy), counts=not failed)
+            lib.cs_list_new_blocks(False)
+            add_new_blocks(self._places, (item, scope.policy), failed)
             for finding, library in _changed_modes():
                 scope.receive(scope.policy.apply([finding], library))
 
     def leaked(self) -> Iterator[tuple[pytest.Item, list[Finding]]]:
         """For the end of the run: until then a fixture or a finalizer may yet destroy a handle."""
-        if self._makers or self._growth:
+        if self._makers or self._places:
             gc.collect()
         left = [(item, policy, list(_alive(made))) for item, policy, made in self._makers]
         counts = Counter(handle.maker for *_, made in left for handle in made)
@@ -62,5 +63,5 @@ class Leftovers:
             # A few from one place may be a binding's cache, which the first test has filled.
             for finding, library in leaks((h for h in made if counts[h.maker] >= LEAK_AT_LEAST), 1):
                 yield item, policy.apply([finding], library)
-        for (item, policy), finding, library in self._growth.leaks():
-            yield item, policy.apply([finding], library)
+        for place in self._places.values():
+            yield from place.leak()

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
+import contextlib
 from argparse import Namespace
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import pytest
@@ -19,7 +19,7 @@ from .._guard.settings import (
     from_pyproject,
     validate,
 )
-from .._report.errors import UsageError
+from .._report.errors import CudaError, UsageError
 from .._report.text import printable
 from .versions import NUMBER_INI_TYPE
 
@@ -55,53 +55,47 @@ def declare(parser: pytest.Parser) -> None:
         parser.addini(_key(name), option.help, type=kinds.get(option.kind), default=_UNSET)
 
 
-@dataclass(frozen=True)
+@contextlib.contextmanager
+def usage_errors() -> Iterator[None]:
+    """Let pytest print our error in one line, with no traceback."""
+    try:
+        yield
+    except (CudaError, UsageError) as error:
+        raise pytest.UsageError(printable(f"cublas-safe: {error}")) from None
+
+
 class Choice:
     """What the user asked for. Flags win over the ini file, and that over [tool.cublas-safe]."""
 
-    config: pytest.Config
-    flags: dict[str, Any]
-    ini: dict[str, Any]
-    debugging: bool
-
-    @classmethod
-    def read(cls, config: pytest.Config, namespace: Namespace) -> Choice:
-        flags = {name: getattr(namespace, _key(name), None) for name in _OPTIONS}
+    def __init__(self, config: pytest.Config, options: Namespace) -> None:
+        self.config = config
+        self.flags = {name: getattr(options, _key(name), None) for name in _OPTIONS}
         try:
             ini = {name: config.getini(_key(name)) for name in _IN_INI}
         except (TypeError, ValueError) as error:
-            raise pytest.UsageError(
-                printable(f"a cublas_safe ini option is wrong: {error}")
-            ) from None
-        ini = {name: None if value is _UNSET else value for name, value in ini.items()}
-        debugging = any(getattr(namespace, name, False) for name in ("usepdb", "trace"))
-        return cls(config, flags, ini, debugging)
-
-    @property
-    def everywhere(self) -> bool:
+            message = printable(f"a cublas_safe ini option is wrong: {error}")
+            raise pytest.UsageError(message) from None
+        self.ini = {name: None if value is _UNSET else value for name, value in ini.items()}
         flagged = any(value is not None for value in self.flags.values())
-        return flagged or any(self.ini[name] for name in _SWITCHES)
-
-    @property
-    def isolate(self) -> bool:
-        return bool(self.flags["isolate"] or self.ini["isolate"])
-
-    @property
-    def needs_worker(self) -> bool:
-        """A debugger needs the tests in this very process, so it overrules isolation."""
-        return self.isolate and not self.debugging and not hasattr(self.config, "workerinput")
+        self.everywhere = flagged or any(self.ini[name] for name in _SWITCHES)
+        self.isolate = bool(self.flags["isolate"] or self.ini["isolate"])
+        # A debugger needs the tests in this very process, so it overrules isolation.
+        debugging = any(getattr(options, name, False) for name in ("usepdb", "trace"))
+        self.needs_worker = self.isolate and not debugging and not hasattr(config, "workerinput")
 
     def settings(self, of_run: Mapping[str, Any] | None = None) -> dict[str, Any]:
         """What `of_run` holds comes between the table and the ini file."""
-        try:
+        with usage_errors():
             merged = {**from_pyproject(self.config.rootpath), **(of_run or {})}
             folders = (self.config.rootpath, self.config.invocation_params.dir)
             for source, folder in zip((self.ini, self.flags), folders, strict=True):
                 given = {name: _parsed(name, source.get(name), folder) for name in _SETTINGS}
                 merged = combine(merged, validate(given, at_start=True))
-        except UsageError as error:
-            raise pytest.UsageError(printable(f"cublas-safe: {error}")) from None
         return {name: value for name, value in merged.items() if name in _SETTINGS}
+
+
+def has_fixture(item: pytest.Item) -> bool:
+    return "cublas_guard" in getattr(item, "fixturenames", ())
 
 
 def marked(item: pytest.Item, settings: dict[str, Any], enabled: bool) -> dict[str, Any] | None:

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 import pytest
 
 from .listener import LISTENER, Listener
-from .options import Choice, declare
+from .options import Choice, declare, has_fixture
 from .versions import require_support, wrapper
 
 if TYPE_CHECKING:
@@ -32,7 +32,7 @@ def _runner(config: pytest.Config, choice: Choice | None = None) -> Runner:
 
     runner = config.pluginmanager.get_plugin(_RUNNER)
     if not isinstance(runner, Runner):
-        runner = Runner(choice or Choice.read(config, config.option))
+        runner = Runner(choice or Choice(config, config.option))
         config.pluginmanager.register(runner, _RUNNER)
     return runner
 
@@ -60,7 +60,7 @@ def _prepare_coverage(choice: Choice, options: Namespace) -> None:
 def pytest_load_initial_conftests(early_config: pytest.Config) -> Generator[None, Any, Any]:
     # A conftest.py may load CUDA, and the hooks and the simulator must be there first. This is
     # also before pytest captures stderr, so the shim keeps the real one for its exit report.
-    choice = Choice.read(early_config, early_config.known_args_namespace)
+    choice = Choice(early_config, early_config.known_args_namespace)
     if choice.everywhere:
         _runner(early_config, choice)
         _prepare_coverage(choice, early_config.known_args_namespace)
@@ -69,7 +69,7 @@ def pytest_load_initial_conftests(early_config: pytest.Config) -> Generator[None
 
 @wrapper()
 def pytest_cmdline_main(config: pytest.Config) -> Generator[None, Any, Any]:
-    _ask_for_worker(Choice.read(config, config.option), config.option)  # before xdist reads -n
+    _ask_for_worker(Choice(config, config.option), config.option)  # before xdist reads -n
     return (yield)
 
 
@@ -79,7 +79,7 @@ def pytest_configure(config: pytest.Config) -> None:
         "requires_gpu: skip this test unless there is a real GPU",
     ):
         config.addinivalue_line("markers", line)
-    choice = Choice.read(config, config.option)
+    choice = Choice(config, config.option)
     if choice.everywhere:
         _runner(config, choice)
     if not hasattr(config, "workerinput"):
@@ -88,12 +88,8 @@ def pytest_configure(config: pytest.Config) -> None:
 
 @pytest.hookimpl(trylast=True)
 def pytest_collection_finish(session: pytest.Session) -> None:
-    for item in session.items:
-        if item.get_closest_marker("cublas_safe") or "cublas_guard" in getattr(
-            item, "fixturenames", ()
-        ):
-            _runner(session.config)
-            return
+    if any(item.get_closest_marker("cublas_safe") or has_fixture(item) for item in session.items):
+        _runner(session.config)
 
 
 @pytest.hookimpl(tryfirst=True)

@@ -14,8 +14,10 @@ from .._report.errors import CheckError, CheckWarning
 from .._report.evidence import finding_from_json
 from .._report.finding import Finding
 
+Node = pytest.Item | pytest.Collector
 
-def warn(findings: Iterable[Finding], node: pytest.Item | pytest.Collector) -> list[Finding]:
+
+def warn(findings: Iterable[Finding], node: Node) -> list[Finding]:
     """Issue the warnings. Returns all the findings, as errors where `-W error` made them so."""
     issued = []
     for finding in findings:
@@ -40,7 +42,7 @@ def raised_with(error: BaseException | None) -> list[Finding]:
     return list(found)
 
 
-def is_expected_to_fail(node: pytest.Item | pytest.Collector) -> bool:
+def is_expected_to_fail(node: Node) -> bool:
     """Whether an xfail marker applies, its condition included. pytest has no public way to ask."""
     return bool(node.stash.get(xfailed_key, None)) and not node.config.option.runxfail
 

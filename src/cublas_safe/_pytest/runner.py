@@ -13,18 +13,18 @@ from .._guard.pools import use_exact_allocators
 from .._guard.scope import install
 from .._guard.settings import for_each_test
 from .._native import lib, simulator
-from .._report.errors import CheckError, CudaError, UsageError
+from .._report.errors import CheckError, UsageError
 from .._report.evidence import finding_to_json
 from .._report.finding import Finding
 from .._report.report import Report, merged, try_write_json
-from .._report.text import printable
 from . import recovery, reporting
 from .baseline import SessionBaseline
 from .children import Children
 from .current_guard import CurrentGuard
 from .leftovers import Leftovers
 from .listener import REPORT_FIELD, send_last
-from .options import Choice, marked
+from .options import Choice, has_fixture, marked, usage_errors
+from .reporting import Node
 from .versions import wrapper
 
 Phase = Generator[None, Any, Any]
@@ -33,11 +33,9 @@ Phase = Generator[None, Any, Any]
 def _prepare_process(config: pytest.Config, settings: dict[str, Any]) -> None:
     if settings.get("exact"):
         use_exact_allocators()
-    try:
+    with usage_errors():
         if settings.get("simulate") or simulator.asked():
             simulator.load()
-    except (CudaError, UsageError) as error:
-        raise pytest.UsageError(printable(f"cublas-safe: {error}")) from None
     if settings.get("simulate"):
         environment = pytest.MonkeyPatch()
         environment.setenv(simulator.VARIABLE, "1")  # for the tests' own subprocesses
@@ -59,9 +57,8 @@ class Runner:
     def __init__(self, choice: Choice) -> None:
         settings = choice.settings()
         self._choice, self._settings = choice, for_each_test(settings)
-        self._everywhere = choice.everywhere
         self._baseline = SessionBaseline(choice)
-        self._guard = CurrentGuard(self._everywhere, self._baseline)
+        self._guard = CurrentGuard(choice.everywhere, self._baseline)
         if self._baseline and not lib.cs_current_ledger().is_shared:
             move_ledger(ROOM_FOR_A_BASELINE)
         self._leftovers = Leftovers()
@@ -71,11 +68,11 @@ class Runner:
         self._fatal_test: pytest.Item | None = None
         """The test that killed the context."""
         self._item: pytest.Item | None = None
-        """The test that is running. The rest is about it."""
+        """The test that is running. The attributes below are about this test too."""
         self._failed = False
         self._json: str | None = None
         self._sent: list[dict[str, Any]] = []
-        if self._everywhere:
+        if choice.everywhere:
             _prepare_process(choice.config, settings)
             self._guard.open(self._settings)
         choice.config.add_cleanup(self._close)
@@ -90,25 +87,19 @@ class Runner:
     def pytest_configure(self, config: pytest.Config) -> None:
         install()
         lib.cs_tests_are_running(not hasattr(config, "workerinput"))
-        if self._everywhere:
+        if self._choice.everywhere:
             _register_recovery(self._choice)
 
-    def _new(
-        self, findings: Iterable[Finding], node: pytest.Item | pytest.Collector
-    ) -> list[Finding]:
-        """Without those that the baseline covers. An xfail test keeps them, or it would pass."""
+    def _not_in_baseline(self, findings: Iterable[Finding], node: Node) -> list[Finding]:
+        """An xfail test keeps all of its findings, or it would pass."""
         if reporting.is_expected_to_fail(node):
             return list(findings)
         return self._guard.set_aside_covered(findings, node.nodeid or None)
 
-    def _warn(
-        self, findings: Iterable[Finding], node: pytest.Item | pytest.Collector
-    ) -> list[Finding]:
-        return reporting.warn(self._new(findings, node), node)
+    def _warn(self, findings: Iterable[Finding], node: Node) -> list[Finding]:
+        return reporting.warn(self._not_in_baseline(findings, node), node)
 
-    def _keep_warnings(
-        self, findings: Iterable[Finding], node: pytest.Item | pytest.Collector
-    ) -> list[Finding]:
+    def _keep_warnings(self, findings: Iterable[Finding], node: Node) -> list[Finding]:
         """Returns the errors, which are kept once they have failed something."""
         reported = self._warn(findings, node)
         self._guard.keep((f for f in reported if f.severity == "warning"), node.nodeid)
@@ -119,7 +110,7 @@ class Runner:
         report = yield
         if not (scope := self._guard.scope):
             return report
-        errors = self._new(self._guard.take_errors(wait=True), collector)
+        errors = self._not_in_baseline(self._guard.take_errors(wait=True), collector)
         if errors := errors + self._keep_warnings(scope.take("warning"), collector):
             earlier = f"{report.longreprtext}\n\n" if report.failed else ""
             report.outcome, report.result = "failed", []
@@ -146,8 +137,7 @@ class Runner:
         """Not if the test errs on purpose, as under xfail or when it can call `expect`."""
         if not self._baseline or reporting.will_be_expected_to_fail(item):
             return False
-        may_expect = "cublas_guard" in getattr(item, "fixturenames", ())
-        return not (may_expect and self._baseline.is_written)
+        return not (has_fixture(item) and self._baseline.is_written)
 
     def _run_phase(self, item: pytest.Item, wait: bool, last: bool = False) -> Phase:
         """Run one phase, then raise what was found in it."""
@@ -165,7 +155,7 @@ class Runner:
             forget_failed_start()  # a test that fails or skips for want of a GPU says so itself
         elif wait:
             self._guard.scope.look_for_failed_start()
-        errors = self._new(self._guard.take_errors(wait, failure), item)
+        errors = self._not_in_baseline(self._guard.take_errors(wait, failure), item)
         self._failed |= bool(errors) or failure is not None
         if self._guard.dead and not was_dead:
             self._fatal_test = item
@@ -208,7 +198,7 @@ class Runner:
             pytest.fail("this test has killed the CUDA context", pytrace=False)
         if self._guard.dead:
             pytest.skip("the CUDA context is dead")
-        wanted = self._everywhere or "cublas_guard" in getattr(item, "fixturenames", ())
+        wanted = self._choice.everywhere or has_fixture(item)
         if (settings := marked(item, self._settings, wanted)) is not None:
             self._guard.open(settings, self._lets_known_faults_through(item))
         # No wait here: a fixture may have begun a graph capture, which a wait would break.
@@ -234,7 +224,7 @@ class Runner:
         """Errors are sent at once, in case a later phase crashes. Subtests come here too."""
         report = yield
         raised = reporting.raised_with(call.excinfo and call.excinfo.value)
-        self._guard.keep(self._new(raised, item), item.nodeid)
+        self._guard.keep(self._not_in_baseline(raised, item), item.nodeid)
         if raised or call.when == "teardown":
             fields = self._guard.send()
             setattr(report, REPORT_FIELD, fields)

@@ -60,21 +60,19 @@ class Summary:
     def add(self, fields: Mapping[str, Any], carrier: object) -> None:
         """`carrier` is the pytest report that these fields arrived in, if any."""
         covered = list(map(finding_from_json, fields.get("covered", ())))
+        findings = list(map(finding_from_json, fields["findings"]))
         if fields.get("crashed"):  # the worker did not get to set any aside
-            self._crashed, left = True, fields["findings"]
-            covered = list(filter(self._baseline.covers, map(finding_from_json, left)))
-            fields = {
-                **fields,
-                "findings": [x for x in left if finding_from_json(x) not in covered],
-            }
+            self._crashed, covered = True, list(filter(self._baseline.covers, findings))
+            findings = [finding for finding in findings if finding not in covered]
         elif self._baseline.belongs_to_run:
             add_to_run(replace(finding, test=None) for finding in covered)
         self._covered += covered
-        self._evidence.absorb(fields)
+        self._evidence.add(findings)
+        self._evidence.absorb({**fields, "findings": []})
         self._never_started = fields.get("never_started") or self._never_started
         self._simulated |= fields.get("simulated", False)
         self._failures += fields.get("failures", ())
-        findings = [self._count_error(finding_from_json(f), carrier) for f in fields["findings"]]
+        findings = [self._count_error(finding, carrier) for finding in findings]
         self._annotated += map(with_absolute_paths, findings)
         if findings:
             self._save_draft()
