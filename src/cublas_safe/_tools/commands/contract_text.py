@@ -33,12 +33,10 @@ def describe(routine: Routine) -> str:
     declared = {name: f"{ctype}{' ' * (ctype[-1] != '*')}{name}" for name, ctype in types.items()}
     width = max(map(len, declared.values()), default=0)
     for name, x in family.arguments.items():
-        words, start = (
-            _data(x, routine) if isinstance(x, Data) else _value(x),
-            f"  {declared[name]:{width}}  ",
-        )
-        indented = {"initial_indent": start, "subsequent_indent": " " * len(start)}
-        lines.append(textwrap.fill(words, 100, **indented) or start.rstrip())  # type: ignore[arg-type]
+        words = _data(x, routine) if isinstance(x, Data) else _value(x)
+        start = f"  {declared[name]:{width}}  "
+        text = textwrap.fill(words, 100, initial_indent=start, subsequent_indent=" " * len(start))
+        lines.append(text or start.rstrip())
     if family.unchecked:
         lines.append(f"{family.unchecked}. Its calls are counted as unchecked.")
     elif not family.data:

@@ -2,6 +2,7 @@
 
 import argparse
 import contextlib
+import io
 import json
 import os
 import sys
@@ -9,7 +10,7 @@ from typing import Any
 
 from ..._report.errors import UsageError
 from ..._report.report import write_json
-from .progress import Progress
+from .progress import ReaderWithProgress
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -42,8 +43,8 @@ def _explained(path: str | None) -> dict[str, Any]:
         raise UsageError("explain needs a file, or a log on standard input; use - to paste one")
     source = _source(path)
     try:
-        with open(source, "rb", closefd=source != 0) as stream, Progress(stream) as watched:
-            return explain(watched)
+        with ReaderWithProgress(io.FileIO(source, closefd=source != 0)) as stream:
+            return explain(stream)
     except OSError as error:
         name = "standard input" if source == 0 else repr(path)
         raise UsageError(f"cannot read {name}: {error.strerror}") from None

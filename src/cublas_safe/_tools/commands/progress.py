@@ -1,36 +1,30 @@
 """Shows on a terminal how much of a long file has been read."""
 
+import io
 import os
 import sys
-from typing import BinaryIO, Self
 
-STEP = 5_000_000
+_STEP = 5_000_000
 
 
-class Progress:
-    """Reads from a stream, and keeps one line of standard error up to date until it is left."""
+class ReaderWithProgress(io.BufferedReader):
+    """Keeps one line of standard error up to date, and clears it when the file is closed."""
 
-    def __init__(self, stream: BinaryIO) -> None:
-        self._stream = stream
-        self._size = os.fstat(stream.fileno()).st_size  # 0 for a pipe
-        self._on_a_terminal = os.isatty(2)
-        self._done = 0
+    _done = 0
 
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        if self._done >= STEP:
-            self._show("")
-
-    def read(self, size: int, /) -> bytes:
-        chunk = self._stream.read(size)
+    def read(self, size: int | None = -1, /) -> bytes:
+        chunk = super().read(size)
         before, self._done = self._done, self._done + len(chunk)
-        if self._done // STEP > before // STEP:
-            total = f" of {self._size / 1e6:,.0f}" if self._size >= self._done else ""
+        if self._done // _STEP > before // _STEP:
+            whole = os.fstat(self.fileno()).st_size  # 0 for a pipe
+            total = f" of {whole / 1e6:,.0f}" if whole >= self._done else ""
             self._show(f"cublas-safe: read {self._done / 1e6:,.0f}{total} MB")
         return chunk
 
+    def close(self) -> None:
+        self._show("")
+        super().close()
+
     def _show(self, text: str) -> None:
-        if self._on_a_terminal:
+        if self._done >= _STEP and os.isatty(2):
             print(f"\r{text}\x1b[K", end="", file=sys.stderr, flush=True)

@@ -4,6 +4,7 @@ from ..._report.statuses import LAUNCH, MEMORY
 from .codes import CUDA, NCCL, Code, library_of
 from .grouping import Cause
 
+_INVALID_VALUE = 1
 _VERSIONS = "check that the GPU has free memory, and that `cublas-safe doctor` finds no mismatch"
 _BLOCKING = "rerun with CUDA_LAUNCH_BLOCKING=1, to see whether an earlier kernel faults"
 
@@ -44,31 +45,25 @@ def _library_steps(cause: Cause, code: Code) -> list[str]:
         return [_VERSIONS, _BLOCKING]
     if code.may_hide_a_fault:
         return [rerun_step(cause, f"to check the {code.library} calls"), _BLOCKING]
-    return [f"check the call against the routine's page in the {code.library} manual"] + (
-        [] if code.name.endswith("NOT_SUPPORTED") else [rerun_step(cause)]
-    )
+    manual = f"check the call against the routine's page in the {code.library} manual"
+    return [manual] if code.name.endswith("NOT_SUPPORTED") else [manual, rerun_step(cause)]
 
 
-def _cuda_step(code: Code, routine: str) -> str | None:
-    if code.number == 1:
-        if "Launch" in routine:
-            return LAUNCH
-        if "Memcpy" in routine:
-            return "check the copy's direction, the order of its pointers, and its size"
-        if "Free" in routine:
-            return "free only the start of a live allocation, with the function that matches it"
-    return code.advice
-
-
-def status_steps(cause: Cause) -> tuple[str, ...]:
-    event, code = cause.example, cause.example.code
-    assert code
+def status_steps(cause: Cause, code: Code) -> list[str]:
+    event = cause.example
     if code.sticky is None:
         whether = ", which also says whether it is sticky" * (code.library == CUDA)
-        return (f"look it up in NVIDIA's reference{whether}",)
+        return [f"look it up in NVIDIA's reference{whether}"]
     if code.library != CUDA:
-        return tuple(_library_steps(cause, code))
-    if event.inside_nccl and code.number == 1:  # the arguments of that call are NCCL's own
-        return ("rerun with NCCL_DEBUG=INFO to see which of NCCL's steps fails",)
-    step = _cuda_step(code, "Launch" if event.kernel else event.routine or "")
-    return (step,) if step else tuple(_fault_steps(cause))
+        return _library_steps(cause, code)
+    if code.number == _INVALID_VALUE:
+        routine = event.routine or ""
+        if event.inside_nccl:  # the arguments of that call are NCCL's own
+            return ["rerun with NCCL_DEBUG=INFO to see which of NCCL's steps fails"]
+        if event.kernel or "Launch" in routine:
+            return [LAUNCH]
+        if "Memcpy" in routine:
+            return ["check the copy's direction, the order of its pointers, and its size"]
+        if "Free" in routine:
+            return ["free only the start of a live allocation, with the function that matches it"]
+    return [code.advice] if code.advice else _fault_steps(cause)

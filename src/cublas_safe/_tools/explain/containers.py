@@ -1,4 +1,4 @@
-"""Formats that hold a log inside them: a notebook is read, and other JSON and XML are named."""
+"""Formats that hold a log inside them: a notebook is read, and other JSON is recognised."""
 
 import json
 import re
@@ -9,7 +9,6 @@ from .prefixes import MARKER
 UNESCAPE = "unescape it first, as with jq -r '.. | strings'"
 _NOTEBOOK = re.compile(r'\s*+\{\s*+"(?:cells|metadata|nbformat|nbformat_minor)"\s*+:')
 _NOTEBOOK_KEY = re.compile(r'"(?:cell_type|nbformat|kernelspec)"\s*+:')
-_XML = re.compile(r"\s*+(?:<\?xml[^>]*+>\s*+)?<ComputeSanitizerOutput")
 # An object, perhaps after a timestamp; or a string, in an array or on a line of its own.
 _JSON = re.compile(r'[^{]{0,100}+\{\s*+"[^"]{1,100}+"\s*+:|[\s\[]*+".*["\]},]\s*+$')
 
@@ -19,11 +18,6 @@ def is_json(line: str) -> bool:
     if f"\\n{MARKER} " in line:  # in a string of any language
         return True
     return ("\\n" in line or MARKER in line) and bool(_JSON.match(line))
-
-
-def refuse_xml(start: str) -> None:
-    if _XML.match(start):
-        raise UsageError("the log is compute-sanitizer's XML; run the sanitizer without --xml")
 
 
 def is_notebook(start: str) -> bool:

@@ -5,14 +5,15 @@ import io
 import json
 import re
 from collections.abc import Iterator
-from typing import Protocol
+from typing import BinaryIO
 
 from ..._report.errors import UsageError
-from .containers import is_notebook, notebook_outputs, refuse_xml
+from .containers import is_notebook, notebook_outputs
 
 CHUNK = 1 << 18
 _HEAD, _TAIL = 3072, 1024
 _COMPRESSED = {b"\x1f\x8b": "zcat", b"\xfd7zXZ": "xzcat", b"\x28\xb5\x2f\xfd": "zstdcat"}
+_XML = re.compile(r"\s*+(?:<\?xml[^>]*+>\s*+)?<ComputeSanitizerOutput")
 _ESCAPE = re.compile(
     r"\x1b(?:\[[0-9;:?]{0,40}+[@-~]|\][^\x07\x1b\n]{0,300}+(?:\x07|\x1b\\)|\([AB0])"
 )
@@ -24,16 +25,13 @@ _REPLACED = {
 }
 
 
-class Readable(Protocol):
-    def read(self, size: int, /) -> bytes: ...
-
-
 def clipped(line: str) -> str:
     """Both ends of a long line: a kernel's name comes first, and its source position last."""
     return line if len(line) <= _HEAD + _TAIL else line[:_HEAD] + line[-_TAIL:]
 
 
 def _plain_lines(text: str) -> list[str]:
+    # Most logs need none of these steps, and each test is much quicker than its step.
     for old, new in _REPLACED.items():
         if old[0] in text:
             text = text.replace(old, new)
@@ -43,7 +41,7 @@ def _plain_lines(text: str) -> list[str]:
     return list(map(clipped, lines)) if max(map(len, lines), default=0) > _HEAD else lines
 
 
-def _texts(stream: Readable) -> Iterator[str]:
+def _texts(stream: BinaryIO) -> Iterator[str]:
     chunk = stream.read(CHUNK)
     for magic, program in _COMPRESSED.items():
         if chunk.startswith(magic):
@@ -63,11 +61,12 @@ def _texts(stream: Readable) -> Iterator[str]:
         chunk = following
 
 
-def batches(stream: Readable) -> Iterator[list[str]]:
+def batches(stream: BinaryIO) -> Iterator[list[str]]:
     """The lines that are not empty, without colour codes or line ends."""
     texts = _texts(stream)
     text = next(texts, "")
-    refuse_xml(text)
+    if _XML.match(text):
+        raise UsageError("the log is compute-sanitizer's XML; run the sanitizer without --xml")
     if is_notebook(text):
         yield from map(_plain_lines, notebook_outputs(text + "".join(texts)))
         return

@@ -1,6 +1,6 @@
 """Says what each kind of cause is, how sure that is, and what to do next."""
 
-from collections.abc import Callable
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from ..._report.text import counted
@@ -17,8 +17,8 @@ _VERBS = {"read": "read", "write": "wrote"}
 class Diagnosis(NamedTuple):
     kind: str
     message: str
-    details: tuple[str, ...] = ()
-    next_steps: tuple[str, ...] = ()
+    details: Sequence[str]
+    next_steps: Sequence[str]
     likely: bool = False
 
 
@@ -30,20 +30,20 @@ def _subject(event: Event) -> str:
     return "a cuBLAS GEMM" if "gemm" in (event.kernel or "").lower() else "a cuBLAS routine"
 
 
-def _kernel_steps(cause: Cause, advice: str) -> tuple[str, ...]:
-    return (advice,) if cause.sources or cause.example.cublas is not None else (advice, _LINEINFO)
+def _kernel_steps(cause: Cause, advice: str) -> list[str]:
+    return [advice] if cause.sources or cause.example.cublas is not None else [advice, _LINEINFO]
 
 
-def _evidence(event: Event) -> tuple[str, ...]:
+def _evidence(event: Event) -> list[str]:
     if event.address is None:
-        return ()
+        return []
     by = f", by {event.thread}" if event.thread else ""
     lines = [f"{event.access} of {counted(event.size, 'byte')} at {event.address:#x}{by}"]
     if near := event.nearest:
         gap = f"{counted(near.distance, 'byte')} " if near.side != "inside" else ""
         block = f"the nearest allocation, {counted(near.size, 'byte')} at {near.start:#x}"
         lines.append(f"that is {gap}{near.side} {block}")
-    return tuple(lines)
+    return lines
 
 
 def _bounds(event: Event) -> tuple[str, str | None, str]:
@@ -93,10 +93,10 @@ def _access(cause: Cause) -> Diagnosis:
     steps = _kernel_steps(cause, advice)
     if event.cublas is not None:
         advice = advice if kind == "host-pointer" else "check the call's pointers and sizes"
-        steps = (rerun_step(cause), advice)
+        steps = [rerun_step(cause), advice]
     message = f"{_subject(event)} {_VERBS.get(event.access or '', 'accessed')} {what}"
-    details = (*([f"likely {reason}"] if reason else []), *_evidence(event))
-    return Diagnosis(kind, message, details, steps, likely=reason is not None)
+    guess = [f"likely {reason}"] if reason else []
+    return Diagnosis(kind, message, guess + _evidence(event), steps, likely=reason is not None)
 
 
 def _status(cause: Cause) -> Diagnosis:
@@ -110,7 +110,7 @@ def _status(cause: Cause) -> Diagnosis:
     message += f"failed with {name}"
     if cause.harmless:
         reason = "a harmless probe: libraries ask this, and expect the error as an answer"
-        return Diagnosis("probe", message, (reason,))
+        return Diagnosis("probe", message, [reason], [])
     details = [code.meaning]
     if event.text:
         details.append(f"{'NCCL' if code.library == NCCL else 'the driver'} says: {event.text}")
@@ -122,20 +122,13 @@ def _status(cause: Cause) -> Diagnosis:
     elif code.sticky is not None and code.library != NCCL:  # its communicator may be lost
         details.append("not sticky: later calls can succeed")
     kind = "sticky-error" if code.sticky else "api-error"
-    return Diagnosis(kind, message, tuple(details), status_steps(cause), likely=event.guessed)
+    return Diagnosis(kind, message, details, status_steps(cause, code), likely=event.guessed)
 
 
-def _driver_message(cause: Cause) -> Diagnosis:
-    details = (f"the driver says: {cause.example.text}",)
-    advice = "find the call in the sanitizer's backtrace, and check the status that it returns"
-    return Diagnosis("api-error", "a CUDA call failed", details, (advice,))
-
-
-def _bad_argument(cause: Cause) -> Diagnosis:
-    event = cause.example
+def _bad_argument(event: Event) -> Diagnosis:
     if not event.parameter:  # cuSPARSE gives a reason of its own
         advice = "check the call against the routine's page in NVIDIA's manual"
-        return Diagnosis("bad-argument", f"{event.routine} was refused", (event.text,), (advice,))
+        return Diagnosis("bad-argument", f"{event.routine} was refused", [event.text], [advice])
     name = blas_parameter(event.routine or "", event.parameter) or ""
     message = f"{event.routine} refused its parameter {event.parameter}{name and f', {name}'}"
     details = (
@@ -145,142 +138,110 @@ def _bad_argument(cause: Cause) -> Diagnosis:
     advice = "check that argument's value, and the order and types of the call's arguments"
     if name.startswith("ld"):
         advice = f"{name} must be at least 1, and at least the stored matrix's rows (column-major)"
-    return Diagnosis("bad-argument", message, details, (advice,))
+    return Diagnosis("bad-argument", message, details, [advice])
 
 
-def _deadlock(cause: Cause) -> Diagnosis:
+def _kernel_fault(cause: Cause) -> Diagnosis:
+    """What the sanitizer's tools report of a kernel, other than an invalid access."""
+    event, subject = cause.example, _subject(cause.example)
+    details, last_steps = [], []
+    if event.kind == "uninitialised":
+        message = f"{subject} read {event.space} memory that nothing had written"
+        details = _evidence(event)
+        advice = "fill the buffer first: allocators such as cudaMalloc and empty() do not clear it"
+    elif event.kind == "use-after-free":
+        message = f"{subject} used memory that a stream may have freed already"
+        advice = "queue cudaFreeAsync after the kernel, on its stream or behind an event"
+    elif event.kind == "race":
+        message = f"threads of {subject} race on shared memory"
+        details = ["likely a missing barrier between the accesses"]
+        advice = "put __syncthreads() (Numba: cuda.syncthreads()) between them"
+    elif event.kind == "deadlock":
+        message = f"{subject} is in a deadlock"
+        details = [f"{event.thread} are stuck in a {event.text}"] if event.thread else []
+        advice = "make as many threads arrive at the barrier as it was initialised to expect"
+        last_steps = ["if the kernel is only slow, raise --racecheck-deadlock-timeout"]
+    else:
+        message = f"{subject} misused a barrier"
+        facts = ", by ".join(filter(None, [event.text, event.thread]))
+        details = [facts] if facts else []
+        advice = "let every thread reach the barrier, outside any branch that only some take"
+        if "argument" in event.text:
+            advice = "make the mask name exactly the threads that reach the call"
+    steps = _kernel_steps(cause, advice) + last_steps
+    return Diagnosis(event.kind, message, details, steps, event.kind in ("use-after-free", "race"))
+
+
+def _other(cause: Cause) -> Diagnosis:
+    """Unless a kind has better details, it quotes the log."""
     event = cause.example
-    details = (f"{event.thread} are stuck in a {event.text}",) if event.thread else ()
-    advice = "make as many threads arrive at the barrier as it was initialised to expect"
-    steps = _kernel_steps(cause, advice)
-    steps += ("if the kernel is only slow, raise --racecheck-deadlock-timeout",)
-    return Diagnosis("deadlock", f"{_subject(event)} is in a deadlock", details, steps)
-
-
-def _timeout(cause: Cause) -> Diagnosis:
-    message = f"NCCL's {cause.example.text} did not finish in the time that torch allows"
-    reason = "likely a rank that failed, is slow, or makes other collective calls than the rest"
-    steps = (
-        "look for an earlier error in the log of every rank",
-        "check that all ranks make the same collective calls, in one order and with equal sizes",
-    )
-    return Diagnosis("collective-timeout", message, (reason,), steps, likely=True)
-
-
-def _uninitialised(cause: Cause) -> Diagnosis:
-    event = cause.example
-    message = f"{_subject(event)} read {event.space} memory that nothing had written"
-    advice = "fill the buffer first: allocators such as cudaMalloc and empty() do not clear it"
-    return Diagnosis("uninitialised", message, _evidence(event), _kernel_steps(cause, advice))
-
-
-def _use_after_free(cause: Cause) -> Diagnosis:
-    message = f"{_subject(cause.example)} used memory that a stream may have freed already"
-    advice = "queue cudaFreeAsync after the kernel, on its stream or behind an event"
-    return Diagnosis("use-after-free", message, (), _kernel_steps(cause, advice), likely=True)
-
-
-def _copy(cause: Cause) -> Diagnosis:
-    event = cause.example
-    span = f"a copy of {counted(event.size, 'byte')} at {event.address or 0:#x}"
-    if event.kind == "uninitialised-copy":
-        advice = "fill the whole buffer first, or copy only the part that was written"
-        return Diagnosis(
-            "uninitialised", f"{span} read memory that nothing had written", (), (advice,)
-        )
-    advice = "check the copy's size against the allocation, and that it was not freed"
-    details = (event.text,) if event.text else ()
-    return Diagnosis("bad-copy", f"{span} does not lie in one allocation", details, (advice,))
-
-
-def _race(cause: Cause) -> Diagnosis:
-    message = f"threads of {_subject(cause.example)} race on shared memory"
-    reason = "likely a missing barrier between the accesses"
-    advice = "put __syncthreads() (Numba: cuda.syncthreads()) between them"
-    return Diagnosis("race", message, (reason,), _kernel_steps(cause, advice), likely=True)
-
-
-def _barrier(cause: Cause) -> Diagnosis:
-    event = cause.example
-    advice = "let every thread reach the barrier, outside any branch that only some take"
-    if "argument" in event.text:
-        advice = "make the mask name exactly the threads that reach the call"
-    details = tuple(filter(None, [", by ".join(filter(None, [event.text, event.thread]))]))
-    message = f"{_subject(event)} misused a barrier"
-    return Diagnosis("barrier", message, details, _kernel_steps(cause, advice))
-
-
-def _assertion(cause: Cause) -> Diagnosis:
-    event = cause.example
-    details = (event.text, "sticky: every later CUDA call fails too")
-    steps = (
-        "check the values that the assertion tests, such as indices and class labels",
-        "rerun with CUDA_LAUNCH_BLOCKING=1, so that the traceback shows the launch",
-    )
-    return Diagnosis("assertion", "an assertion failed in a kernel", details, steps)
-
-
-def _leak(cause: Cause) -> Diagnosis:
-    message = f"the program never freed {counted(cause.total_size, 'byte')} of CUDA memory"
-    advice = "free each allocation; a memory pool that is alive at exit is reported too"
-    return Diagnosis("leak", message, (), (advice,))
-
-
-def _pools(cause: Cause) -> Diagnosis:
-    message = "cuda-memcheck is retired, and does not support memory pools"
-    detail = "it takes valid pool memory for invalid, and may stop a correct kernel"
-    return Diagnosis("unsupported-pools", message, (detail,), ("rerun under compute-sanitizer",))
-
-
-def _quoted(cause: Cause) -> Diagnosis:
-    event = cause.example
-    message, advice = {
-        "tool-failed": (
-            "the sanitizer could not check the program",
-            "check that the program runs alone, uses CUDA, and is no newer than the sanitizer",
-        ),
-        "program-failed": (
-            "the program failed, likely in host code",
-            "read the program's own output, or run it under gdb",
-        ),
-        "other": (
-            "the sanitizer reported something that cublas-safe has no advice for",
-            "look the message up in the manual of compute-sanitizer",
-        ),
-        "unrecognised": (
-            "a line has the sanitizer's prefix, but cublas-safe does not understand it",
-            "unless the program itself printed it, look it up in the manual of compute-sanitizer",
-        ),
-    }[event.kind]
-    return Diagnosis(event.kind, message, (event.text,), (advice,), event.kind == "program-failed")
-
-
-def _unprinted(cause: Cause) -> Diagnosis:
-    advice = "explain the whole log, made with --print-limit 0"
-    what = "warnings" if cause.example.warning else "errors"
-    message = f"there were {what} that this log does not describe"
-    return Diagnosis("unprinted", message, (), (advice,))
-
-
-_DIAGNOSES: dict[str, Callable[[Cause], Diagnosis]] = {
-    "access": _access,
-    "status": _status,
-    "driver-message": _driver_message,
-    "bad-argument": _bad_argument,
-    "deadlock": _deadlock,
-    "collective-timeout": _timeout,
-    "uninitialised": _uninitialised,
-    "uninitialised-copy": _copy,
-    "copy": _copy,
-    "use-after-free": _use_after_free,
-    "race": _race,
-    "barrier": _barrier,
-    "assertion": _assertion,
-    "leak": _leak,
-    "unsupported-pools": _pools,
-    "unprinted": _unprinted,
-}
+    kind, details = event.kind, [event.text] if event.text else []
+    copy = f"a copy of {counted(event.size, 'byte')} at {event.address or 0:#x}"
+    if kind == "driver-message":
+        kind, message = "api-error", "a CUDA call failed"
+        details = [f"the driver says: {event.text}"]
+        steps = ["find the call in the sanitizer's backtrace, and check the status that it returns"]
+    elif kind == "collective-timeout":
+        message = f"NCCL's {event.text} did not finish in the time that torch allows"
+        reason = "likely a rank that failed, is slow, or makes other collective calls than the rest"
+        details = [reason]
+        steps = [
+            "look for an earlier error in the log of every rank",
+            "check that all ranks make the same collective calls, in one order and with equal "
+            "sizes",
+        ]
+    elif kind == "uninitialised-copy":
+        kind, message, details = "uninitialised", f"{copy} read memory that nothing had written", []
+        steps = ["fill the whole buffer first, or copy only the part that was written"]
+    elif kind == "copy":
+        kind, message = "bad-copy", f"{copy} does not lie in one allocation"
+        steps = ["check the copy's size against the allocation, and that it was not freed"]
+    elif kind == "assertion":
+        message = "an assertion failed in a kernel"
+        details.append("sticky: every later CUDA call fails too")
+        steps = [
+            "check the values that the assertion tests, such as indices and class labels",
+            "rerun with CUDA_LAUNCH_BLOCKING=1, so that the traceback shows the launch",
+        ]
+    elif kind == "leak":
+        message = f"the program never freed {counted(cause.total_size, 'byte')} of CUDA memory"
+        details = []
+        steps = ["free each allocation; a memory pool that is alive at exit is reported too"]
+    elif kind == "unsupported-pools":
+        message = "cuda-memcheck is retired, and does not support memory pools"
+        details = ["it takes valid pool memory for invalid, and may stop a correct kernel"]
+        steps = ["rerun under compute-sanitizer"]
+    elif kind == "unprinted":
+        what = "warnings" if event.warning else "errors"
+        message = f"there were {what} that this log does not describe"
+        steps = ["explain the whole log, made with --print-limit 0"]
+    elif kind == "tool-failed":
+        message = "the sanitizer could not check the program"
+        steps = ["check that the program runs alone, uses CUDA, and is no newer than the sanitizer"]
+    elif kind == "program-failed":
+        message = "the program failed, likely in host code"
+        steps = ["read the program's own output, or run it under gdb"]
+    elif kind == "unrecognised":
+        message = "a line has the sanitizer's prefix, but cublas-safe does not understand it"
+        steps = [
+            "unless the program itself printed it, look it up in the manual of compute-sanitizer"
+        ]
+    else:
+        message = "the sanitizer reported something that cublas-safe has no advice for"
+        steps = ["look the message up in the manual of compute-sanitizer"]
+    likely = kind in ("collective-timeout", "program-failed")
+    return Diagnosis(kind, message, details, steps, likely)
 
 
 def diagnose(cause: Cause) -> Diagnosis:
-    return _DIAGNOSES.get(cause.example.kind, _quoted)(cause)
+    event = cause.example
+    match event.kind:
+        case "access":
+            return _access(cause)
+        case "status":
+            return _status(cause)
+        case "bad-argument":
+            return _bad_argument(event)
+        case "uninitialised" | "use-after-free" | "race" | "deadlock" | "barrier":
+            return _kernel_fault(cause)
+    return _other(cause)

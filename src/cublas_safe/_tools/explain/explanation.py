@@ -1,12 +1,12 @@
 """Reads a whole log, and gives the result as JSON fields or as text."""
 
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, BinaryIO
 
 from ..._report.errors import UsageError
 from ..._report.text import counted, listing, printable
 from .containers import UNESCAPE, is_json
-from .decoding import Readable, batches
+from .decoding import batches
 from .diagnosis import diagnose
 from .events import Event
 from .grouping import MOST_CAUSES, MOST_NAMES, Cause, Grouping
@@ -91,22 +91,23 @@ def _notes(sanitizer: SanitizerReader, grouping: Grouping, causes: list[Cause]) 
     return notes
 
 
-def explain(stream: Readable) -> dict[str, Any]:
+def explain(stream: BinaryIO) -> dict[str, Any]:
     sanitizer, grouping, in_json = _read(batches(stream))
     causes = grouping.finish()
-    is_sanitizers = sanitizer.tool or sanitizer.has_loose_piece or sanitizer.reported is not None
+    is_sanitizers = sanitizer.tool or sanitizer.has_cut_error or sanitizer.reported is not None
     if not is_sanitizers and not grouping.printed:  # programs print rows of "=" too
         causes = [cause for cause in causes if not _is_unrecognised(cause)]
-    if in_json and all(cause.harmless or cause.example.warning for cause in causes):
+    shows_errors = any(cause.is_error for cause in causes)
+    if in_json and not shows_errors:
         raise UsageError(f"the log is JSON, or a string with escapes; {UNESCAPE}")
     if not (causes or is_sanitizers):
         raise UsageError(
             "nothing recognisable: no output of compute-sanitizer or cuda-memcheck, "
             "and no error of CUDA or its libraries"
         )
-    if all(cause.harmless or cause.example.warning for cause in causes):
+    if not shows_errors:
         missing = max((sanitizer.reported or 0) - grouping.printed, 0) + grouping.ungrouped[True]
-        if missing or (sanitizer.has_loose_piece and not causes):
+        if missing or (sanitizer.has_cut_error and not causes):
             causes.append(Cause(Event("unprinted"), count=missing or 1))
     if sanitizer.reported_warnings and not grouping.printed_warnings:
         causes.append(Cause(Event("unprinted", warning=True), count=sanitizer.reported_warnings))

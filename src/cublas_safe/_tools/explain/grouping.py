@@ -12,7 +12,7 @@ from .routines import plain_name
 MOST_CAUSES, MOST_NAMES = 200, 4
 _ASSERT, _LAUNCH_FAILED = 710, 719
 _HIDDEN_KERNEL_FAULTS = (700, 716, _LAUNCH_FAILED)
-_REPEATERS = ("cudaGetLastError", "cudaPeekAtLastError")
+_LAST_ERROR_QUERIES = ("cudaGetLastError", "cudaPeekAtLastError")
 
 
 def _remember(names: list[str], new: Iterable[str | None]) -> None:
@@ -37,6 +37,10 @@ class Cause:
     consequence_names: list[str] = field(default_factory=list)
     noticed_at: str | None = None
 
+    @property
+    def is_error(self) -> bool:
+        return not (self.harmless or self.example.warning)
+
     def repeat(self, event: Event) -> None:
         self.count += 1
         self.total_size += event.size
@@ -48,7 +52,7 @@ class Cause:
         if near and known and near.distance < known.distance and near.is_near:
             self.example = event
 
-    def lead_to(self, event: Event, count: int = 1) -> None:
+    def add_consequence(self, event: Event, count: int = 1) -> None:
         self.consequences += count
         if name := event.routine or event.kernel:
             _remember(self.consequence_names, (name.removesuffix("_v2"),))
@@ -56,23 +60,15 @@ class Cause:
 
 
 def _key(event: Event) -> Hashable:
-    if event.kind == "status":
-        assert event.code
-        place = None if event.routine or event.kernel else event.python
-        return event.kind, event.code.identity, event.routine, event.kernel, place
+    """Events with the same key are repeats."""
+    call = event.kind, event.routine, event.kernel
+    if event.code:
+        return call, event.code.identity, None if event.routine or event.kernel else event.python
     if event.kind == "access":
-        return event.kind, access_kind(event), event.space, event.kernel, event.partial
+        return call, access_kind(event), event.space, event.partial
     # Words that hold an address differ in every repeat.
     words = "" if event.kind == "program-failed" else event.text.partition("0x")[0]
-    return (
-        event.kind,
-        event.kernel,
-        event.routine,
-        event.parameter,
-        event.warning,
-        words,
-        event.partial,
-    )
+    return call, event.parameter, event.warning, words, event.partial
 
 
 class Grouping:
@@ -104,11 +100,10 @@ class Grouping:
         uncounted = notice or event.warning or event.kind == "unrecognised"
         self.printed += event.from_sanitizer and not uncounted
         self.printed_warnings += event.kind == "race" and event.warning
-        harmless = bool(event.code and event.from_sanitizer) and self._is_probe(event)
-        origin = None if harmless else self._origin(event)
-        if origin:
+        harmless = self._is_probe(event)
+        if not harmless and (origin := self._origin(event)):
             if not notice:
-                origin.lead_to(event)
+                origin.add_consequence(event)
             return
         key = (harmless, _key(event))
         if not (cause := self._causes.get(key)):
@@ -127,8 +122,9 @@ class Grouping:
             self.tool_failure = cause
 
     def _is_probe(self, event: Event) -> bool:
-        assert event.code
-        if event.routine in _REPEATERS:  # a library clears the error that it expected
+        if not (event.code and event.from_sanitizer):
+            return False
+        if event.routine in _LAST_ERROR_QUERIES:  # a library clears the error that it expected
             latest = self._latest.get(event.process)
             return bool(latest and latest.harmless and _same_code(latest.example, event))
         return is_probe(event.code, event.routine or "")
@@ -138,8 +134,8 @@ class Grouping:
             return self.tool_failure
         latest = _of_process(self._latest, event.process)
         if event.kind == "program-failed":
-            failed = latest and not (latest.harmless or latest.example.warning)
-            return latest if failed else _of_process(self._faults, event.process)
+            is_explained = latest and latest.is_error
+            return latest if is_explained else _of_process(self._faults, event.process)
         if event.kind == "uninitialised-copy":
             return latest if latest and _same_buffer(latest.example, event) else None
         if event.kind == "driver-message" and event.text.startswith("Sticky error"):
@@ -152,7 +148,7 @@ class Grouping:
                 return fault
         if latest and not latest.harmless and _same_code(latest.example, event):
             told_again = latest.example.from_sanitizer and not event.from_sanitizer
-            if told_again or event.routine in _REPEATERS:
+            if told_again or event.routine in _LAST_ERROR_QUERIES:
                 return latest
         return None
 
@@ -167,7 +163,7 @@ class Grouping:
                 _remember(whole.consequence_names, cause.consequence_names)
                 causes.remove(cause)
             elif fault := next((o for o in others if _shown_by(cause.example, o.example)), None):
-                fault.lead_to(cause.example, cause.count + cause.consequences)
+                fault.add_consequence(cause.example, cause.count + cause.consequences)
                 causes.remove(cause)
         return causes
 
@@ -202,6 +198,7 @@ def _could_give(fault: Event, later: Event) -> bool:
 
 
 def _completes(whole: Event, part: Event) -> bool:
+    """Whether `part` may be a repeat of `whole` that the log shows only in part."""
     if not part.partial or whole.partial:
         return False
     if part.kind == "status":

@@ -34,7 +34,7 @@ class SanitizerReader:
         self.reported_warnings = 0
         """Only racecheck's summaries count any."""
         self.unfinished_runs = 0
-        self._piece_in_this_run = self._piece_in_an_earlier_run = False
+        self._cut_in_this_run = self._cut_in_an_earlier_run = False
         self._grouping = grouping
         self._records: dict[str, Record] = {}
         self._message: Event | None = None
@@ -42,9 +42,9 @@ class SanitizerReader:
         self._unexplained: Event | None = None
 
     @property
-    def has_loose_piece(self) -> bool:
+    def has_cut_error(self) -> bool:
         """Whether the log was cut inside an error, and no summary accounts for that error."""
-        return self._piece_in_this_run or self._piece_in_an_earlier_run
+        return self._cut_in_this_run or self._cut_in_an_earlier_run
 
     def read(self, text: str, process: str) -> None:
         """`text` is what follows the marker."""
@@ -54,7 +54,7 @@ class SanitizerReader:
             if record := self._records.get(process) or next(reversed(self._records.values()), None):
                 record.add(line)
             elif line.startswith(("Host Frame", "by thread")) or self.tool:
-                self._piece_in_this_run = True
+                self._cut_in_this_run = True
         elif not line:
             self._close(process)
         elif not (text.startswith(("   ", "\t")) and process in self._records):
@@ -66,18 +66,18 @@ class SanitizerReader:
             # Several processes of one run each print the banner, but of the same tool.
             if not self.unfinished_runs or self.tool != _BANNERS[line]:
                 self._grouping.start_run()
-            self._piece_in_an_earlier_run = self.has_loose_piece
+            self._cut_in_an_earlier_run = self.has_cut_error
             self.tool = _BANNERS[line]
             self.unfinished_runs += 1
         elif _COUNTED_ELSEWHERE.match(line):
-            self._piece_in_this_run = True
+            self._cut_in_this_run = True
         elif found := _SUMMARY.match(line):
             self._release_message()
             self.reported = (self.reported or 0) + number(found[1])
             if warnings := _WARNINGS.search(line, found.end()):
                 self.reported_warnings += number(warnings[1])
             self.unreliable += number(found[1]) if self._grouping.tool_failure else 0
-            self._piece_in_this_run = False
+            self._cut_in_this_run = False
             self.unfinished_runs = max(self.unfinished_runs - 1, 0)
         elif not (_NOTICE.match(line) or line.endswith("==")):  # as pytest's headings do
             if len(self._records) == MOST_PROCESSES:
@@ -88,7 +88,7 @@ class SanitizerReader:
         if not (record := self._records.pop(process, None)):
             return
         if not (event := record.finish(cut=cut)):
-            self._piece_in_this_run = True
+            self._cut_in_this_run = True
             return
         if self._message and event.kind == "status" and _same_call(self._message, event):
             event.text, self._message = self._message.text, None
