@@ -92,10 +92,8 @@ def _children(path: str, value: Any, package: str) -> Iterator[tuple[str, Any]]:
         if type(value) is types.SimpleNamespace or str(home).partition(".")[0] == package:
             for name, item in held.items():
                 if type(name) is str and not name.startswith("__"):
-                    yield (
-                        attribute(path, name),
-                        item.__func__ if is_of_type(item, staticmethod) else item,
-                    )
+                    member = item.__func__ if is_of_type(item, staticmethod) else item
+                    yield attribute(path, name), member
 
 
 def held_in(namespace: Mapping[str, Any]) -> list[tuple[str, Any]]:

@@ -35,15 +35,13 @@ class Exports:
                 complete_from_table(self._untouched[key], name)  # as wrap will
         return self._untouched[key]
 
-    def untouched(self, library: Any) -> dict[str, Any]:
-        return {name: x for (key, name), x in self._untouched.items() if key == id(library)}
-
     def is_untouched(self, function: Any) -> bool:
         return any(x is function for x in self._untouched.values())
 
     def members(self, library: Any) -> dict[str, Any]:
         if not is_cffi_library(library):
-            return {**self.untouched(library), **vars(library)}
+            found = {name: x for (key, name), x in self._untouched.items() if key == id(library)}
+            return {**found, **vars(library)}
         members = {name: _cffi_member(library, name) for name in dir(library)}
         self._missing |= {name: None for name, x in members.items() if x is UNKNOWN}
         return members

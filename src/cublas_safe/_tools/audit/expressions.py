@@ -6,7 +6,7 @@ import re
 from typing import Any
 
 from ..._signatures.description import UNKNOWN
-from .names import LONGEST_CHAIN, Names
+from .names import Names
 from .objects import is_function, is_of_type
 from .scopes import Scope
 
@@ -32,24 +32,18 @@ class ArgumentTypes:
 
     def __init__(self, names: Names) -> None:
         self._names = names
-        self._types: dict[ast.expr, Any] = {}
 
-    def type(self, node: ast.expr | None, scope: Scope, depth: int = 0) -> Any:
+    def type(self, node: ast.expr | None, scope: Scope) -> Any:
         """The type of an argument, as Call has it."""
-        if node is None or depth > LONGEST_CHAIN:
-            return UNKNOWN
-        if node not in self._types:
-            self._types[node] = UNKNOWN  # for a variable that is computed from itself
-            self._types[node] = self._type(node, scope, depth + 1)
-        return self._types[node]
+        return self._names.follow(self._type, node, scope, UNKNOWN)
 
-    def _type(self, node: ast.expr, scope: Scope, depth: int) -> Any:
+    def _type(self, node: ast.expr, scope: Scope) -> Any:
         match node:
             case ast.Call(args=[only]) if _is_null(only) and self._names.helper(node, scope):
                 return UNKNOWN  # the helper may only convert what it is given
         if (origins := self._names.origins(node, scope)) != [(node, scope)]:
             # None or 0 often holds the place of a value that comes from elsewhere.
-            kinds = {self.type(*x, depth) for x in origins} - {SmallInteger}
+            kinds = {self.type(*x) for x in origins} - {SmallInteger}
             return kinds.pop() if len(kinds) == 1 else UNKNOWN
         match node:
             case ast.Constant(value=None):
@@ -61,18 +55,18 @@ class ArgumentTypes:
             case ast.Constant(value=float()):
                 return float
             case ast.UnaryOp(op=ast.USub()):
-                return self.type(node.operand, scope, depth)
+                return self.type(node.operand, scope)
             case ast.BinOp(op=ast.Add() | ast.Sub() | ast.Mult()):
-                sides = {self.type(x, scope, depth) for x in (node.left, node.right)}
+                sides = {self.type(x, scope) for x in (node.left, node.right)}
                 return int if int in sides and float not in sides else UNKNOWN
             case ast.Attribute(attr="value"):
-                return _as_python(self.type(node.value, scope, depth))
+                return _as_python(self.type(node.value, scope))
             case ast.Attribute() | ast.Call() if _ADDRESS_ATTRIBUTE.fullmatch(_tail(node)):
                 return int
             case ast.Subscript(slice=ast.Constant(value=0)) if self._is_data(node.value, scope):
                 return int
             case ast.Call():
-                return self._result(node, scope, depth)
+                return self._result(node, scope)
         kind = type(self._names.object(node, scope))
         return kind if is_data_type(kind) else UNKNOWN
 
@@ -88,24 +82,24 @@ class ArgumentTypes:
             for entry, home in self._names.origins(node, scope)
         )
 
-    def _converted(self, node: ast.expr, scope: Scope, depth: int) -> Any:
+    def _converted(self, node: ast.expr, scope: Scope) -> Any:
         """`int(node)` is taken for an address, unless the number is seen to be small."""
-        if self.type(node, scope, depth) is SmallInteger:
+        if self.type(node, scope) is SmallInteger:
             return SmallInteger
         values = self._names.objects(node, scope)
         is_small = all(is_of_type(x, int) and int.bit_length(x) < 32 for x in values)
         return UNKNOWN if is_small else int
 
-    def _result(self, node: ast.Call, scope: Scope, depth: int) -> Any:
+    def _result(self, node: ast.Call, scope: Scope) -> Any:
         called = self._names.object(node.func, scope)
         if is_data_type(called) or called is float:
             return called
         if called is int:
-            return self._converted(node.args[0], scope, depth) if node.args else SmallInteger
+            return self._converted(node.args[0], scope) if node.args else SmallInteger
         if any(called is x for x in _GIVE_INTEGERS):
             return int
         if called is ctypes.byref or called is ctypes.pointer:
-            target: Any = self.type(node.args[0], scope, depth) if len(node.args) == 1 else UNKNOWN
+            target: Any = self.type(node.args[0], scope) if len(node.args) == 1 else UNKNOWN
             # c_void_p also stands for any other pointer, so it says too little here.
             known = is_data_type(target) and target not in (ctypes.c_void_p, _OTHER_POINTER)
             return ctypes.POINTER(target) if known else ctypes.c_void_p

@@ -2,16 +2,17 @@
 
 import ast
 import builtins
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from types import FunctionType
-from typing import Any
+from typing import Any, TypeVar, cast
 
 from ..._signatures.description import UNKNOWN
 from .exports import Exports
 from .objects import attributes, is_function, is_library, is_of_type, unwrapped
 from .scopes import Assignment, Scope
 
-LONGEST_CHAIN = 20
+_LONGEST_CHAIN = 40
+T = TypeVar("T")
 
 
 class Names:
@@ -24,68 +25,75 @@ class Names:
             for x in scopes
             if x.function
         }
-        self._objects: dict[ast.expr, list[Any]] = {}
-        self._origins: dict[ast.expr, list[Assignment]] = {}
+        self._known: dict[tuple[Any, ast.expr], Any] = {}
+        self._depth = 0
 
-    def object(self, node: ast.expr | None, scope: Scope, depth: int = 0) -> Any:
+    def follow(
+        self, step: Callable[[ast.expr, Scope], T], node: ast.expr | None, scope: Scope, doubt: T
+    ) -> T:
+        """Take a step once for each node. A circular or very long chain of steps gives `doubt`."""
+        if node is None or self._depth > _LONGEST_CHAIN:
+            return doubt
+        if (key := (step, node)) not in self._known:
+            self._known[key] = doubt
+            self._depth += 1
+            self._known[key] = step(node, scope)
+            self._depth -= 1
+        return cast(T, self._known[key])
+
+    def object(self, node: ast.expr | None, scope: Scope) -> Any:
         """The module, class, library or function itself, if it can be only one."""
-        first, *others = self.objects(node, scope, depth)
+        first, *others = self.objects(node, scope)
         return UNKNOWN if others else first
 
-    def objects(self, node: ast.expr | None, scope: Scope, depth: int = 0) -> list[Any]:
+    def objects(self, node: ast.expr | None, scope: Scope) -> list[Any]:
         """All that it may be."""
-        if node is None or depth > LONGEST_CHAIN:
-            return [UNKNOWN]
-        if node not in self._objects:
-            self._objects[node] = [UNKNOWN]  # for a variable that is computed from itself
-            found = {id(x): x for x in self._find(node, scope, depth + 1)}
-            if len(found) != 1 or id(UNKNOWN) in found:
-                held = self._on_instance(node, scope)
-                found = found if found and held is UNKNOWN else {id(held): held}
-            self._objects[node] = list(found.values())
-        return self._objects[node]
+        return self.follow(self._objects, node, scope, [UNKNOWN])
 
-    def origins(self, node: ast.expr | None, scope: Scope, depth: int = 0) -> list[Assignment]:
+    def origins(self, node: ast.expr | None, scope: Scope) -> list[Assignment]:
         """The expressions that may compute its value, past all that only hand it on."""
-        if node is None or depth > LONGEST_CHAIN:
-            return [(None, scope)]
-        if node not in self._origins:
-            self._origins[node] = [(None, scope)]
-            steps = self._steps(node, scope, depth + 1)
-            found = dict.fromkeys(x for step in steps for x in self.origins(*step, depth + 1))
-            self._origins[node] = list(found) or [(node, scope)]
-        return self._origins[node]
+        return self.follow(self._origins, node, scope, [(None, scope)])
 
-    def helper(self, node: ast.Call, scope: Scope, depth: int = 0) -> Scope | None:
+    def _objects(self, node: ast.expr, scope: Scope) -> list[Any]:
+        found = list({id(x): x for x in self._find(node, scope)}.values())
+        is_certain = len(found) == 1 and found[0] is not UNKNOWN
+        if not is_certain and (held := self._on_instance(node, scope)) is not UNKNOWN:
+            return [held]
+        return found or [UNKNOWN]
+
+    def _origins(self, node: ast.expr, scope: Scope) -> list[Assignment]:
+        found = dict.fromkeys(x for step in self._steps(node, scope) for x in self.origins(*step))
+        return list(found) or [(node, scope)]
+
+    def helper(self, node: ast.Call, scope: Scope) -> Scope | None:
         """The body of the binding's own Python function or method that is called."""
         match node.func:
             case ast.Attribute(value=ast.Name(id="self"), attr=name) if name not in scope.members:
                 called = attributes(scope.namespace.get(scope.class_name)).get(name)
             case _:
-                called = self.object(node.func, scope, depth)
+                called = self.object(node.func, scope)
         if type(called) is not FunctionType:
             return None
         code = called.__code__
         key = (called.__globals__.get("__file__"), code.co_firstlineno, code.co_name)
         return self._helpers.get(key)
 
-    def _steps(self, node: ast.expr, scope: Scope, depth: int) -> list[Assignment]:
+    def _steps(self, node: ast.expr, scope: Scope) -> list[Assignment]:
         """The expressions whose value it hands on, if that is what it does."""
         match node:
             case ast.IfExp():
                 return [(node.body, scope), (node.orelse, scope)]
             case ast.Subscript(value=table, slice=key):
-                tables = self.origins(table, scope, depth)
-                items = [_written_items(*x, key) for x in tables]
+                items = [_written_items(*x, key) for x in self.origins(table, scope)]
                 return [x for some in items for x in some] if all(items) else []
-            case ast.Call() if helper := self.helper(node, scope, depth):
+            case ast.Call() if helper := self.helper(node, scope):
                 return helper.returns
         return scope.assignments(node) or []
 
-    def _find(self, node: ast.expr, scope: Scope, depth: int) -> list[Any]:
-        if steps := self._steps(node, scope, depth):
+    def _find(self, node: ast.expr, scope: Scope) -> list[Any]:
+        if steps := self._steps(node, scope):
             # None only holds a place: nothing can be called or looked up through it.
-            return [x for step in steps if not is_none(step[0]) for x in self.objects(*step, depth)]
+            return [x for step in steps if not is_none(step[0]) for x in self.objects(*step)]
         if scope.assignments(node) is not None:
             return []
         match node:
@@ -103,12 +111,12 @@ class Names:
                 ast.Attribute(value=owner, attr=name)
                 | ast.Call(func=ast.Name(id="getattr"), args=[owner, ast.Constant(value=str(name))])
             ):
-                return [self._member(x, name) for x in self.objects(owner, scope, depth)]
+                return [self._member(x, name) for x in self.objects(owner, scope)]
             case (
                 ast.Subscript(value=table, slice=key)
                 | ast.Call(func=ast.Attribute(value=table, attr="get"), args=[key])
             ):
-                return _held_items(self.object(table, scope, depth), key)
+                return _held_items(self.object(table, scope), key)
         return []
 
     def _member(self, owner: Any, name: str) -> Any:

@@ -43,13 +43,6 @@ class Call(NamedTuple):
     """For an indirect call, all that it may reach."""
 
 
-class _Module(NamedTuple):
-    file: str
-    lines: list[str]
-    tree: ast.AST
-    nodes: list[tuple[ast.AST, Scope, bool]]
-
-
 class Sources:
     """What the modules' source says. A function object is known by its id."""
 
@@ -70,13 +63,19 @@ class Sources:
         self._mentions: dict[str, Place] = {}
         self._texts: list[tuple[Place, str]] = []
         files = {x.get("__file__"): x for x in namespaces}
-        parsed = (
-            self._parse(file, namespace)
-            for file, namespace in files.items()
-            if isinstance(file, str) and file.endswith(".py")
-        )
-        modules = list(filter(None, parsed))
-        self._names = Names(self.exports, {scope for x in modules for _, scope, _ in x.nodes})
+        modules = []
+        for file, namespace in files.items():
+            if not (isinstance(file, str) and file.endswith(".py")):
+                continue
+            try:
+                with tokenize.open(file) as stream, warnings.catch_warnings(action="ignore"):
+                    lines = stream.readlines()
+                    tree = ast.parse("".join(lines))
+            except (OSError, SyntaxError, ValueError, RecursionError) as error:
+                self.gaps.append(f"the calls in {file} were not read: {error}")
+            else:
+                modules.append((file, lines, tree, walk(tree, namespace)))
+        self._names = Names(self.exports, {x for *_, nodes in modules for _, x, _ in nodes})
         self._types = ArgumentTypes(self._names)
         for module in modules:
             self._read(*module)
@@ -122,16 +121,6 @@ class Sources:
                 return Place(start.file, start.line + before.count("\n"))
         return None
 
-    def _parse(self, file: str, namespace: Mapping[str, Any]) -> _Module | None:
-        try:
-            with tokenize.open(file) as stream, warnings.catch_warnings(action="ignore"):
-                lines = stream.readlines()
-                tree = ast.parse("".join(lines))
-        except (OSError, SyntaxError, ValueError, RecursionError) as error:
-            self.gaps.append(f"the calls in {file} were not read: {error}")
-            return None
-        return _Module(file, lines, tree, walk(tree, namespace))
-
     def _read(
         self, file: str, lines: list[str], tree: ast.AST, nodes: list[tuple[ast.AST, Scope, bool]]
     ) -> None:
@@ -149,14 +138,8 @@ class Sources:
                 ):
                     self._declaration(self._names.object(owner, scope), name, scope, here)
                 case ast.Call():
-                    call = Call(
-                        here,
-                        None,
-                        is_conditional,
-                        node not in statements,
-                        uses.get(node) == "examined",
-                    )
-                    self._call(node, scope, call)
+                    is_used, is_examined = node not in statements, uses.get(node) == "examined"
+                    self._call(node, scope, Call(here, None, is_conditional, is_used, is_examined))
                 case ast.Constant(value=str(text)) if ");" in text:
                     self._texts.append((here, "".join(lines[here.line - 1 : node.end_lineno])))
                 case ast.Attribute(attr=word, ctx=ast.Load()):
@@ -199,7 +182,6 @@ class Sources:
         """The arguments' types may go with the choice of function, so they are left unknown."""
         targets = tuple(self._names.objects(function, scope))
         arguments = None if count is None else (UNKNOWN,) * count
+        call = call._replace(arguments=arguments, targets=targets)
         for target in filter(is_function, targets):
-            self._indirect_calls[id(target)].append(
-                call._replace(arguments=arguments, targets=targets)
-            )
+            self._indirect_calls[id(target)].append(call)
