@@ -63,7 +63,7 @@ SECTIONS = {
         (
             "boundary",
             "The first calls",
-            "The first 8 calls of a guard. The caller also has up to 1,000 of the arrays as locals:",
+            "The first 8 calls of a guard. Up to 1,000 of the arrays are also locals:",
         ),
         ("guard", "Integers", "Such a function under `wrap`, with integers:"),
         ("checked_calls", "Three arrays", "The same, with three CuPy arrays:"),

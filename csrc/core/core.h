@@ -185,6 +185,7 @@ int cs_kind_of_element(int type);
 
 /* elements.c */
 int64_t cs_elements_in(const cs_note *note);
+bool cs_is_dense(const cs_note *note);
 
 /* names.c */
 int cs_routine_named(const char *name);

@@ -8,6 +8,11 @@ int64_t cs_elements_in(const cs_note *note) {
     return count;
 }
 
+bool cs_is_dense(const cs_note *note) {
+    return note->axes >= 0 &&
+           (uint64_t)cs_multiply(cs_elements_in(note), note->itemsize) == note->high - note->low;
+}
+
 /* A complex number counts as two real ones, and a sign does not count. */
 static int sort_of(int kind, int *size) {
     if (kind == CS_COMPLEX) *size /= 2;

@@ -11,26 +11,27 @@ static bool is_packed(const cs_region *region) {
     return region->count[1] == 1 && (region->count[0] == 1 || region->step[0] == region->run);
 }
 
-/* The views of an array that is uploaded whole describe its destination too. A pool's blocks have
+/* The views of an array describe the destination of its upload too. An upload that stops short keeps
+ * the array's shape, by which a size that was worked out for a narrower type shows. The host writes
+ * managed memory unseen. A pool's blocks have
  * arrays of their own, so a framework's uploads into them are left out. */
 static bool carry_notes(cs_call *call, const cs_access *to, const cs_access *from) {
     cs_array block;
     cs_notes source;
-    if (from->pointer.kind == CS_DEVICE ||
-        (to->pointer.kind != CS_DEVICE && to->pointer.kind != CS_MANAGED) || !is_packed(&to->region) ||
+    if (from->pointer.kind == CS_DEVICE || to->pointer.kind != CS_DEVICE || !is_packed(&to->region) ||
         !is_packed(&from->region) || !cs_find_live_array(to->region.address, &block) ||
         (block.allocator != CS_BY_CUDA && !cs_is_foreign(call)))
         return false;
     uint64_t low = from->region.address, high = low + (uint64_t)(from->region.run * from->region.count[0]);
     cs_find_notes(low, 0, &source);
-    bool is_whole = false;
+    bool starts_one = false;
     for (const cs_note *x = source.each; x < source.each + source.count; x++)
-        is_whole |= x->low == low && x->high == high && x->axes >= 0 && !x->is_number &&
-                    (uint64_t)(cs_elements_in(x) * x->itemsize) == high - low;
-    if (!is_whole || source.any_type) return false;
+        starts_one |=
+            x->address == low && x->low == low && x->high >= high && !x->is_number && cs_is_dense(x);
+    if (!starts_one || source.any_type) return false;
     cs_use_memory(to->region.address, to->region.address + high - low, CS_ENDS_UPLOAD, foreign_call_of(call));
     for (cs_note *x = source.each; x < source.each + source.count; x++) {
-        if (x->low != low || x->high != high) x->address = low, x->axes = -1;
+        if (x->low != low || !cs_is_dense(x)) x->address = low, x->axes = -1;
         x->address += to->region.address - low;
         x->low = to->region.address, x->high = to->region.address + high - low;
         x->memory_low = x->memory_high = 0;

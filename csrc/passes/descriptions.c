@@ -38,13 +38,14 @@ static bool takes_every_element(const cs_note *note, const cs_access *access) {
 }
 
 /* Memory that is only written, and not element for element, is a workspace. So is what is read
- * after that. Once an upload has been used, its memory is free to be given another job. */
+ * after that, and an upload may have come from a staging buffer. Once an upload has been used, its
+ * memory is free to be given another job. */
 static bool type_fits(const cs_call *call, const cs_notes *all, const cs_note *note,
                       const cs_access *access) {
     if (!cs_has_type(call, access) || !cs_misreads(note, access->type)) return true;
     bool only_written = access->writes && !access->updates;
     if (only_written && note->uploaded && note->used) return true;
-    return (only_written || all->any_type) && !takes_every_element(note, access);
+    return (only_written || all->any_type || note->uploaded) && !takes_every_element(note, access);
 }
 
 const cs_note *cs_misread_at(const cs_notes *all, uint64_t address, int type, bool writes) {
@@ -73,9 +74,19 @@ static bool order_fits(cs_call *call, const cs_notes *all, const cs_note *note, 
            (only_written && cs_caller_of(call)->kind != CS_BRIDGE);
 }
 
+static bool lies_within(const cs_region *region, uint64_t low, uint64_t high) {
+    __int128 first, end;
+    cs_region_bounds(region, &first, &end);
+    return region->address + first >= low && region->address + end <= high;
+}
+
 static bool layout_fits(cs_call *call, const cs_notes *all, const cs_note *note, const cs_access *access) {
     const cs_region *region = &access->region;
     cs_lines lines = cs_lines_of(note);
+    /* A reversed view starts at its last element in memory. */
+    if (note->low < note->address && region->address == note->address && takes_every_element(note, access) &&
+        !lies_within(region, note->low, note->high))
+        return false;
     if (!lines.step || access->has_gaps) return true;
     if (lines.run == lines.step) return order_fits(call, all, note, access);
     /* A bare address is meant for the view, and not for its base, if the call takes just as much. */
@@ -92,12 +103,6 @@ static bool layout_fits(cs_call *call, const cs_notes *all, const cs_note *note,
 static cs_extent extent_of(uint64_t low, uint64_t high, uint64_t address) {
     return (cs_extent){(int64_t)(low - address), (int64_t)(high - address), .known = true, .alive = true,
                        .allocator = -1};
-}
-
-static bool lies_within(const cs_region *region, uint64_t low, uint64_t high) {
-    __int128 first, end;
-    cs_region_bounds(region, &first, &end);
-    return region->address + first >= low && region->address + end <= high;
 }
 
 static mismatch judge(cs_call *call, const cs_notes *all, const cs_note *note, const cs_access *access) {
@@ -133,7 +138,7 @@ void cs_validate_description(cs_call *call, cs_access *access) {
     cs_find_notes(address, call->scope.id, &all);
     cs_fault *stale =
         cs_is_stale(call, &all, access) ? cs_doubt(call, access, CS_USE_AFTER_FREE, CS_PROBABLE) : NULL;
-    if (stale) stale->reused = true, stale->kept_by = all.stale.function;
+    if (stale) stale->reused = true, stale->kept_by = all.stale.address == address ? all.stale.function : 0;
     if (stale || !all.count) return;
     bool given = false;
     for (const cs_note *x = all.each; x < all.each + all.count; x++) {
@@ -153,10 +158,17 @@ void cs_validate_description(cs_call *call, cs_access *access) {
         if (!best || gravity(candidate) <= gravity(found)) best = x, found = candidate;
     }
     if (best && !found.rule && access->writes) {
-        bool keeps_type = cs_has_type(call, access) && !cs_misreads(best, access->type);
+        /* A copy that fills the whole array is an output too. */
+        bool is_filled =
+            address == best->low &&
+            (uint64_t)cs_multiply(access->region.run, access->region.count[0]) == best->high - best->low;
+        bool keeps_type = cs_has_type(call, access) ? !cs_misreads(best, access->type)
+                                                    : is_filled && call->routine->is_copy;
         cs_lines lines = cs_lines_of(best);
-        bool keeps_order = keeps_type && (access->updates || access->region.step[0] == lines.step);
-        access->changes = (keeps_type ? 0 : CS_CHANGES_TYPE) | (keeps_order ? 0 : CS_CHANGES_ORDER);
+        bool keeps_order =
+            keeps_type && (access->updates || !lines.step || access->region.step[0] == lines.step);
+        access->changes = (keeps_type ? 0 : CS_CHANGES_TYPE) | (keeps_order ? 0 : CS_CHANGES_ORDER) |
+                          (cs_has_type(call, access) ? 0 : CS_ENDS_UPLOAD);
     }
     if (!found.rule || (given && found.certainty && access->verdict == CS_OUT_OF_BOUNDS)) return;
     cs_fault *fault = found.certainty == CS_CERTAIN ? cs_refuse(call, access, found.rule)

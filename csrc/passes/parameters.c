@@ -93,7 +93,7 @@ static gapped gaps_of(const cs_note *note) {
     int64_t least = INT64_MAX, widest = 0, span = 0;
     for (int axis = 0; axis < note->axes; axis++)
         if (note->shape[axis] > 1) least = cs_min(least, note->strides[axis]);
-    if (note->axes < 0 || (least > 0 && (uint64_t)x.bytes == note->high - note->low)) return x;
+    if (note->axes < 0 || (least > 0 && cs_is_dense(note))) return x;
     for (int axis = 0; axis < note->axes; axis++) {
         int64_t stride = cs_abs(note->strides[axis]);
         if (note->shape[axis] < 2) continue;
@@ -249,6 +249,7 @@ void cs_validate_parameter(cs_call *call, cs_access *access) {
     fault->certainty = CS_PROBABLE;
     fault->access = *access;
     if (unfit) fault->note = *unfit;
-    if (is_stale) fault->reused = true, fault->kept_by = notes.stale.function;
+    if (is_stale)
+        fault->reused = true, fault->kept_by = notes.stale.address == address ? notes.stale.function : 0;
     memcpy(fault->declared, declared_of(call, access)->spelling, sizeof fault->declared);
 }

@@ -205,7 +205,7 @@ static inline bool cs_has_type(const cs_call *call, const cs_access *access) {
 }
 
 /* reuse.c. True if the address is that of an array that has gone. */
-bool cs_is_stale(const cs_call *call, const cs_notes *notes, const cs_access *access);
+bool cs_is_stale(cs_call *call, const cs_notes *notes, const cs_access *access);
 
 /* hints.c */
 uint64_t cs_untruncated(const cs_call *call, uint64_t address);

@@ -42,13 +42,15 @@ static bool was_kept_by_library(const cs_call *call, const cs_notes *notes, uint
            notes->block.born_from - library.low >= size && has_stored(&library, call->foreign_call, address);
 }
 
-bool cs_is_stale(const cs_call *call, const cs_notes *notes, const cs_access *access) {
+bool cs_is_stale(cs_call *call, const cs_notes *notes, const cs_access *access) {
     uint64_t address = access->region.address;
-    if (!address || notes->stale.address != address) return false;
+    bool was_passed = call->foreign_call && call->foreign_call->stale_address == address;
+    if (!address || (!was_passed && notes->stale.address != address)) return false;
     /* Where the number occurs twice, nothing says which is the old one. The first stands for both. */
     for (const cs_access *x = call->accesses; x < access; x++)
         if (x->region.address == address) return false;
-    if (notes->stale.function) return was_kept_by_library(call, notes, address);
-    if (call->foreign_call) return call->foreign_call->stale_address == address;
-    return !notes->taken && notes->is_fresh && !cs_is_bare_allocation(&notes->block);
+    if (was_passed || notes->stale.function) return was_passed || was_kept_by_library(call, notes, address);
+    /* cffi shows us no arguments, but those of a routine that it calls itself are the same. */
+    return !call->foreign_call && cs_caller_of(call)->kind == CS_BRIDGE && !notes->taken && notes->is_fresh &&
+           !cs_is_bare_allocation(&notes->block);
 }

@@ -39,30 +39,42 @@ static getter numpy_ctypes, numpy_interface, cupy_data, cupy_interface, cupy_ptr
 static int (*numpy_buffer)(PyObject *, Py_buffer *, int);
 static PyCFunction tensor_data_ptr, storage_data_ptr, ctypes_addressof, array_buffer_info;
 
-static void take_numpy(PyObject *x, int taker) {
-    cs_note note;
+/* Some views leave it open which array is meant: one that only changes the type, as for moving words,
+ * and any that is exported, as for hashing. Their base is noted too. */
+static void take_numpy(PyObject *x, int taker, bool is_exported) {
+    cs_note note, base;
+    if (!cs_describe_numpy(x, &note)) return;
     /* NumPy will not resize an array that has a weak reference. */
     bool may_resize = ((const numpy_array *)x)->flags & NUMPY_OWNS_DATA;
-    if (cs_describe_numpy(x, &note)) cs_take(&note, taker, may_resize ? NULL : x);
+    if (!may_resize && cs_describe_base(x, &base) &&
+        (is_exported || (base.kind != note.kind && cs_is_dense(&note))))
+        cs_take(&base, CS_NO_TAKER, NULL);
+    cs_take(&note, taker, may_resize ? NULL : x);
 }
 
 static PyObject *watched_numpy_ctypes(PyObject *x, void *closure) {
     PyObject *result = numpy_ctypes(x, closure);
-    if (result && !cs_known.numpy_ctypes) cs_known.numpy_ctypes = (PyTypeObject *)PyObject_Type(result);
-    if (result) take_numpy(x, who_takes());
+    if (result) take_numpy(x, who_takes(), false);
     return result;
 }
 
-/* Whoever asks through these two usually holds on to the array, and wants no bare address. */
+static PyObject *keep_integer_in(PyObject *interface) {
+    PyObject *data = interface && PyDict_Check(interface) ? PyDict_GetItemString(interface, "data") : NULL;
+    if (data && PyTuple_Check(data) && Py_SIZE(data)) cs_keep_integer(PyTuple_GetItem(data, 0));
+    return interface;
+}
+
 static PyObject *watched_numpy_interface(PyObject *x, void *closure) {
     PyObject *result = numpy_interface(x, closure);
-    if (result) take_numpy(x, CS_SOME_TAKER);
-    return result;
+    int taker = who_takes();
+    if (result) take_numpy(x, taker, taker != CS_PROGRAM_TAKES);
+    return keep_integer_in(result);
 }
 
+/* Whoever has the buffer holds on to the array, so its address cannot go stale. */
 static int watched_numpy_buffer(PyObject *x, Py_buffer *buffer, int flags) {
     int failed = numpy_buffer(x, buffer, flags);
-    if (!failed) take_numpy(x, CS_SOME_TAKER);
+    if (!failed) take_numpy(x, CS_SOME_TAKER, true);
     return failed;
 }
 
@@ -78,10 +90,13 @@ static PyObject *watched_cupy_data(PyObject *x, void *closure) {
     return take_cupy(x, CS_NO_TAKER, cupy_data(x, closure));
 }
 
+static uint64_t value_of(PyObject *integer) {
+    return integer && PyLong_CheckExact(integer) ? PyLong_AsUnsignedLongLongMask(integer) : 0;
+}
+
 static PyObject *take_bare(PyObject *integer, int taker) {
-    uint64_t address = cs_keep_integer(integer);
-    if (address) cs_take(&(cs_note){.address = address}, taker, NULL);
-    return integer;
+    if (value_of(integer)) cs_take(&(cs_note){.address = value_of(integer)}, taker, NULL);
+    return cs_keep_integer(integer);
 }
 
 static PyObject *watched_cupy_ptr(PyObject *x, void *closure) {
@@ -89,17 +104,21 @@ static PyObject *watched_cupy_ptr(PyObject *x, void *closure) {
 }
 
 static PyObject *watched_cupy_interface(PyObject *x, void *closure) {
-    return take_cupy(x, who_takes(), cupy_interface(x, closure));
+    return keep_integer_in(take_cupy(x, who_takes(), cupy_interface(x, closure)));
 }
 
 static PyObject *watched_data_ptr(PyObject *x, PyObject *nothing) {
     PyObject *result = tensor_data_ptr(x, nothing);
-    uint64_t address = cs_keep_integer(result);
     cs_note note;
-    if (!address) return result;
-    if (!cs_known.tensor_table) return cs_learn_from_storage(x), take_in_python(x, who_takes(), result);
-    if (!cs_describe_tensor(x, &note) || note.address != address) note = (cs_note){.address = address};
-    return cs_take(&note, who_takes(), NULL), result;
+    if (!value_of(result)) return result;
+    if (!cs_known.tensor_table) {
+        cs_learn_from_storage(x);
+        return cs_keep_integer(take_in_python(x, who_takes(), result));
+    }
+    if (!cs_describe_tensor(x, &note) || note.address != value_of(result))
+        return take_bare(result, who_takes());
+    cs_take(&note, who_takes(), NULL);
+    return cs_keep_integer(result);
 }
 
 static PyObject *watched_storage_data_ptr(PyObject *x, PyObject *nothing) {
@@ -163,7 +182,10 @@ static PyObject *watch_buffers(PyObject *Py_UNUSED(module), PyObject *given) {
     Py_RETURN_NONE;
 }
 
-static PyObject *watch_numpy(PyObject *Py_UNUSED(module), PyObject *type) {
+/* watch_numpy(ndarray, the type of `x.ctypes`) */
+static PyObject *watch_numpy(PyObject *Py_UNUSED(module), PyObject *given) {
+    PyObject *type;
+    if (!PyArg_ParseTuple(given, "O!O", &PyType_Type, &type, &cs_known.numpy_ctypes)) return NULL;
     if (!watch_attribute(type, "ctypes", watched_numpy_ctypes, &numpy_ctypes)) return NULL;
     cs_known.ndarray = (PyTypeObject *)Py_NewRef(type);
     if (!watch_attribute(type, "__array_interface__", watched_numpy_interface, &numpy_interface) ||
@@ -189,6 +211,7 @@ static PyObject *watch_cupy(PyObject *Py_UNUSED(module), PyObject *given) {
 static PyObject *watch_torch(PyObject *Py_UNUSED(module), PyObject *given) {
     PyObject *tensor, *storage, *table;
     if (!PyArg_ParseTuple(given, "O!OO", &PyType_Type, &tensor, &storage, &table)) return NULL;
+    if (!(cs_known.plain_dispatch = PyObject_GetAttrString(tensor, "__torch_dispatch__"))) return NULL;
     cs_known.tensor = (PyTypeObject *)Py_NewRef(tensor);
     cs_known.tensor_table = table == Py_None ? NULL : PyCapsule_GetPointer(table, EXCHANGE_CAPSULE);
     if (!watch_method(storage, "data_ptr", watched_storage_data_ptr, &storage_data_ptr) ||
@@ -222,13 +245,16 @@ static PyObject *take_note(PyObject *Py_UNUSED(module), PyObject *const *x, Py_s
         return PyErr_Format(PyExc_TypeError, "take needs a note, a flag and an array");
     const cs_note *note = (const cs_note *)PyBytes_AsString(x[0]);
     cs_take(note, x[1] == Py_True ? CS_PROGRAM_TAKES : CS_SOME_TAKER, x[2]);
-    PyObject *integer = PyLong_FromUnsignedLongLong(note->address);
-    return cs_keep_integer(integer), integer;
+    return cs_keep_integer(PyLong_FromUnsignedLongLong(note->address));
 }
 
 /* give_out(address), for one that our own reader has read out of an array. */
 static PyObject *give_out(PyObject *Py_UNUSED(module), PyObject *address) {
     return take_bare(Py_NewRef(address), CS_SOME_TAKER);
+}
+
+static PyObject *keep_integer(PyObject *Py_UNUSED(module), PyObject *integer) {
+    return cs_keep_integer(Py_NewRef(integer));
 }
 
 static PyObject *as_bytes(const cs_note *note) {
@@ -261,11 +287,12 @@ static PyObject *stand_down(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(not
 PyMODINIT_FUNC PyInit__notes(void) {
     static PyMethodDef methods[] = {{"connect", connect_python, METH_VARARGS, NULL},
                                     {"watch_buffers", watch_buffers, METH_VARARGS, NULL},
-                                    {"watch_numpy", watch_numpy, METH_O, NULL},
+                                    {"watch_numpy", watch_numpy, METH_VARARGS, NULL},
                                     {"watch_cupy", watch_cupy, METH_VARARGS, NULL},
                                     {"watch_torch", watch_torch, METH_VARARGS, NULL},
                                     {"find_storage", find_storage, METH_VARARGS, NULL},
                                     {"take", (PyCFunction)(void (*)(void))take_note, METH_FASTCALL, NULL},
+                                    {"keep_integer", keep_integer, METH_O, NULL},
                                     {"give_out", give_out, METH_O, NULL},
                                     {"describe", describe, METH_O, NULL},
                                     {"stand_down", stand_down, METH_NOARGS, NULL},

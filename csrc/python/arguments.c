@@ -19,13 +19,11 @@ static PyObject *attribute(PyObject *x, PyObject **interned, const char *name) {
 
 /* ctypes.cast and ctypes.pointer keep the object that they point into. */
 static void note_target(cs_arguments *found, PyObject *pointer, uint64_t address) {
-    static PyObject *name;
-    PyObject *kept = attribute(pointer, &name, "_objects"), *each;
+    PyObject *kept = cs_kept_by(pointer), *each;
     cs_note note;
-    for (Py_ssize_t at = 0; kept && PyDict_CheckExact(kept) && PyDict_Next(kept, &at, NULL, &each);)
+    for (Py_ssize_t at = 0; PyDict_CheckExact(kept) && PyDict_Next(kept, &at, NULL, &each);)
         if (cs_is_ctypes(each) && cs_describe(each, &note) && cs_note_holds(&note, address))
             add(found, &note);
-    Py_XDECREF(kept);
 }
 
 static PyObject *target_of(PyObject *reference) {
@@ -59,34 +57,41 @@ static void note_argument(cs_arguments *found, PyObject *x, uint64_t *address) {
     cs_each_loose_note(*address, add, found);
 }
 
-/* How many of the different objects that hold an argument's address must each have been taken from
- * an array. An integer that the program still holds may have been put into any number of them. */
-static int count_objects(const cs_arguments *found, PyObject *arguments, int first, int *times) {
-    PyObject *integer = cs_integer_given_for(found->addresses[first]);
-    bool is_held = integer && Py_REFCNT(integer) > 1;
-    int objects = 0;
+/* What stands for the one taking that an argument's address came from, or null for an array. A pointer
+ * shares its dictionary with those that were cast from it. */
+static const void *source_of(PyObject *x) {
+    if (Py_TYPE(x) == cs_known.numpy_ctypes || PyLong_Check(x)) return x;
+    if (!cs_address_in(x)) return NULL;
+    PyObject *kept = cs_kept_by(x);
+    return PyDict_CheckExact(kept) ? kept : x;
+}
+
+static void pass_address(const cs_arguments *found, PyObject *arguments, int first, uint64_t function,
+                         cs_foreign_call *foreign_call) {
+    cs_passing passing = {.address = found->addresses[first], .function = function, .call = foreign_call->id};
+    const void *sources[CS_MOST_NOTED_ARGUMENTS];
+    cs_array block;
+    if (!cs_find_block(passing.address, &block)) return;
     for (int i = first; i < found->count; i++) {
-        if (found->addresses[i] != found->addresses[first]) continue;
+        if (found->addresses[i] != passing.address) continue;
         PyObject *x = PyTuple_GetItem(arguments, i);
-        int same = first;
-        while (PyTuple_GetItem(arguments, same) != x) same++;
-        objects += same == i && cs_address_in(x), ++*times;
-        is_held &= x != integer;
+        int same = 0;
+        sources[passing.sources] = source_of(x);
+        while (sources[same] != sources[passing.sources]) same++;
+        passing.sources += same == passing.sources && sources[same], passing.times++;
+        passing.has_old_integer |= cs_is_old_integer(x, passing.address, block.generation);
     }
-    return is_held && objects ? 1 : objects;
+    passing.may_be_copies = cs_may_hold_integer(passing.address);
+    if (cs_pass_address(&block, &passing)) foreign_call->stale_address = passing.address;
 }
 
 static void pass_addresses(const cs_arguments *found, PyObject *arguments, cs_foreign_call *foreign_call) {
     /* The thunks lie in our own extension module. */
     uint64_t function = cs_kind_of_code(foreign_call->function) == CS_USER ? foreign_call->function : 0;
     for (int i = 0; i < found->count; i++) {
-        uint64_t address = found->addresses[i];
-        int first = 0, times = 0;
-        while (found->addresses[first] != address) first++;
-        if (!address || first != i) continue;
-        int objects = count_objects(found, arguments, i, &times);
-        if (cs_pass_address(address, objects, times, function, foreign_call->id))
-            foreign_call->stale_address = address;
+        int first = 0;
+        while (found->addresses[first] != found->addresses[i]) first++;
+        if (found->addresses[i] && first == i) pass_address(found, arguments, i, function, foreign_call);
     }
     foreign_call->addresses = found->addresses, foreign_call->address_count = found->count;
 }

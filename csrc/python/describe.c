@@ -6,13 +6,14 @@
 #include "notes.h"
 
 struct cs_known_types cs_known;
-static PyObject *itemsize_name, *base_name, *owns_name, *kept_name, *exporter_name;
+static PyObject *itemsize_name, *base_name, *owns_name, *kept_name, *exporter_name, *dispatch_name;
 
 bool cs_prepare_to_describe(void) {
     return (itemsize_name = PyUnicode_InternFromString("itemsize")) &&
            (base_name = PyUnicode_InternFromString("_b_base_")) &&
            (owns_name = PyUnicode_InternFromString("_b_needsfree_")) &&
            (kept_name = PyUnicode_InternFromString("_objects")) &&
+           (dispatch_name = PyUnicode_InternFromString("__torch_dispatch__")) &&
            (exporter_name = PyUnicode_InternFromString("obj"));
 }
 
@@ -22,6 +23,8 @@ static PyObject *member(PyObject *x, PyObject *name) {
     if (!value) return PyErr_Clear(), Py_None;
     return Py_DECREF(value), value;
 }
+
+PyObject *cs_kept_by(PyObject *ctypes_object) { return member(ctypes_object, kept_name); }
 
 static bool is_named(PyTypeObject *type, const char *wanted) {
     PyObject *name = PyType_GetName(type);
@@ -91,7 +94,7 @@ static PyObject *holder_of_ctypes(PyObject *x) {
         return PyBuffer_Release(&buffer), is_pointed_at ? Py_None : base;
     }
     if (PyObject_IsTrue(member(x, owns_name)) > 0) return x;
-    PyObject *kept = member(x, kept_name), *each; /* from_buffer keeps a memoryview */
+    PyObject *kept = cs_kept_by(x), *each; /* from_buffer keeps a memoryview */
     for (Py_ssize_t at = 0; PyDict_CheckExact(kept) && PyDict_Next(kept, &at, NULL, &each);)
         if (PyMemoryView_Check(each)) return each;
     return PyMemoryView_Check(kept) ? kept : Py_None;
@@ -140,6 +143,11 @@ bool cs_describe_numpy(PyObject *x, cs_note *note) {
     return true;
 }
 
+bool cs_describe_base(PyObject *numpy_view, cs_note *note) {
+    PyObject *base = ((const numpy_array *)numpy_view)->base;
+    return base && is_numpy(base) && cs_describe_numpy(base, note);
+}
+
 bool cs_describe_cupy(PyObject *x, cs_note *note) {
     cs_view view;
     return view_of_cupy(x, &view) && fill_by_dtype(note, "cupy", &view);
@@ -157,12 +165,18 @@ void cs_learn_from_storage(PyObject *x) {
         cs_trim_array(storage->data, storage->size);
 }
 
+/* Such a subclass may serve its sizes from the program's own code. */
+static bool dispatches_in_python(PyObject *x) {
+    return Py_TYPE(x) != cs_known.tensor && member(x, dispatch_name) != cs_known.plain_dispatch;
+}
+
 bool cs_describe_tensor(PyObject *x, cs_note *note) {
     static const char kinds[] = {CS_SIGNED, CS_UNSIGNED, CS_FLOAT, CS_RECORDS,
                                  CS_BFLOAT, CS_COMPLEX,  CS_BOOL};
     dl_tensor tensor;
     cs_view view;
-    if (!view_of_tensor(x, cs_known.tensor_table, &tensor, &view)) return PyErr_Clear(), false;
+    if (dispatches_in_python(x) || !view_of_tensor(x, cs_known.tensor_table, &tensor, &view))
+        return PyErr_Clear(), false;
     cs_learn_from_storage(x);
     int kind = tensor.lanes == 1 && tensor.code < sizeof kinds ? kinds[tensor.code] : CS_RECORDS;
     return fill(note, "torch", &view, kind, (tensor.bits * tensor.lanes + 7) / 8);
@@ -198,10 +212,7 @@ bool cs_describe(PyObject *x, cs_note *note) {
     if (cs_is_ctypes(x)) return describe_buffer(x, "ctypes", note);
     if (is_numpy(x)) return cs_describe_numpy(x, note);
     if (cs_known.cupy_array && PyObject_TypeCheck(x, cs_known.cupy_array)) return cs_describe_cupy(x, note);
-    /* A subclass may serve its sizes from Python. */
-    if (cs_known.tensor_table && (Py_TYPE(x) == cs_known.tensor || (PyObject_TypeCheck(x, cs_known.tensor) &&
-                                                                    is_named(Py_TYPE(x), "Parameter"))))
-        return cs_describe_tensor(x, note);
+    if (cs_known.tensor && PyObject_TypeCheck(x, cs_known.tensor)) return cs_describe_tensor(x, note);
     return !PyBytes_CheckExact(x) && exports_all_its_memory(x) &&
            describe_buffer(x, PyByteArray_CheckExact(x) ? "bytearray" : "buffer", note);
 }

@@ -9,6 +9,7 @@
 extern struct cs_known_types {
     PyTypeObject *ndarray, *cupy_array, *tensor, *byref;
     PyTypeObject *numpy_ctypes; /* of `x.ctypes` */
+    PyObject *plain_dispatch;   /* Tensor.__torch_dispatch__ */
     PyObject *numpy_handler;    /* the default one */
     const void *tensor_table;   /* DLPack's exchange table, or null */
     int tensor_word;            /* where a tensor's object points at its TensorImpl; 0 if not known */
@@ -26,9 +27,11 @@ bool cs_describe(PyObject *x, cs_note *note);
 bool cs_describe_numpy(PyObject *x, cs_note *note);
 bool cs_describe_cupy(PyObject *x, cs_note *note);
 bool cs_describe_tensor(PyObject *x, cs_note *note);
+bool cs_describe_base(PyObject *numpy_view, cs_note *note);
 void cs_learn_from_storage(PyObject *tensor);
 /* The address that an integer or a ctypes pointer holds, or 0. */
 uint64_t cs_address_in(PyObject *x);
+PyObject *cs_kept_by(PyObject *ctypes_object); /* its `_objects`, borrowed */
 bool cs_prepare_to_describe(void);
 
 /* arguments.c. What a foreign call's arguments show of memory. Later arguments are not looked at. */
@@ -55,8 +58,9 @@ bool cs_note_in_block(const cs_note *note, int taker); /* false if no block ends
 typedef void cs_note_visitor(cs_arguments *found, const cs_note *note);
 void cs_each_loose_note(uint64_t address, cs_note_visitor *visit, cs_arguments *found);
 void cs_age_loose_notes(bool has_tables, cs_note_visitor *visit, cs_arguments *found);
-/* The integer that the latest taking of an address gave. The first gives its value, or 0. */
-uint64_t cs_keep_integer(PyObject *integer);
-PyObject *cs_integer_given_for(uint64_t address);
+/* After a taking, with the integer that it gave, which may be null. It returns that. */
+PyObject *cs_keep_integer(PyObject *integer);
+bool cs_is_old_integer(PyObject *argument, uint64_t address, uint64_t generation);
+bool cs_may_hold_integer(uint64_t address); /* the program may have put it into any number of objects */
 
 #endif

@@ -3,11 +3,56 @@
 
 #include "notes.h"
 
+/* The integers that were last given out for an address. An argument that is one of these very objects
+ * shows which array it came from. */
+typedef struct {
+    uint64_t address, generation;
+    PyObject *integer, *older; /* the second came from an earlier array; either may be null */
+} integers;
+
+static integers *integers_for(uint64_t address) {
+    static integers all[256];
+    return &all[CS_HASH(address) >> 56];
+}
+
+static bool is_in_use(PyObject *integer) { return integer && Py_REFCNT(integer) > 1; }
+
+static void replace(PyObject **slot, PyObject *with) {
+    Py_XDECREF(*slot);
+    *slot = with;
+}
+
+static void begin_generation(uint64_t address, uint64_t generation) {
+    integers *x = integers_for(address);
+    if (x->address == address && x->generation == generation) return;
+    if (x->address == address && is_in_use(x->integer)) replace(&x->older, x->integer), x->integer = NULL;
+    replace(&x->integer, NULL);
+    x->address = address, x->generation = generation;
+}
+
+PyObject *cs_keep_integer(PyObject *integer) {
+    if (!integer || !PyLong_CheckExact(integer)) return integer;
+    uint64_t address = PyLong_AsUnsignedLongLongMask(integer);
+    integers *x = integers_for(address);
+    if (x->address == address && !is_in_use(x->integer)) replace(&x->integer, Py_NewRef(integer));
+    return integer;
+}
+
+bool cs_is_old_integer(PyObject *argument, uint64_t address, uint64_t generation) {
+    const integers *x = integers_for(address);
+    return argument == x->older || (argument == x->integer && x->generation != generation);
+}
+
+bool cs_may_hold_integer(uint64_t address) {
+    return integers_for(address)->address != address || is_in_use(integers_for(address)->integer);
+}
+
 /* A view of memory that a library has allocated may outlive the use that it describes, and a
  * framework may cut its allocation up unseen. */
 bool cs_note_in_block(const cs_note *note, int taker) {
     cs_array block;
     if (!cs_find_live_array(note->address, &block)) return false;
+    if (taker != CS_NO_TAKER) begin_generation(note->address, block.generation);
     if (cs_is_bare_allocation(&block) &&
         (note->low != block.address || note->high - note->low != block.size ||
          cs_kind_of_code(block.born_from) != CS_FRAMEWORK))
@@ -77,23 +122,4 @@ void cs_age_loose_notes(bool has_tables, cs_note_visitor *visit, cs_arguments *f
         if (has_tables && is_held(x)) cs_each_loose_note(x->note.address, visit, found);
         if (x->is_fresh && pthread_equal(x->thread, pthread_self())) x->is_fresh = false;
     }
-}
-
-static PyObject **slot_for(uint64_t address) {
-    static PyObject *integers[64];
-    return &integers[CS_HASH(address) >> 58];
-}
-
-PyObject *cs_integer_given_for(uint64_t address) {
-    PyObject *integer = *slot_for(address);
-    return integer && PyLong_AsUnsignedLongLongMask(integer) == address ? integer : NULL;
-}
-
-uint64_t cs_keep_integer(PyObject *integer) {
-    uint64_t address = integer && PyLong_CheckExact(integer) ? PyLong_AsUnsignedLongLongMask(integer) : 0;
-    PyObject **slot = slot_for(address), *earlier = *slot;
-    if (!address) return 0;
-    *slot = Py_NewRef(integer);
-    Py_XDECREF(earlier);
-    return address;
 }

@@ -306,12 +306,14 @@ int cs_find_allocation(uint64_t address, cs_array *found) {
     return consistently(read_allocation, address, found);
 }
 
+int cs_find_block(uint64_t address, cs_array *found) { return consistently(read_innermost, address, found); }
+
 int cs_find_live_array(uint64_t address, cs_array *found) {
-    return consistently(read_innermost, address, found) && found->alive;
+    return cs_find_block(address, found) && found->alive;
 }
 
 int cs_find_array(uint64_t address, cs_array *found) {
-    if (!consistently(read_innermost, address, found)) return false;
+    if (!cs_find_block(address, found)) return false;
     if (found->alive || !cs_uses_heap(found->allocator)) return true;
     if (cs_still_free(found->address, found->size, address)) return true;
     /* So the block's new owner pays for that question only once. */
@@ -321,7 +323,7 @@ int cs_find_array(uint64_t address, cs_array *found) {
 
 int cs_hold_dead_array(uint64_t address) {
     cs_array found;
-    return consistently(read_innermost, address, &found) && !found.alive && cs_uses_heap(found.allocator) &&
+    return cs_find_block(address, &found) && !found.alive && cs_uses_heap(found.allocator) &&
            cs_hold_block(found.address, found.size, address);
 }
 

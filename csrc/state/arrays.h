@@ -44,7 +44,8 @@ void cs_capture_ended(void);
 /* The innermost array that holds the address; 0 if none is known. A pool's dead block is found
  * only inside a live allocation of CUDA's in which no block was born during a capture. */
 int cs_find_array(uint64_t address, cs_array *found);
-/* The same for a live one, without the cost of finding out whether a dead one is still free. */
+/* The same, without the cost of finding out whether a dead one is still free; and for a live one. */
+int cs_find_block(uint64_t address, cs_array *found);
 int cs_find_live_array(uint64_t address, cs_array *found);
 /* The same among CUDA's allocations alone. */
 int cs_find_allocation(uint64_t address, cs_array *found);

@@ -129,30 +129,38 @@ void cs_keep_note(const cs_array *block, const cs_note *note, int taker) {
     cs_unlock(CS_NOTE_LOCK);
 }
 
-bool cs_pass_address(uint64_t address, int objects, int times, uint64_t function, uint64_t call) {
-    cs_array block;
-    if (!cs_find_live_array(address, &block) || (!function && !CS_LOAD(*block.notes))) return false;
+/* An address can also be had in ways that we do not watch, so the counts alone prove nothing. */
+static bool is_stale(const block_notes *its, const cs_array *block, const cs_passing *x) {
+    if (x->sources <= its->taken || cs_is_bare_allocation(block) || block->born_in_capture) return false;
+    if (x->has_old_integer) return true;
+    if (its->stale.address != x->address || its->stale.function) return false;
+    return its->taken ? !x->may_be_copies : its->stale.time == use_count;
+}
+
+static bool pass_to_block(block_notes *its, const cs_array *block, const cs_passing *x) {
+    bool stale = block->alive && is_stale(its, block, x);
+    if (!stale && its->stale.address == x->address && !its->stale.function) its->stale.address = 0;
+    if (!x->function) {
+        if (!its->unused.function) its->unused.address = 0;
+        return stale;
+    }
+    /* The library may have put this array in the place of the one that has gone. */
+    if (its->stale.function && (its->stale.function == x->function || its->passed_in)) its->stale.address = 0;
+    if (!its->passed_in) its->passed_in = x->call, its->passed = x->times;
+    its->unused = (cs_unused_address){x->address, x->function, x->call, use_count};
+    return stale;
+}
+
+bool cs_pass_address(const cs_array *block, const cs_passing *passing) {
+    bool create = passing->function && block->alive;
+    if (!create && !CS_LOAD(*block->notes)) return false;
     cs_lock(CS_NOTE_LOCK);
-    block_notes *its = notes_of(&block, function);
-    bool is_stale = false;
-    if (its && its->stale.address == address && !its->stale.function) {
-        /* An address can also be had in ways that we do not watch. So where the new array has given
-         * it out in no known way, the old one must have been taken for this very call. */
-        is_stale = objects > its->taken && (its->taken || its->stale.time == use_count) &&
-                   !cs_is_bare_allocation(&block);
-        if (!is_stale) its->stale.address = 0;
-    }
-    if (its && function) {
-        /* The library may have put this array in the place of the one that has gone. */
-        if (its->stale.function && (its->stale.function == function || its->passed_in))
-            its->stale.address = 0;
-        if (!its->passed_in) its->passed_in = call, its->passed = times;
-        its->unused = (cs_unused_address){address, function, call, use_count};
-    } else if (its && !its->unused.function) {
-        its->unused.address = 0;
-    }
+    block_notes *its = notes_of(block, create);
+    /* A dead block's memory may be anybody's, unless this is the address that its array gave out. */
+    bool stale = its && (block->alive || its->unused.address == passing->address) &&
+                 pass_to_block(its, block, passing);
     cs_unlock(CS_NOTE_LOCK);
-    return is_stale;
+    return stale;
 }
 
 /* False if the note ends. */

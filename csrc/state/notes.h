@@ -37,9 +37,16 @@ void cs_keep_note(const cs_array *block, const cs_note *note, int taker);
 
 bool cs_is_same_view(const cs_note *a, const cs_note *b);
 
-/* Different objects among a foreign call's arguments hold the address, so many times. `function` is
- * 0 for one of NVIDIA's. True if an array that has gone must be the source of one of them. */
-bool cs_pass_address(uint64_t address, int objects, int times, uint64_t function, uint64_t call);
+/* An address among the arguments of a foreign call. */
+typedef struct {
+    uint64_t address, function, call; /* the function is 0 if it is one of NVIDIA's */
+    int times, sources;               /* the arguments that hold it, and the different objects behind them */
+    bool has_old_integer;             /* one is the very integer that an earlier array gave out */
+    bool may_be_copies;               /* they may all have been made from one integer */
+} cs_passing;
+
+/* True if one of them must have come from an array that has gone. The block may be dead. */
+bool cs_pass_address(const cs_array *block, const cs_passing *passing);
 
 /* What a call does to memory, as bits. */
 enum { CS_CHANGES_ORDER = 1, CS_CHANGES_TYPE = 2, CS_ENDS_UPLOAD = 4 };

@@ -48,6 +48,11 @@ def through_a_wrapper(wait):
     check(passes_on(wait))
 
 
+def annotated_and_looked_up(wait):
+    status: int = wait()
+    {None: "lost", 0: "fine"}[status]
+
+
 def by_errcheck(wait):
     wait.errcheck = lambda status, *_: check(status)
     wait()
@@ -89,7 +94,15 @@ def without_result(library, name):
 
 @pytest.mark.parametrize("wrap", [lambda x: x, cs.wrap], ids=["guard", "wrap"])
 @pytest.mark.parametrize(
-    "use", [compared, through_a_variable, from_a_branch, through_a_wrapper, by_errcheck]
+    "use",
+    [
+        compared,
+        through_a_variable,
+        from_a_branch,
+        through_a_wrapper,
+        annotated_and_looked_up,
+        by_errcheck,
+    ],
 )
 def test_a_status_that_the_program_examines_is_lost(use, wrap):
     wait = without_result(wrap(natives.cudart()), "cudaDeviceSynchronize")

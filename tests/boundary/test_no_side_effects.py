@@ -65,6 +65,21 @@ def test_an_exception_from_a_signal_handler_always_reaches_the_program():
         signal.signal(signal.SIGALRM, earlier)
 
 
+def test_a_tensor_subclass_is_not_asked_for_its_sizes(torch):
+    class Nosy(torch.Tensor):
+        @classmethod
+        def __torch_dispatch__(cls, function, *_):
+            heard.append(function)
+
+    heard, x = (
+        [],
+        torch.Tensor._make_subclass(Nosy, torch.ones(4), dispatch_sizes_strides_policy="sizes"),
+    )
+    with silent():
+        assert x.data_ptr()
+    assert set(heard) <= {torch.ops.aten.numel.default}  # data_ptr itself asks that
+
+
 def test_arrays_that_mind_weak_references_get_none(torch):
     x, a, b = np.ones(4), torch.ones(4), torch.zeros(4)
     with silent():

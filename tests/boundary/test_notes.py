@@ -3,6 +3,7 @@
 import array
 import ctypes
 import mmap
+import zlib
 from ctypes import byref, c_double, c_float, c_size_t, c_void_p
 
 import cffi
@@ -108,6 +109,14 @@ def test_each_way_to_a_device_arrays_address(route):
     with warned("wrong-dtype", f"{name} int32 (8,)"):
         _words, address = DEVICE_ROUTES[route](library, "i4")
         scale(c_void_p(address), 8)
+
+
+def test_a_view_that_was_only_hashed_says_nothing_against_its_base():
+    with silent():
+        floats = np.ones(4, "f4")
+        assert zlib.crc32(floats.view("u4")) and zlib.crc32(np.broadcast_to(floats, 4))
+        as_alpha(address := cs.classify(floats).address)
+        assert download(c_void_p(address), 16) == 0
 
 
 def test_every_call_is_checked():

@@ -1,6 +1,6 @@
 """The address of an array that has gone, where another array has its memory by now."""
 
-from ctypes import c_size_t, c_void_p
+from ctypes import POINTER, c_float, c_size_t, c_void_p, cast
 
 import natives
 import numpy as np
@@ -52,6 +52,19 @@ def test_an_address_that_was_used_in_time_leaves_nothing_behind():
     assert successor.ctypes.data == old.value
 
 
+def test_the_very_integer_of_an_array_that_has_gone_however_long_ago():
+    copy = natives.cudart().cudaMemcpy
+    copy.argtypes = [c_void_p, c_void_p, c_size_t, c_size_t]
+    with warned("use-after-free", "another array has its memory"):
+        first = new_array()
+        copy(upload.target, old := first.ctypes.data, 148, TO_DEVICE)
+        del first
+        successor = new_array()
+        copy(upload.target, old, 148, TO_DEVICE)
+    with silent():  # as a cache does that goes by the address
+        copy(upload.target, {old: old}[successor.ctypes.data], 148, TO_DEVICE)
+
+
 def test_an_address_from_classify_is_the_successors():
     with silent():
         old, successor = ptr(new_array()), new_array()
@@ -90,6 +103,8 @@ def test_two_arguments_with_an_address_that_the_new_array_gave_out_once(pool):
 
 IN_PLACE = {
     "taken twice": lambda y: add(ptr(y), ptr(y)),
+    "one integer": lambda y: add(c_void_p(address := y.address), c_void_p(address)),
+    "a cast": lambda y: add(pointer := ptr(y), cast(pointer, POINTER(c_float))),
     "one object": lambda y: add(*[ptr(y)] * 2),
     "doubled by the library": lambda y: user_library().add_to_itself(natives.handle(), ptr(y), 128),
 }
@@ -132,6 +147,15 @@ def test_a_plan_that_has_kept_the_address(pool):
     library = user_library()
     with warned("use-after-free", "set_points() in libuser.so was given its address"):
         library.set_points(plan := new_plan(library), ptr(pool.take()), 128)
+        library.add_points(natives.handle(), plan, ptr(pool.take()))
+
+
+def test_a_plan_that_was_given_a_dead_temporary(pool):
+    library = user_library()
+    with warned("use-after-free", "set_points()"):
+        plan, points = new_plan(library), ptr(pool.take())
+        lib.cs_array_died(lib.CS_BY_TORCH, pool.place, 0)
+        library.set_points(plan, points, 128)
         library.add_points(natives.handle(), plan, ptr(pool.take()))
 
 

@@ -40,13 +40,10 @@ def test_uploaded_doubles_are_not_floats(block, host, spell):
 def test_a_library_that_uploads_for_itself():
     total, call = c_float(), user_library().sum_on_host
     with silent():
-        assert (
-            call(natives.handle(), ptr(floats := np.ones(8, "f4")), floats.nbytes, byref(total))
-            == RAN
-        )
+        assert call(natives.handle(), np.ones(8, "f4").ctypes, 8, byref(total)) == RAN
     assert total.value == 8
     with warned("wrong-dtype", "an upload of numpy float64 (8,)"):
-        call(natives.handle(), ptr(doubles := np.ones(8)), doubles.nbytes, byref(total))
+        call(natives.handle(), np.ones(8).ctypes, 8, byref(total))
 
 
 def test_the_layout_is_carried_too(block):
@@ -65,10 +62,44 @@ def test_each_part_of_an_allocation_has_its_own_upload(block):
         scale(second, 8)
 
 
-def test_a_part_of_an_array_carries_nothing(block):
-    with silent():
-        upload(block, np.ones(16, "i4"), 32)
+def test_an_upload_whose_size_was_worked_out_for_floats(block):
+    with warned("wrong-dtype", "an upload of numpy float64 (8,)"):
+        upload(block, np.ones(8), 32)
         scale(block, 8)
+
+
+STAGED = {
+    "a part": lambda block: upload(block, np.ones(16, "i4"), 32),
+    "zeros of any type": lambda block: upload(block, np.zeros(4)),
+    "floats as words": lambda block: upload(block, np.ones(8, "f4").view("u4")),
+}
+
+
+@pytest.mark.parametrize("staged", STAGED)
+def test_data_that_was_staged_in_another_type(block, staged):
+    with silent():
+        STAGED[staged](block)
+        scale(block, 8)
+
+
+def test_managed_memory_may_be_rewritten_by_the_host(cuda):
+    with silent():
+        upload(managed := c_void_p(cuda.managed(32)), np.ones(8, "i4"))
+        ctypes.memset(managed, 0, 32)
+        scale(managed, 8)
+
+
+def test_a_result_keeps_its_type_through_a_download(block):
+    with warned("wrong-dtype", "an upload of numpy float64 (8,)"):
+        result = np.empty(8)
+        assert natives.cudart().cudaMemcpy(ptr(result), block, c_size_t(64), 2) == 0
+        upload(block, result)
+        scale(block, 8)
+
+
+def test_a_reversed_view_is_not_uploaded_in_its_order(block):
+    with warned("wrong-layout"):
+        upload(block, np.ones(16, "f4")[7::-1], 32)
 
 
 def fill(block):

@@ -61,11 +61,12 @@ int add_points(void *handle, plan *p, float *y) { return add(handle, p->points, 
 int is_aligned(const float *x) { return (size_t)x % 16 == 0; }
 
 /* It uploads for itself, and takes the data for floats. */
-int sum_on_host(void *handle, const void *host, int bytes, float *total) {
+int sum_on_host(void *handle, const void *host, int n, float *total) {
+    size_t bytes = (size_t)n * sizeof *total;
     float *device;
-    cudaMalloc(&device, (size_t)bytes);
-    cudaMemcpy(device, host, (size_t)bytes, HOST_TO_DEVICE);
-    int status = cublasSasum_v2(handle, bytes / 4, device, 1, total);
+    cudaMalloc(&device, bytes);
+    cudaMemcpy(device, host, bytes, HOST_TO_DEVICE);
+    int status = cublasSasum_v2(handle, n, device, 1, total);
     cudaFree(device);
     return status;
 }

@@ -202,3 +202,14 @@ def test_random_damage_gives_a_prototype_or_a_gap(flags, tmp_path):
                 assert all(type(parameter) is str for parameter in prototype.names)
         gaps += bool(debug_info.debug_info_gaps())
     assert 0 < gaps < rounds
+
+
+def test_an_exception_from_a_signal_handler_is_no_damage(monkeypatch):
+    def on_alarm(*_):
+        raise TimeoutError
+
+    function = ctypes.CDLL(build()).run
+    with monkeypatch.context() as patch, pytest.raises(TimeoutError):
+        patch.setattr(debug_entries.Entries, "find", on_alarm)
+        compiled_prototype(function)
+    assert compiled_prototype(function) and debug_info.debug_info_gaps() == []

@@ -19,8 +19,11 @@ def watch_buffers(ctypes: Any) -> None:
     notes.watch_buffers(ctypes, array.array)
 
 
-def watch_numpy(module: Any) -> None:
-    notes.watch_numpy(module.ndarray)
+def watch_numpy(numpy: Any) -> None:
+    stand_in: Any = type(numpy.empty(0).ctypes)
+    notes.watch_numpy(numpy.ndarray, stand_in)
+    data, keep = stand_in.data.fget, notes.keep_integer
+    stand_in.data = property(lambda x: keep(data(x)), doc=data.__doc__)
 
 
 def watch_cupy(cupy: Any) -> None:

@@ -23,22 +23,20 @@ class _Route(NamedTuple):
     """It watches an allocator. The others watch the taking of addresses."""
 
 
-_NUMPY = (
-    _Route("NumPy's arrays", _pools.watch_numpy, tells_bounds=True),
-    _Route("NumPy's arrays", addresses.watch_numpy),
-)
+_NUMPY_ALLOCATOR = _Route("NumPy's arrays", _pools.watch_numpy, tells_bounds=True)
 # By the module that they need. torch's allocators are hooked when its libraries are loaded.
 _ROUTES = {
-    "_ctypes": [_Route("ctypes arrays", addresses.watch_buffers)],
-    "numpy._core._multiarray_umath": _NUMPY,
-    "numpy.core._multiarray_umath": _NUMPY,
-    "cupy.cuda.memory": [_Route("CuPy's arrays", _pools.watch_cupy_memory, True)],
-    "cupy.cuda.pinned_memory": [
-        _Route("CuPy's pinned arrays", _pools.watch_cupy_pinned_memory, True)
-    ],
-    "cupy": [_Route("CuPy's arrays", addresses.watch_cupy)],
-    "torch": [_Route("torch's tensors", addresses.watch_torch)],
-    "jax._src.array": [_Route("JAX's arrays", addresses.watch_jax)],
+    "_ctypes": _Route("ctypes arrays", addresses.watch_buffers),
+    "numpy._core._multiarray_umath": _NUMPY_ALLOCATOR,
+    "numpy.core._multiarray_umath": _NUMPY_ALLOCATOR,
+    "numpy": _Route("NumPy's arrays", addresses.watch_numpy),
+    "cupy.cuda.memory": _Route("CuPy's arrays", _pools.watch_cupy_memory, True),
+    "cupy.cuda.pinned_memory": _Route(
+        "CuPy's pinned arrays", _pools.watch_cupy_pinned_memory, True
+    ),
+    "cupy": _Route("CuPy's arrays", addresses.watch_cupy),
+    "torch": _Route("torch's tensors", addresses.watch_torch),
+    "jax._src.array": _Route("JAX's arrays", addresses.watch_jax),
 }
 
 _watched: set[_Route] = set()
@@ -68,8 +66,7 @@ def gaps(some_inexact: bool = True) -> list[str]:
 def _gaps(of_bounds: bool) -> list[str]:
     missing = {
         route.arrays: _failures.get(route, "its module was not seen to load")
-        for name, routes in _ROUTES.items()
-        for route in routes
+        for name, route in _ROUTES.items()
         if route.tells_bounds == of_bounds
         and sys.modules.get(name.partition(".")[0])
         and route not in _watched
@@ -82,15 +79,15 @@ def _gaps(of_bounds: bool) -> list[str]:
 
 def _watch(name: str, module: ModuleType) -> bool:
     """True if the module's arrays are watched from now on, and were not before."""
-    routes = [route for route in _ROUTES[name] if route not in _watched]
-    for route in routes:
-        try:
-            route.watch(module)
-        except Exception as error:  # whatever this release is like, its import must not fail
-            _failures[route] = f"{type(error).__name__}: {error}"
-        else:
-            _watched.add(route)
-    return not _watched.isdisjoint(routes)
+    if (route := _ROUTES[name]) in _watched:
+        return False
+    try:
+        route.watch(module)
+    except Exception as error:  # whatever this release is like, its import must not fail
+        _failures[route] = f"{type(error).__name__}: {error}"
+        return False
+    _watched.add(route)
+    return True
 
 
 def _seed_cupy() -> None:

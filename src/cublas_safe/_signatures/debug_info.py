@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import ctypes
 import os
+import sys
+import traceback
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
@@ -92,6 +94,13 @@ def _sections_at(base: int) -> dict[str, bytes]:
         return {}
 
 
+def _came_from_the_program(error: Exception) -> bool:
+    """Only a signal's handler, such as one that ends a timeout, brings its code here."""
+    readers = {"cublas_safe", "elftools", *sys.stdlib_module_names}
+    modules = (x.f_globals.get("__name__") for x, _ in traceback.walk_tb(error.__traceback__))
+    return any(str(name).partition(".")[0] not in readers for name in modules)
+
+
 def _search(library: _Library, name: str, address: int) -> Prototype | None:
     try:
         if library.sections is None:
@@ -107,6 +116,8 @@ def _search(library: _Library, name: str, address: int) -> Prototype | None:
         library.idle.append(entries)
         return prototype
     except Exception as error:  # pyelftools meets damage with whatever exception it leads to
+        if _came_from_the_program(error):
+            raise
         library.sections, library.idle = {}, []
         state = error if isinstance(error, Unreadable) else f"is damaged ({type(error).__name__})"
         consequence = "so calls were not compared with its functions' prototypes"

@@ -13,7 +13,7 @@ from typing import Any, Literal
 from .._report.text import is_ours
 
 Use = Literal["examined", "returned"]
-"""A value is examined if it is compared, tested or given to a function."""
+"""A value is examined if it is compared, tested, looked up or given to a function."""
 _SCOPES = (ast.Module, ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda, ast.ClassDef)
 
 
@@ -33,8 +33,11 @@ def uses_in(tree: ast.AST) -> dict[ast.AST, Use]:
                         later[name] = uses[node], indent
                 case ast.arg(arg=name) if name in later:
                     uses[node] = later[name][0]
-                case ast.Assign(targets=[ast.Name(id=name)]) if name in later:
-                    uses[node.value], used_at = later[name]
+                case (
+                    ast.Assign(targets=[ast.Name(id=name)], value=value)
+                    | ast.AnnAssign(target=ast.Name(id=name), value=ast.expr() as value)
+                ) if name in later:
+                    uses[value], used_at = later[name]
                     if indent <= used_at:  # in a branch, it leaves room for an earlier value
                         del later[name]
     return uses
@@ -57,6 +60,8 @@ def _uses_by(node: ast.AST, own: Use | None) -> dict[ast.AST, Use]:
             return dict.fromkeys([*node.args, *(x.value for x in node.keywords)], "examined")
         case ast.If() | ast.IfExp() | ast.While() | ast.Assert():
             return {node.test: "examined"}
+        case ast.Subscript():
+            return {node.slice: "examined"}
         case ast.BoolOp():
             return dict.fromkeys(node.values[:-1], "examined")
         case ast.NamedExpr() if own:
