@@ -77,6 +77,8 @@ int cs_mapped(uint64_t address);
 
 /* elements.c. Whether code that computes with this type would misread the array. */
 int cs_misreads(const cs_note *note, int type);
+/* For an array that a call may write to an unknown extent, given the call's integers. */
+int cs_may_be_workspace(const cs_note *note, const int64_t *numbers, int count);
 
 /* loader.c: each binds a library that is already loaded, and returns NULL or what is missing. */
 const char *cs_bind_driver(void);

@@ -36,3 +36,13 @@ int cs_misreads(const cs_note *note, int type) {
     default: return false;
     }
 }
+
+/* A workspace is flat, and is sized in bytes. An output's length is among the call's sizes, or is the
+ * product of two of them. */
+int cs_may_be_workspace(const cs_note *note, const int64_t *numbers, int count) {
+    int64_t length = cs_elements_in(note);
+    for (int i = 0; i < count; i++)
+        for (int j = 0; j <= i; j++)
+            if (numbers[i] == length || cs_multiply(numbers[i], numbers[j]) == length) return false;
+    return note->axes == 1 && length > 1;
+}

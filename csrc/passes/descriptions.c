@@ -83,15 +83,14 @@ static bool lies_within(const cs_region *region, uint64_t low, uint64_t high) {
 static bool layout_fits(cs_call *call, const cs_notes *all, const cs_note *note, const cs_access *access) {
     const cs_region *region = &access->region;
     cs_lines lines = cs_lines_of(note);
-    /* A reversed view starts at its last element in memory. */
-    if (note->low < note->address && region->address == note->address && takes_every_element(note, access) &&
-        !lies_within(region, note->low, note->high))
-        return false;
+    /* A bare address is meant for the view, and not for its base, if the call takes just as much. */
+    bool is_meant =
+        note->given || cs_multiply(region->run, region->count[0]) == cs_elements_in(note) * note->itemsize;
+    /* The address of a reversed view is not where its memory starts. */
+    if (is_meant && note->low < note->address && !lies_within(region, note->low, note->high)) return false;
     if (!lines.step || access->has_gaps) return true;
     if (lines.run == lines.step) return order_fits(call, all, note, access);
-    /* A bare address is meant for the view, and not for its base, if the call takes just as much. */
-    if (!note->given && cs_multiply(region->run, region->count[0]) != cs_elements_in(note) * note->itemsize)
-        return true;
+    if (!is_meant) return true;
     int64_t columns[] = {0, region->count[0] > 1, region->count[0] - 1};
     for (size_t i = 0; i < CS_LENGTH(columns); i++) {
         uint64_t column = region->address + (uint64_t)(columns[i] * region->step[0]);

@@ -213,12 +213,19 @@ static bool is_cut_up(const cs_call *call, const cs_note *note, const cs_access 
     return false;
 }
 
+static bool may_be_workspace(const cs_call *call, const cs_note *note, const cs_access *access) {
+    const cs_launch_shape *shape = &call->request->shape;
+    int64_t numbers[MOST_NUMBERS + 1] = {(int64_t)shape->grid[0] * shape->block[0]};
+    return access->writes && cs_may_be_workspace(note, numbers, 1 + list_numbers(call, numbers + 1));
+}
+
 /* Of several views, the one that suits the kernel counts. */
 static int judge_description(const cs_call *call, const cs_notes *all, cs_access *access,
                              const cs_note **unfit) {
     uint64_t address = access->region.address;
     const cs_note *misread = cs_misread_at(all, address, access->type, access->writes);
-    if (misread && !is_cut_up(call, misread, access)) return *unfit = misread, CS_WRONG_DTYPE;
+    if (misread && !is_cut_up(call, misread, access) && !may_be_workspace(call, misread, access))
+        return *unfit = misread, CS_WRONG_DTYPE;
     bool keeps_type = false, fits = false;
     for (const cs_note *x = all->each; x < all->each + all->count; x++) {
         if (!cs_is_on_element(x, address, 1)) continue;

@@ -162,7 +162,9 @@ def test_host_memory_that_the_gpu_can_reach_is_silent(cuda):
 def test_which_arrays_a_type_takes(pointee, right, wrong):
     for dtype in (*right.split(), *wrong.split()):
         x = device((64,), dtype)
-        assert rules(f"_Z1kP{pointee}", x.address) == ["wrong-dtype"] * (dtype in wrong.split())
+        assert rules(f"_Z1kP{pointee}", x.address, block=64) == ["wrong-dtype"] * (
+            dtype in wrong.split()
+        )
 
 
 @pytest.mark.parametrize(
@@ -183,10 +185,19 @@ def test_of_two_views_of_a_buffer_the_one_that_fits_counts():
 
 def test_a_work_array_may_be_cut_into_parts_of_other_types():
     work, other = device((100,)), device((100,))
-    (finding,) = findings("_Z1kPdPd", other.address, other.address + 200)
+    (finding,) = findings("_Z1kPKdPKd", other.address, other.address + 200)
     assert (finding.rule, finding.argument) == ("wrong-dtype", "parameter 1 of k")
     assert rules("_Z1kPfPd", work.address, work.address + 200) == []
-    assert rules("_Z1kPdPf", other.address, other.address + 200) == []
+    assert rules("_Z1kPKdPf", other.address, other.address + 200) == []
+
+
+def test_an_output_has_the_length_that_the_kernel_is_told_and_a_workspace_need_not():
+    flat, matrix = device((100,), "f8"), device((20, 10), "f8")
+    assert rules("_Z1kPfi", flat.address, c_int(100)) == ["wrong-dtype"]
+    assert rules("_Z1kPfii", flat.address, c_int(4), c_int(25)) == ["wrong-dtype"]
+    assert rules("_Z1kPf", flat.address, grid=2, block=50) == ["wrong-dtype"]
+    assert rules("_Z1kPfi", matrix.address, c_int(7)) == ["wrong-dtype"]
+    assert rules("_Z1kPfi", flat.address, c_int(200)) == rules("_Z1kPKf", flat.address) == []
 
 
 def test_a_pointer_that_was_moved_says_nothing_of_the_array_that_it_lands_in():
@@ -207,7 +218,7 @@ def test_an_end_pointer_may_be_the_start_of_another_array(cuda):
     x = device((100,), room=1200)
     neighbour = View(x.address + 400, (100,), "f8")
     assert rules("_Z1kPKfS0_", x.address, neighbour.address) == []
-    assert rules("_Z1kPKfPf", x.address, neighbour.address) == ["wrong-dtype"]
+    assert rules("_Z1kPKfPf", x.address, neighbour.address, block=100) == ["wrong-dtype"]
     assert rules("_Z1kPKfS0_", cuda.alloc(400), neighbour.address) == ["wrong-dtype"]
 
 

@@ -70,14 +70,16 @@ def test_a_mangled_name_says_which_parameters_are_pointers(name, count, declared
 )
 def test_complex_numbers_are_known_in_any_namespace(pointee):
     single, pairs, double = device((8,), "c8"), device((16,)), device((8,), "c16")
-    assert rules(f"_Z1kP{pointee}", single.address) == rules(f"_Z1kP{pointee}", pairs.address) == []
-    assert rules(f"_Z1kP{pointee}", double.address) == ["wrong-dtype"]
-    assert rules(f"_Z1kP3BoxI{pointee}E", double.address) == []
+    assert (
+        rules(f"_Z1kPK{pointee}", single.address) == rules(f"_Z1kPK{pointee}", pairs.address) == []
+    )
+    assert rules(f"_Z1kPK{pointee}", double.address) == ["wrong-dtype"]
+    assert rules(f"_Z1kPK3BoxI{pointee}E", double.address) == []
 
 
 def test_a_large_structure_moves_the_parameters_after_it():
     x = device((8,), "f8")
-    (finding,) = findings("_Z1k6ParamsPf", (c_char * 1000)(), x.address)
+    (finding,) = findings("_Z1k6ParamsPKf", (c_char * 1000)(), x.address)
     assert (finding.rule, finding.argument) == ("wrong-dtype", "parameter 2 of k")
 
 

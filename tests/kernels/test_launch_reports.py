@@ -56,7 +56,7 @@ def test_pytest_adds_up_its_tests_and_under_strict_fails_the_wrong_one(suite, mo
             {THREE_LAUNCHES}
         def test_wrong():
             x = device((9,), "f8")
-            launch_named("_Z1kPf", x.address)
+            launch_named("_Z1kPKf", x.address)
         """,
         "--cublas-safe-strict",
         xdist=False,

@@ -77,7 +77,10 @@ class Report:
     @property
     def gaps(self) -> list[str]:
         """The coverage gaps: sentences that say what may have escaped the checks."""
-        return self._evidence.current().all_gaps()
+        return self._gaps(self._evidence.current())
+
+    def _gaps(self, evidence: Evidence) -> list[str]:
+        return evidence.all_gaps()
 
     def __iter__(self) -> Iterator[Finding]:
         return iter(self.findings)
@@ -112,7 +115,7 @@ class Report:
             "checked": dict(sorted(evidence.checked.items())),
             "unchecked": dict(sorted(evidence.unchecked.items())),
             "no_contract": sorted(evidence.no_contract),
-            "gaps": evidence.all_gaps(),
+            "gaps": self._gaps(evidence),
             "checked_by_library": dict(sorted(evidence.checked_by_library.items())),
             "operands": dict(evidence.operands),
             "launches": dict(evidence.launches),

@@ -2,7 +2,7 @@
 
 import ctypes
 import math
-from itertools import islice
+from itertools import islice, takewhile
 from typing import Any
 
 from .._contracts.elements import ELEMENT_OF_DTYPE, element_named
@@ -54,7 +54,8 @@ class _Types:
 
     def parameter(self, name: str, entry: Any) -> Parameter:
         if (kind := _type_of(entry)) and kind.tag in _POINTERS:
-            return Parameter(name, pointer_to(self._of(kind)), _spelling(entry), _elements(kind))
+            pointer, spelling = pointer_to(self._of(kind)), _spelling(entry)
+            return Parameter(name, pointer, spelling, _elements(kind), not _is_const(kind))
         return Parameter(name, self._of(entry), _spelling(entry))
 
     def _of(self, entry: Any) -> Any:
@@ -101,6 +102,11 @@ def _type_of(entry: Any, *skipped: str) -> Any:
     """Without typedefs and qualifiers. None for void, and for a type that is kept elsewhere."""
     types = islice(chain(entry, "type"), 1, None)
     return next((x for x in types if x.tag not in _ALIASES and x.tag not in skipped), None)
+
+
+def _is_const(pointer: Any) -> bool:
+    aliases = takewhile(lambda x: x.tag in _ALIASES, islice(chain(pointer, "type"), 1, None))
+    return any(x.tag == "DW_TAG_const_type" for x in aliases)
 
 
 def _length(subrange: Any) -> int:

@@ -31,6 +31,8 @@ class Parameter(NamedTuple):
     """The type as its source writes it."""
     elements: str | None = None
     """What it points at: a dtype's name such as "float32", or "pointers". None if any will do."""
+    may_write: bool = False
+    """It is a pointer to something that is not const."""
 
     @property
     def has_unknown_structure(self) -> bool:

@@ -9,6 +9,7 @@ import gc
 import inspect
 import numbers
 import struct
+import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -24,7 +25,7 @@ from ..._contracts.abi import (
     target_of,
 )
 from ..._contracts.elements import ELEMENT_OF_DTYPE
-from ..._native import lib
+from ..._native import ffi, lib
 from ..._report.array_notes import read_note
 from ..._report.finding import Finding
 from ..._report.messages import prototypes as words
@@ -118,6 +119,7 @@ class Plan:
             if x.elements and is_in_place and not self.routine
         }
         """What the pointers at these positions point at. A thunk knows that of its own routine."""
+        self._written = {at for at in self._elements if parameters[at].may_write}
         # The shim's cs_foreign_call.narrow and declared_narrow. Only a thunk can mend these.
         narrow = []
         if prototype and self.routine and is_in_place:
@@ -150,7 +152,9 @@ class Plan:
         faults = self.faults + [x for at, x in self._unless_zero.items() if _is_set(values[at])]
         is_refused = self._view is View.WRAP and any(x.severity == "error" for x in self.faults)
         if unfit and not is_refused:
-            faults += map(self._value_fault, unfit, unfit.values())
+            for at, value in unfit.items():
+                if not (at in self._written and _may_be_workspace(value, values)):
+                    faults.append(self._value_fault(at, value))
         if self._lost_result:
             from ..._signatures.results import is_result_examined  # it parses the source
 
@@ -294,6 +298,16 @@ def _compare(
         count = compare_count(prototype, len(function.argtypes), View.ARGTYPES)
         return [count] if count else []
     return mismatches
+
+
+def _may_be_workspace(note: int | bytes, values: Sequence[Any]) -> bool:
+    sizes = [int.__index__(x) for x in values if issubclass(type(x), int)]
+    for x in values:
+        if issubclass(type(x), CTYPES_DATA) and slot_of(type(x)).kind == "integer":
+            sizes.append(int.from_bytes(memoryview(x), sys.byteorder))
+    sizes = [x for x in sizes if 0 < x < 1 << 62]
+    raw = ffi.from_buffer("cs_note *", note) if isinstance(note, bytes) else None
+    return bool(raw and lib.cs_may_be_workspace(raw, sizes, len(sizes)))
 
 
 def _is_set(value: Any) -> bool:

@@ -6,7 +6,9 @@ from dataclasses import replace
 from typing import Any
 
 from ..._guard.baseline import Baseline, Outcome
+from ..._report.evidence import Evidence
 from ..._report.finding import Finding
+from ..._report.messages.gaps import SILENCE
 from ..._report.report import Report
 from ..._report.text import a_type, printable, user_frame
 from .auditor import Auditor
@@ -25,11 +27,12 @@ class AuditReport(Report):
     outcome = Outcome()
     """What the command's baseline made of the findings."""
 
-    def _silence(self) -> list[str]:
+    def _gaps(self, evidence: Evidence) -> list[str]:
+        gaps = [gap for gap in evidence.all_gaps() if gap != SILENCE]  # an audit makes no calls
         if self.checked:
-            return []
+            return gaps
         cause = "no prototype was found" if self.unchecked else "the binding has used no function"
-        return [f"NOTHING WAS COMPARED, so this audit proves nothing: {cause}"]
+        return [*gaps, f"NOTHING WAS COMPARED, so this audit proves nothing: {cause}"]
 
     def summary(self, noun: str = "function", *, by_library: bool = False) -> str:
         return super().summary(noun, by_library=by_library)
