@@ -112,7 +112,7 @@ def first_calls(report: Report, path: str) -> None:
         module = {f"array{i}": np.ones(4) for i in range(count)} | {"function": function}
         copies = "".join(f"    local{i} = array{i}\n" for i in range(min(count, 1000)))
         exec(f"def caller():\n{copies}    while True:\n        yield function()", module)
-        batches[f"from a module of {count:,} arrays"] = repeated(module["caller"]().__next__)
+        batches[f"arrays in the module: {count:,}"] = repeated(module["caller"]().__next__)
     samples: dict[str, list[float]] = {name: [] for name in batches}
     for _ in range(ROUNDS * 5):
         for name, batch in batches.items():

@@ -20,10 +20,13 @@ def watch_buffers(ctypes: Any) -> None:
 
 
 def watch_numpy(numpy: Any) -> None:
-    stand_in: Any = type(numpy.empty(0).ctypes)
+    sample, keep = numpy.empty(1).ctypes, notes.keep_integer
+    stand_in: Any = type(sample)
+    if sample._data.value != sample.data:
+        raise TypeError("`ctypes.data` is not kept as expected")
     notes.watch_numpy(numpy.ndarray, stand_in)
-    data, keep = stand_in.data.fget, notes.keep_integer
-    stand_in.data = property(lambda x: keep(data(x)), doc=data.__doc__)
+    # To call the original would cost a second Python frame.
+    stand_in.data = property(lambda x: keep(x._data.value), doc=stand_in.data.__doc__)
 
 
 def watch_cupy(cupy: Any) -> None:
