@@ -34,7 +34,6 @@ static bool carry_notes(cs_call *call, const cs_access *to, const cs_access *fro
         if (x->low != low || !cs_is_dense(x)) x->address = low, x->axes = -1;
         x->address += to->region.address - low;
         x->low = to->region.address, x->high = to->region.address + high - low;
-        x->memory_low = x->memory_high = 0;
         x->uploaded = true, x->used = x->readonly = false;
         cs_keep_note(&block, x, CS_NO_TAKER);
     }

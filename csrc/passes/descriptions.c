@@ -45,7 +45,8 @@ static bool type_fits(const cs_call *call, const cs_notes *all, const cs_note *n
     if (!cs_has_type(call, access) || !cs_misreads(note, access->type)) return true;
     bool only_written = access->writes && !access->updates;
     if (only_written && note->uploaded && note->used) return true;
-    return (only_written || all->any_type || note->uploaded) && !takes_every_element(note, access);
+    bool may_be_staged = note->uploaded && access->type != CS_TYPE_POINTER;
+    return (only_written || all->any_type || may_be_staged) && !takes_every_element(note, access);
 }
 
 const cs_note *cs_misread_at(const cs_notes *all, uint64_t address, int type, bool writes) {

@@ -87,13 +87,13 @@ typedef struct {
     int stride_count;
 } gapped;
 
-/* The last distance spans the array's base. There are none if it is dense. */
+/* The last distance spans the array's base. There are none if it is dense, as an upload is. */
 static gapped gaps_of(const cs_note *note) {
     gapped x = {note, .bytes = cs_multiply(cs_elements_in(note), note->itemsize)};
     int64_t least = INT64_MAX, widest = 0, span = 0;
     for (int axis = 0; axis < note->axes; axis++)
         if (note->shape[axis] > 1) least = cs_min(least, note->strides[axis]);
-    if (note->axes < 0 || (least > 0 && cs_is_dense(note))) return x;
+    if (note->axes < 0 || note->uploaded || (least > 0 && cs_is_dense(note))) return x;
     for (int axis = 0; axis < note->axes; axis++) {
         int64_t stride = cs_abs(note->strides[axis]);
         if (note->shape[axis] < 2) continue;

@@ -8,19 +8,27 @@
 
 static PyObject *describe_in_python, *module_name;
 
-/* It goes by the name of the running module, and reads none of its variables. */
-static int who_takes(void) {
+static bool is_in_a_framework(const char *module) {
     static const char *const packages[] = {"torch",  "cupy",  "cupyx",      "numpy",
                                            "triton", "numba", "cublas_safe"};
+    size_t length = strcspn(module, ".");
+    for (size_t i = 0; i < CS_LENGTH(packages); i++)
+        if (length == strlen(packages[i]) && !strncmp(module, packages[i], length)) return true;
+    return false;
+}
+
+/* It goes by the name of the running module, and reads none of its variables. */
+static int who_takes(void) {
+    static PyObject *last_name;
+    static int last_taker;
     PyObject *globals = PyEval_GetGlobals(), *name = globals ? PyDict_GetItem(globals, module_name) : NULL;
-    const char *text = name && PyUnicode_CheckExact(name) ? PyUnicode_AsUTF8AndSize(name, NULL) : NULL;
+    if (!name || !PyUnicode_CheckExact(name)) return CS_SOME_TAKER;
+    if (name == last_name) return last_taker;
+    const char *text = PyUnicode_AsUTF8AndSize(name, NULL);
     if (!text) return PyErr_Clear(), CS_SOME_TAKER;
-    for (size_t i = 0; i < CS_LENGTH(packages); i++) {
-        size_t length = strlen(packages[i]);
-        if (!strncmp(text, packages[i], length) && (!text[length] || text[length] == '.'))
-            return CS_SOME_TAKER;
-    }
-    return CS_PROGRAM_TAKES;
+    Py_XDECREF(last_name);
+    last_name = Py_NewRef(name);
+    return last_taker = is_in_a_framework(text) ? CS_SOME_TAKER : CS_PROGRAM_TAKES;
 }
 
 /* For a release whose arrays C cannot read. It gives `result`, unless a signal's handler raises. */

@@ -53,16 +53,25 @@ static bool fill(cs_note *note, const char *library, const cs_view *view, int ki
     return note->low < note->high;
 }
 
+/* NumPy 2 has moved this field, so it is asked for by name. All numbers of one type have one size. */
+static long itemsize_of(PyObject *dtype, int kind) {
+    static PyTypeObject *last_type;
+    static long last_size;
+    PyTypeObject *type = ((const numpy_dtype *)dtype)->scalar_type;
+    if (type == last_type && kind != CS_RECORDS) return last_size;
+    PyObject *size = PyObject_GenericGetAttr(dtype, itemsize_name);
+    last_type = type, last_size = size ? PyLong_AsLong(size) : (PyErr_Clear(), -1);
+    Py_XDECREF(size);
+    return last_size;
+}
+
 static bool fill_by_dtype(cs_note *note, const char *library, const cs_view *view) {
     static const char letters[] = {[CS_RECORDS] = 'V',  [CS_BOOL] = 'b',  [CS_SIGNED] = 'i',
                                    [CS_UNSIGNED] = 'u', [CS_FLOAT] = 'f', [CS_COMPLEX] = 'c'};
     const numpy_dtype *dtype = (const numpy_dtype *)view->dtype;
-    PyObject *size = PyObject_GenericGetAttr(view->dtype, itemsize_name);
-    long itemsize = size ? PyLong_AsLong(size) : -1;
-    Py_XDECREF(size);
-    if (itemsize < 0) return PyErr_Clear(), false;
     const char *letter = dtype->kind ? memchr(letters, dtype->kind, sizeof letters) : NULL;
     int kind = letter ? (int)(letter - letters) : CS_RECORDS;
+    long itemsize = itemsize_of(view->dtype, kind);
     if (kind == CS_RECORDS && itemsize == 2 && is_named(dtype->scalar_type, "bfloat16")) kind = CS_BFLOAT;
     return fill(note, library, view, kind, itemsize);
 }

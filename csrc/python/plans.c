@@ -164,12 +164,17 @@ static PyObject *integer_in(PyObject *x, int64_t source) {
     return PyLong_FromLongLong(wide);
 }
 
+static bool is_address(uint64_t number) {
+    cs_array array;
+    return cs_find_live_array(number, &array) || cs_mapped(number);
+}
+
 static bool is_within(const limit *limit, PyObject *number) {
     int overflow;
     int64_t value = PyLong_AsLongLongAndOverflow(number, &overflow);
     if (!overflow && value > 0 && value < limit->smallest_address) return false;
     if (!overflow && value >= limit->least && (value < 0 || (uint64_t)value <= limit->greatest)) return true;
-    if (limit->may_be_masked) return overflow || value < 0 || !cs_mapped((uint64_t)value);
+    if (limit->may_be_masked) return overflow || value < 0 || !is_address((uint64_t)value);
     if (overflow <= 0 || limit->greatest != UINT64_MAX) return false;
     return PyLong_AsUnsignedLongLong(number) != UINT64_MAX || !PyErr_Occurred() || (PyErr_Clear(), false);
 }

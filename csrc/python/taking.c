@@ -57,9 +57,7 @@ bool cs_note_in_block(const cs_note *note, int taker) {
         (note->low != block.address || note->high - note->low != block.size ||
          cs_kind_of_code(block.born_from) != CS_FRAMEWORK))
         return cs_keep_note(&block, &(cs_note){.address = note->address}, taker), false;
-    cs_note kept = *note;
-    kept.memory_low = kept.memory_high = 0;
-    return cs_keep_note(&block, &kept, taker), true;
+    return cs_keep_note(&block, note, taker), true;
 }
 
 /* Nothing tells us of the end of memory that has no block. Its note counts at the thread's next
@@ -85,6 +83,18 @@ static bool is_held(const loose_note *x) {
     return holder && holder != Py_None;
 }
 
+/* All views of one address go together, since any of them may be the one that fits. */
+static void drop_address(uint64_t address) {
+    for (size_t i = count; i--;)
+        if (notes[i].note.address == address) drop(i);
+}
+
+static bool counts(uint64_t address) {
+    for (const loose_note *x = notes; x < notes + count; x++)
+        if (x->note.address == address && (x->is_fresh || is_held(x))) return true;
+    return false;
+}
+
 static void keep_loose_note(const cs_note *note, PyObject *holder) {
     static size_t turn;
     /* This comes first, since it may collect garbage, and so take other notes. */
@@ -95,10 +105,9 @@ static void keep_loose_note(const cs_note *note, PyObject *holder) {
             (cs_is_same_view(&notes[i].note, note) || !(notes[i].is_fresh || is_held(&notes[i]))))
             drop(i);
     if (count == CS_LENGTH(notes)) {
-        /* All views of one address go together, since any of them may be the one that fits. */
-        uint64_t address = notes[turn++ % count].note.address;
-        for (size_t i = count; i--;)
-            if (notes[i].note.address == address) drop(i);
+        size_t index = turn++ % count;
+        for (size_t tries = count; tries-- && notes[index].is_fresh;) index = turn++ % count;
+        drop_address(notes[index].note.address);
     }
     notes[count++] = (loose_note){*note, reference, pthread_self(), true};
 }
@@ -109,17 +118,18 @@ void cs_take(const cs_note *note, int taker, PyObject *holder) {
 }
 
 void cs_each_loose_note(uint64_t address, cs_note_visitor *visit, cs_arguments *found) {
-    bool counts = false;
-    for (const loose_note *x = notes; x < notes + count && !counts; x++)
-        counts = x->note.address == address && (x->is_fresh || is_held(x));
+    if (!counts(address)) return;
     /* A view that has gone may still be the one that the program means. */
-    for (const loose_note *x = notes; counts && x < notes + count; x++)
+    for (const loose_note *x = notes; x < notes + count; x++)
         if (x->note.address == address) visit(found, &x->note);
 }
 
 void cs_age_loose_notes(bool has_tables, cs_note_visitor *visit, cs_arguments *found) {
-    for (loose_note *x = notes; x < notes + count; x++) {
-        if (has_tables && is_held(x)) cs_each_loose_note(x->note.address, visit, found);
-        if (x->is_fresh && pthread_equal(x->thread, pthread_self())) x->is_fresh = false;
+    for (loose_note *x = notes; has_tables && x < notes + count; x++)
+        if (is_held(x)) cs_each_loose_note(x->note.address, visit, found);
+    for (size_t i = count; i--;) {
+        if (i >= count || !notes[i].is_fresh || !pthread_equal(notes[i].thread, pthread_self())) continue;
+        notes[i].is_fresh = false;
+        if (!counts(notes[i].note.address)) drop_address(notes[i].note.address);
     }
 }

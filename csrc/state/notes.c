@@ -115,7 +115,8 @@ static void add_note(block_notes *its, const cs_note *note) {
     for (int i = 0; i < its->count; i++)
         if (cs_is_same_view(&its->each[i], note)) return;
     if (its->count == CS_NOTES_IN_BLOCK) make_room(its);
-    its->each[its->count++] = *note;
+    cs_note *kept = &its->each[its->count++];
+    *kept = *note, kept->memory_low = kept->memory_high = 0; /* the map knows the block's bounds */
     if (note->uploaded) cs_has_uploads = true;
 }
 

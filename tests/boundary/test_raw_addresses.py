@@ -214,7 +214,8 @@ def test_a_pool_s_array_is_read_to_its_end_and_no_further(name, n):
         ones = DEVICE_ARRAYS[name](library, n)
         assert total(ptr(ones), n) == n
     assert report.checked_by_library["ctypes"] == 1
-    with refused("out-of-bounds", "x", f"ones, {name} float32 ({n},)"), cs.guard():
+    variable = "" if name == "jax" else "ones, "  # to read a JAX array might wait for it
+    with refused("out-of-bounds", "x", f"{variable}{name} float32 ({n},)"), cs.guard():
         total(ptr(ones), n + 1)
 
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import ctypes
+import mmap
 import os
 import shutil
 import subprocess
@@ -52,8 +53,9 @@ def test_a_value_may_be_masked_to_a_declared_unsigned(unsigned):
 
 
 def test_an_address_is_not_masked_to_an_unsigned():
-    echo, host = declared(user_library().echo, ctypes.c_uint), np.ones(1 << 16, "f4")
-    for where in (host.ctypes.data, ptr(Array(host)).value):
+    echo, host = declared(user_library().echo, ctypes.c_uint), np.frombuffer(mmap.mmap(-1, 4096))
+    device = Array(host)  # the heap may lie so low that its addresses fit
+    for where in (host.ctypes.data, ptr(device).value):
         with refused("truncated-argument", "argument 1", "c_uint"), cs.guard():
             echo(where)
 

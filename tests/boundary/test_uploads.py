@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from boundary_support import RAN, TO_DEVICE, Array, f32, ptr, scale, silent, user_library, warned
 from launch_support import kernel, launch
+from support import refused
 
 import cublas_safe as cs
 
@@ -156,3 +157,17 @@ def test_memory_whose_upload_has_been_used_may_be_given_another_job(block):
         launch(reads_ints, 1, 1, block.value)
         launch(writes_floats, 1, 8, block.value)
         scale(block, 8)
+
+
+@pytest.mark.simulator
+def test_the_first_chunk_of_an_array_has_no_gaps(block):
+    with silent():
+        upload(block, np.ones(64, "f4"), 32)
+        assert launch(kernel("_Z1kPKf", sizes=(8,)), 1, 1, block.value) == 0
+
+
+def test_an_uploaded_matrix_is_no_table_of_pointers(block):
+    pivots, batched = Array(np.zeros(8, "i4")), natives.cublas().cublasDgetrfBatched
+    with refused("wrong-dtype", None, "is taken as pointers"), cs.guard(strict=True):
+        upload(block, np.ones((4, 4)))
+        batched(natives.handle(), 4, block, 4, ptr(pivots), c_void_p(pivots.address + 16), 1)

@@ -17,13 +17,17 @@ class Found(NamedTuple):
     alive: bool = True
 
 
-def record(address):
-    found = ffi.new("cs_array *")
+_found = ffi.new("cs_array *")
+"""Made early, since malloc might give it the very block that a test has just freed."""
+
+
+def record(address, found=None):
+    found = found or ffi.new("cs_array *")
     return found if lib.cs_find_array(address, found) else None
 
 
 def find(address):
-    found = record(address)
+    found = record(address, _found)
     return found and Found(found.allocator, found.address, found.size, bool(found.alive))
 
 

@@ -16,7 +16,7 @@ _PREDICATES = {
 }
 _HINTS = {
     "wrong-dtype": "convert the array, or launch the kernel for its type",
-    "wrong-layout": "pass a contiguous copy, and keep it in a variable; or pass the strides too",
+    "wrong-layout": "pass a contiguous copy, and keep it alive; or pass the strides too",
 }
 
 
