@@ -9,6 +9,7 @@ import traceback
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
+from .._report.messages.gaps import UNREAD_DEBUG_INFO
 from .debug_sections import Unreadable, read_sections
 
 if TYPE_CHECKING:
@@ -120,6 +121,5 @@ def _search(library: _Library, name: str, address: int) -> Prototype | None:
             raise
         library.sections, library.idle = {}, []
         state = error if isinstance(error, Unreadable) else f"is damaged ({type(error).__name__})"
-        consequence = "so calls were not compared with its functions' prototypes"
-        _gaps[f"the debug information of {library.name} {state}, {consequence}"] = None
+        _gaps[UNREAD_DEBUG_INFO.format(library.name, state)] = None
         return None

@@ -17,8 +17,6 @@ from .._report.finding import Finding
 from .._report.messages import elements
 from .._report.messages.spans import Span
 
-_ORDERS = {"C": "C-contiguous", "F": "Fortran-contiguous", "A": "contiguous"}
-
 
 class Vetted(ctypes.c_void_p):
     """An address that wrap has already checked, with the other arguments in view."""
@@ -42,7 +40,7 @@ class DeclaredPointer:
             self.dtype = None if dtype is None else as_dtype(dtype)
         except (TypeError, ValueError, SyntaxError):
             raise UsageError(f"{dtype!r} is not a dtype") from None
-        if order not in (None, *_ORDERS):
+        if order not in (None, *elements.ORDERS):
             raise UsageError(f'order must be "C", "F", "A" for either, or None, not {order!r}')
         for name, number in (("ndim", ndim), ("count", 0 if isinstance(count, str) else count)):
             if number is not None and (type(number) is bool or not _is_size(number)):
@@ -88,15 +86,12 @@ class DeclaredPointer:
             )
         count = self._count(numbers)
         if count is not None and count < 0:
-            given = ", ".join(f"{other}={numbers[other]}" for other in sorted(self.needs))
-            message = (
-                f"{name} must hold {self.count} elements, which is not a valid size with {given}"
-            )
-            yield Finding("bad-dimension", routine, name, message, "check those arguments")
+            given = {other: numbers[other] for other in sorted(self.needs)}
+            yield elements.bad_count(routine, name, self.count, given)
             return
         span, finding = check_span(routine, name, x, self._side, **self._extent(x, count))
         if finding and x.label == "None":
-            finding = replace(finding, hint="pass memory, or declare it with optional=True")
+            finding = replace(finding, hint=elements.NOT_OPTIONAL)
         mismatch = self._mismatch(routine, span, x)
         if finding and (not mismatch or finding.rule != "out-of-bounds"):
             yield finding
@@ -129,17 +124,12 @@ class DeclaredPointer:
         if x.dtype is None:
             return None  # a bare pointer says nothing of its elements
         if self.dtype and x.dtype != self.dtype:
-            predicate = f"is {x.dtype}, but is declared {self.dtype}"
-            return span.finding("wrong-dtype", routine, predicate, elements.CONVERT_IT)
+            return elements.not_declared_dtype(routine, span, x.dtype, self.dtype)
         if self.ndim not in (None, len(x.shape)):
-            predicate = f"has {len(x.shape)} dimensions, but is declared with {self.ndim}"
-            return span.finding("bad-dimension", routine, predicate, "reshape it")
+            return elements.not_declared_ndim(routine, span, len(x.shape), self.ndim)
         c, f = x.c_contiguous, x.f_contiguous
         if self.order and not {"C": c, "F": f, "A": c or f}[self.order]:
-            predicate = f"has byte strides {x.strides}, but is declared {_ORDERS[self.order]}"
-            copier = "asfortranarray" if self.order == "F" else "ascontiguousarray"
-            hint = f"pass a copy made with {copier}()"
-            return span.finding("wrong-layout", routine, predicate, hint)
+            return elements.not_declared_order(routine, span, x.strides, self.order)
         if x.conjugated or x.negated:
             return elements.lazy_view(routine, span.name, str(span))
         return None
