@@ -9,7 +9,6 @@ SILENCE = "no cuBLAS call with a data pointer was seen"
 UNMATCHED_IGNORE = "the ignore entry {} matches no routine, and no library that was loaded"
 TOO_MANY_FINDINGS = "there were too many different findings to keep them all"
 TOO_MANY_FAILURES = "calls failed in too many different ways to count them all"
-UNWATCHED_ARRAYS = "the {} of {} are unknown behind raw addresses: {}"
 UNREAD_DEBUG_INFO = (
     "the debug information of {} {}, so calls were not compared with its functions' prototypes"
 )
