@@ -40,3 +40,6 @@ def is_dead(address):
 def watch():
     with cs.guard():
         allocators.install()
+    find(
+        0
+    )  # cffi allocates at a function's first call, and might take a block that a test has freed
