@@ -13,8 +13,8 @@ static bool is_packed(const cs_region *region) {
 
 /* The views of an array describe the destination of its upload too. An upload that stops short keeps
  * the array's shape, by which a size that was worked out for a narrower type shows. The host writes
- * managed memory unseen. A pool's blocks have
- * arrays of their own, so a framework's uploads into them are left out. */
+ * managed memory unseen. A pool's blocks have arrays of their own, so a framework's uploads into them
+ * are left out. */
 static bool carry_notes(cs_call *call, const cs_access *to, const cs_access *from) {
     cs_array block;
     cs_notes source;

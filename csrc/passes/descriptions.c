@@ -75,12 +75,6 @@ static bool order_fits(cs_call *call, const cs_notes *all, const cs_note *note, 
            (only_written && cs_caller_of(call)->kind != CS_BRIDGE);
 }
 
-static bool lies_within(const cs_region *region, uint64_t low, uint64_t high) {
-    __int128 first, end;
-    cs_region_bounds(region, &first, &end);
-    return region->address + first >= low && region->address + end <= high;
-}
-
 static bool layout_fits(cs_call *call, const cs_notes *all, const cs_note *note, const cs_access *access) {
     const cs_region *region = &access->region;
     cs_lines lines = cs_lines_of(note);
@@ -88,7 +82,7 @@ static bool layout_fits(cs_call *call, const cs_notes *all, const cs_note *note,
     bool is_meant =
         note->given || cs_multiply(region->run, region->count[0]) == cs_elements_in(note) * note->itemsize;
     /* The address of a reversed view is not where its memory starts. */
-    if (is_meant && note->low < note->address && !lies_within(region, note->low, note->high)) return false;
+    if (is_meant && note->low < note->address && !cs_lies_within(region, note->low, note->high)) return false;
     if (!lines.step || access->has_gaps) return true;
     if (lines.run == lines.step) return order_fits(call, all, note, access);
     if (!is_meant) return true;
@@ -100,15 +94,10 @@ static bool layout_fits(cs_call *call, const cs_notes *all, const cs_note *note,
     return true;
 }
 
-static cs_extent extent_of(uint64_t low, uint64_t high, uint64_t address) {
-    return (cs_extent){(int64_t)(low - address), (int64_t)(high - address), .known = true, .alive = true,
-                       .allocator = -1};
-}
-
 static mismatch judge(cs_call *call, const cs_notes *all, const cs_note *note, const cs_access *access) {
     int certainty = note->given ? CS_CERTAIN : CS_PROBABLE;
     if (!type_fits(call, all, note, access)) return (mismatch){CS_WRONG_DTYPE, certainty};
-    if (note->given && !lies_within(&access->region, note->low, note->high))
+    if (note->given && !cs_lies_within(&access->region, note->low, note->high))
         return (mismatch){CS_OUT_OF_BOUNDS, CS_CERTAIN};
     if (access->writes && note->readonly) return (mismatch){CS_READ_ONLY, certainty};
     return (mismatch){layout_fits(call, all, note, access) ? CS_FINE : CS_WRONG_LAYOUT, CS_PROBABLE};
@@ -124,9 +113,9 @@ static void check_memory(cs_call *call, const cs_notes *all, cs_access *access) 
     /* Separate arrays can be passed as one batch, with the distance between them as its stride. */
     if (region->count[1] > 1 && (uint64_t)region->step[1] > known->memory_high - known->memory_low) return;
     access->owned = access->exact = true;
-    if (lies_within(region, known->memory_low, known->memory_high)) return;
+    if (cs_lies_within(region, known->memory_low, known->memory_high)) return;
     cs_fault *fault = cs_refuse(call, access, CS_OUT_OF_BOUNDS);
-    fault->array = extent_of(known->memory_low, known->memory_high, region->address);
+    fault->array = cs_extent_of(known->memory_low, known->memory_high, region->address);
 }
 
 static int gravity(mismatch m) { return !m.rule ? 0 : m.certainty == CS_PROBABLE ? 1 : 2; }
@@ -138,7 +127,7 @@ void cs_validate_description(cs_call *call, cs_access *access) {
     cs_find_notes(address, call->scope.id, &all);
     cs_fault *stale =
         cs_is_stale(call, &all, access) ? cs_doubt(call, access, CS_USE_AFTER_FREE, CS_PROBABLE) : NULL;
-    if (stale) stale->reused = true, stale->kept_by = all.stale.address == address ? all.stale.function : 0;
+    if (stale) cs_mark_as_stale(stale, &all);
     if (stale || !all.count) return;
     bool given = false;
     for (const cs_note *x = all.each; x < all.each + all.count; x++) {
@@ -173,5 +162,5 @@ void cs_validate_description(cs_call *call, cs_access *access) {
     if (!found.rule || (given && found.certainty && access->verdict == CS_OUT_OF_BOUNDS)) return;
     cs_fault *fault = found.certainty == CS_CERTAIN ? cs_refuse(call, access, found.rule)
                                                     : cs_doubt(call, access, found.rule, found.certainty);
-    if (fault) fault->array = extent_of(best->low, best->high, address), fault->note = *best;
+    if (fault) fault->array = cs_extent_of(best->low, best->high, address), fault->note = *best;
 }

@@ -22,17 +22,19 @@ int64_t cs_room_in_array(const cs_pointer *pointer) {
     return (int64_t)(array.address + array.size - pointer->address);
 }
 
-static cs_extent extent_of(const cs_array *array, uint64_t address) {
-    int64_t low = (int64_t)(array->address - address);
-    return (cs_extent){low, low + (int64_t)array->size, .known = true, .alive = array->alive,
-                       .allocator = array->allocator};
+cs_extent cs_extent_of(uint64_t low, uint64_t high, uint64_t address) {
+    return (cs_extent){(int64_t)(low - address), (int64_t)(high - address), .known = true, .alive = true,
+                       .allocator = -1};
+}
+
+bool cs_lies_within(const cs_region *region, uint64_t low, uint64_t high) {
+    __int128 first, end;
+    cs_region_bounds(region, &first, &end);
+    return region->address + first >= low && region->address + end <= high;
 }
 
 static bool fits(const cs_region *region, const cs_array *array) {
-    __int128 low, high;
-    cs_region_bounds(region, &low, &high);
-    cs_extent ends = extent_of(array, region->address);
-    return low >= ends.low && high <= ends.high;
+    return cs_lies_within(region, array->address, array->address + array->size);
 }
 
 /* Separate arrays can be passed as one batch, with the distance between them as its stride. */
@@ -68,7 +70,9 @@ void cs_validate_array(cs_call *call, cs_access *access) {
         if (!fits(region, &array) && !is_batch_of_arrays(region, &array))
             fault = cs_refuse(call, access, CS_OUT_OF_BOUNDS);
     }
-    if (fault) fault->array = extent_of(&array, region->address);
+    if (!fault) return;
+    fault->array = cs_extent_of(array.address, array.address + array.size, region->address);
+    fault->array.alive = array.alive, fault->array.allocator = array.allocator;
 }
 
 /* So that there is something to mark as destroyed. */

@@ -256,7 +256,6 @@ void cs_validate_parameter(cs_call *call, cs_access *access) {
     fault->certainty = CS_PROBABLE;
     fault->access = *access;
     if (unfit) fault->note = *unfit;
-    if (is_stale)
-        fault->reused = true, fault->kept_by = notes.stale.address == address ? notes.stale.function : 0;
+    if (is_stale) cs_mark_as_stale(fault, &notes);
     memcpy(fault->declared, declared_of(call, access)->spelling, sizeof fault->declared);
 }

@@ -204,8 +204,13 @@ static inline bool cs_has_type(const cs_call *call, const cs_access *access) {
     return access->type != CS_TYPE_BYTES && !call->routine->moves_bits;
 }
 
+/* lifetimes.c, for the memory from `low` to `high`. The extent is that of a live array with no allocator. */
+bool cs_lies_within(const cs_region *region, uint64_t low, uint64_t high);
+cs_extent cs_extent_of(uint64_t low, uint64_t high, uint64_t address);
+
 /* reuse.c. True if the address is that of an array that has gone. */
 bool cs_is_stale(cs_call *call, const cs_notes *notes, const cs_access *access);
+void cs_mark_as_stale(cs_fault *fault, const cs_notes *notes);
 
 /* hints.c */
 uint64_t cs_untruncated(const cs_call *call, uint64_t address);

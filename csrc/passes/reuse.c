@@ -54,3 +54,8 @@ bool cs_is_stale(cs_call *call, const cs_notes *notes, const cs_access *access) 
     return !call->foreign_call && cs_caller_of(call)->kind == CS_BRIDGE && !notes->taken && notes->is_fresh &&
            !cs_is_bare_allocation(&notes->block);
 }
+
+void cs_mark_as_stale(cs_fault *fault, const cs_notes *notes) {
+    fault->reused = true;
+    if (notes->stale.address == fault->access.region.address) fault->kept_by = notes->stale.function;
+}

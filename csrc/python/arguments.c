@@ -26,16 +26,11 @@ static void note_target(cs_arguments *found, PyObject *pointer, uint64_t address
             add(found, &note);
 }
 
-static PyObject *target_of(PyObject *reference) {
-    static PyObject *name;
-    return attribute(reference, &name, "_obj");
-}
-
 /* The array that is the argument, or that byref() or NumPy's `.ctypes` stands for. */
 static bool describe_argument(PyObject *x, cs_note *note) {
-    static PyObject *array_name;
+    static PyObject *target_name, *array_name;
     PyObject *array;
-    if (Py_TYPE(x) == cs_known.byref) array = target_of(x);
+    if (Py_TYPE(x) == cs_known.byref) array = attribute(x, &target_name, "_obj");
     else if (Py_TYPE(x) == cs_known.numpy_ctypes) array = attribute(x, &array_name, "_arr");
     else return x != Py_None && !PyFloat_CheckExact(x) && cs_describe(x, note) && note->axes;
     bool described = array && cs_describe(array, note);

@@ -75,14 +75,14 @@ void cs_find_notes(uint64_t address, uint64_t scope, cs_notes *found) {
     found->count = found->taken = found->passed = 0;
     found->any_type = found->any_order = false;
     found->stale.address = 0;
-    found->has_block = cs_find_live_array(address, &found->block) && CS_LOAD(*found->block.notes);
-    if (!found->has_block && !CS_LOAD(calls_under_way)) return;
+    bool has_notes = cs_find_live_array(address, &found->block) && CS_LOAD(*found->block.notes);
+    if (!has_notes && !CS_LOAD(calls_under_way)) return;
     cs_lock(CS_NOTE_LOCK);
-    const block_notes *its = found->has_block ? notes_of(&found->block, false) : NULL;
+    const block_notes *its = has_notes ? notes_of(&found->block, false) : NULL;
     for (int i = 0; its && i < its->count; i++)
         if (cs_note_holds(&its->each[i], address)) add_found(found, &its->each[i], false);
     if (its) found->stale = its->stale, found->taken = its->taken, found->passed = its->passed;
-    found->is_fresh = found->stale.time == use_count;
+    if (its) found->is_fresh = its->stale.time == use_count;
     for (const cs_argument_notes *call = calls_under_way; call; call = call->next)
         for (const cs_note *x = call->each; x < call->each + call->count; x++)
             if (cs_note_holds(x, address)) add_found(found, x, x->given && call->call == scope);

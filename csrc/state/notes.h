@@ -19,9 +19,8 @@ typedef struct {
     int count;
     cs_note each[2 * CS_NOTES_IN_BLOCK]; /* those that hold the address */
     bool any_type, any_order;            /* one of them says so */
-    bool has_block;
+    /* The rest counts only if the address of `stale` is not 0. */
     cs_array block;
-    /* These are the block's. */
     cs_unused_address stale; /* it is that of an earlier array in the same place */
     bool is_fresh;           /* no memory has been used since that was taken */
     int taken, passed;       /* how often the program took its address, and passed that to a library */

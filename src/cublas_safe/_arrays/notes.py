@@ -6,17 +6,11 @@ from typing import Any
 
 from .._contracts.elements import ELEMENT_OF_DTYPE
 from .._native import ffi, lib
+from .._report.array_notes import NUMBER_KINDS
 from .dtypes import DType
 from .operand import Operand
 
-_KINDS = {
-    "bool": lib.CS_BOOL,
-    "int": lib.CS_SIGNED,
-    "uint": lib.CS_UNSIGNED,
-    "float": lib.CS_FLOAT,
-    "bfloat": lib.CS_BFLOAT,
-    "complex": lib.CS_COMPLEX,
-}
+_KINDS = {"bool": lib.CS_BOOL} | {name: kind for kind, name in NUMBER_KINDS.items()}
 _HUGE = 1 << 62
 
 

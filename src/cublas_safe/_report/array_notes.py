@@ -5,13 +5,14 @@ from typing import Any, NamedTuple
 
 from .._native import ffi, lib
 
-_NUMBERS = {
+NUMBER_KINDS = {
     lib.CS_SIGNED: "int",
     lib.CS_UNSIGNED: "uint",
     lib.CS_FLOAT: "float",
     lib.CS_BFLOAT: "bfloat",
     lib.CS_COMPLEX: "complex",
 }
+"""How the name of a dtype begins, for each kind of number."""
 
 
 class ArrayNote(NamedTuple):
@@ -44,7 +45,7 @@ def read_note(note: Any) -> ArrayNote | None:
         raw.address,
         range(raw.low, raw.high),
         ffi.string(raw.library).decode(),
-        f"{_NUMBERS[raw.kind]}{8 * raw.itemsize}" if raw.kind in _NUMBERS else others,
+        f"{NUMBER_KINDS[raw.kind]}{8 * raw.itemsize}" if raw.kind in NUMBER_KINDS else others,
         tuple(raw.shape[0 : raw.axes]) if raw.axes >= 0 else None,
         bool(raw.uploaded),
     )
