@@ -1,0 +1,100 @@
+/* Builds a program: its names, registers, variables and instructions. */
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "text.h"
+
+void cs_stop_parsing(cs_parser *p, int reading) { longjmp(p->failed, reading); }
+
+/* A function is read again for each call, so the text's size is no bound on the work. */
+cs_token cs_read_token(cs_parser *p) {
+    enum { MOST_BYTES = 8 << 20, FOR_EACH_TOKEN = 4 };
+    const char *before = p->at;
+    cs_token token = cs_next_token(&p->at);
+    if (!token.length) cs_stop_parsing(p, CS_BAD_PTX);
+    if ((p->bytes_read += p->at - before + FOR_EACH_TOKEN) > MOST_BYTES) cs_stop_parsing(p, CS_HUGE_PTX);
+    return token;
+}
+
+/* An array is full when its count is a power of two. */
+void *cs_room_for(cs_parser *p, void *array, uint32_t count, size_t size) {
+    if (count & (count - 1)) return array;
+    void *larger = realloc(array, (count ? 2 * (size_t)count : 1) * size);
+    if (!larger) cs_stop_parsing(p, CS_HUGE_PTX);
+    return larger;
+}
+
+cs_name *cs_define(cs_parser *p, cs_token text, uint64_t scope, int kind) {
+    cs_name *x = cs_add_name(&p->names, text, scope, kind);
+    if (!x) cs_stop_parsing(p, CS_HUGE_PTX);
+    return x;
+}
+
+cs_term cs_new_register(cs_parser *p, int bits) {
+    return (cs_term){CS_REGISTER, (uint8_t)bits, .index = p->program->register_count++};
+}
+
+cs_term cs_new_variable(cs_parser *p, int space, const cs_declaration *x) {
+    cs_program *program = p->program;
+    if (program->variable_count == INT16_MAX) cs_stop_parsing(p, CS_HUGE_PTX);
+    program->variables = cs_room_for(p, program->variables, program->variable_count, sizeof(cs_variable));
+    cs_variable *made = &program->variables[program->variable_count];
+    *made = (cs_variable){space, x->alignment,
+                          x->count < 0 ? -1 : x->count * x->type.bits / 8 * x->type.lanes, ""};
+    snprintf(made->name, sizeof made->name, "%.*s", (int)x->name.length, x->name.at);
+    return (cs_term){CS_VARIABLE, .index = program->variable_count++};
+}
+
+/* A module's variable becomes the program's at its first use. */
+static cs_name *look_in_module(cs_parser *p, cs_token text) {
+    cs_name *x = cs_find_name(&p->names, text, 0) ?: cs_find_name(&p->ptx->names, text, 0);
+    if (!x || x->kind != CS_NAMES_VARIABLE || x->term.kind) return x;
+    const char *at = x->rest;
+    int space = cs_space_named(cs_next_token(&at));
+    cs_declaration declared = {0};
+    cs_read_declaration(&at, &declared);
+    x = cs_define(p, text, 0, CS_NAMES_VARIABLE);
+    x->term = cs_new_variable(p, space, &declared);
+    return x;
+}
+
+cs_name *cs_look_up(cs_parser *p, cs_token text, uint32_t scope) {
+    cs_token stem = text;
+    while (stem.length && stem.at[stem.length - 1] >= '0' && stem.at[stem.length - 1] <= '9') stem.length--;
+    for (; scope; scope = p->parents[scope]) {
+        cs_name *x = cs_find_name(&p->names, text, scope), *range;
+        if (x) return x;
+        if (!(range = cs_find_name(&p->names, stem, ~(uint64_t)scope))) continue;
+        x = cs_define(p, text, scope, CS_NAMES_REGISTER);
+        x->term = cs_new_register(p, range->term.bits);
+        return x;
+    }
+    return look_in_module(p, text);
+}
+
+void cs_emit(cs_parser *p, cs_instruction x, const cs_term *terms) {
+    cs_program *program = p->program;
+    if (program->count == CS_MOST_INSTRUCTIONS) cs_stop_parsing(p, CS_HUGE_PTX);
+    x.terms = program->term_count, x.line = p->line;
+    for (int i = 0; i < x.outputs + x.inputs; i++) {
+        program->terms = cs_room_for(p, program->terms, program->term_count, sizeof *terms);
+        program->terms[program->term_count++] = terms[i];
+    }
+    program->code = cs_room_for(p, program->code, program->count, sizeof x);
+    program->code[program->count++] = x;
+}
+
+uint32_t cs_emit_branch(cs_parser *p, cs_term condition) {
+    cs_emit(p, (cs_instruction){CS_BRANCH, .inputs = 1, .target = UINT32_MAX}, &condition);
+    return p->program->count - 1;
+}
+
+void cs_emit_jump(cs_parser *p, cs_term condition, cs_token label) {
+    p->jumps = cs_room_for(p, p->jumps, p->jump_count, sizeof *p->jumps);
+    uint32_t branch = cs_emit_branch(p, condition);
+    p->jumps[p->jump_count++] = (struct cs_jump){label, p->scope, branch};
+}
+
+void cs_land_here(cs_parser *p, uint32_t branch) {
+    p->program->code[branch].target = p->last_label = p->program->count;
+}
