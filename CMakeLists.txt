@@ -29,7 +29,7 @@ if(CUBLAS_SAFE_SANITIZE)
 endif()
 
 set(CSRC ${PROJECT_SOURCE_DIR}/csrc)
-set(LAYERS core report state passes libraries hook calls python)
+set(LAYERS core ptx report state passes libraries hook calls python)
 
 # Writes each file from the contract table, with the script of the same name.
 file(GLOB TABLE CONFIGURE_DEPENDS

@@ -13,7 +13,7 @@ demo:
 
 # For example: make test PYTEST_ARGS="-m packaging"
 test:
-	@scripts/prepare-venv test
+	@scripts/prepare-venv test nvcc
 	$(BIN)/python -m pytest $(PARALLEL) $(PYTEST_ARGS)
 
 # The plugin under the oldest pytest that it supports, and beside one that is older still.
@@ -43,7 +43,7 @@ OF_PYTHON := audit explain project plugin contracts/test_prover.py \
 	ci/test_annotations.py ci/test_baseline_files.py ci/test_baselines.py \
 	command_line/run/test_run_sanitize.py command_line/run/test_run_uncaught.py
 sanitize:
-	@scripts/prepare-venv test
+	@scripts/prepare-venv test nvcc
 	scripts/sanitize address,undefined $(PARALLEL) $(OF_PYTHON:%=--ignore=tests/%) $(PYTEST_ARGS)
 	scripts/sanitize thread $(PARALLEL) -k "thread or times_out" $(PYTEST_ARGS)
 

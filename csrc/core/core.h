@@ -48,8 +48,11 @@ typedef struct {
 typedef struct {
     cs_region region;
     cs_pointer pointer;
-    int64_t entry; /* its place in the argument's table of pointers */
-    int attribute; /* the attribute of the argument's descriptor that holds it */
+    int64_t entry;      /* its place in the argument's table of pointers, or among a kernel's parameters */
+    uint64_t parameter; /* the pointer that a kernel was given */
+    int reach;          /* 1 plus its place in the launch's footprint, or 0 */
+    int attribute; /* the attribute of the argument's descriptor that holds it, or its offset in a parameter
+                    */
     int argument, ld_argument;
     int side, type, itemsize, alignment;
     int verdict;            /* the span check's */
@@ -64,6 +67,7 @@ typedef struct {
     bool by_mode, labelled; /* its side follows from the pointer mode, or from a copy's label */
     bool read_already;      /* it is a host scalar, and the CPU could read it */
     bool owned, exact;      /* a Python array holds it; its own array's bounds were checked */
+    bool starts_array;      /* a kernel may use some part of the array that starts here */
     bool refused;
 } cs_access;
 
@@ -168,7 +172,7 @@ typedef struct {
 
 typedef struct {
     const char *name;
-    int type, alignment;
+    int type;
 } cs_pointee;
 
 extern const cs_routine cs_routines[CS_ROUTINE_COUNT]; /* sorted by name */
@@ -280,6 +284,10 @@ static inline void cs_region_bounds(const cs_region *region, __int128 *low, __in
 
 /* A small number is a size, even where the program itself happens to be loaded that low. */
 static inline bool cs_is_likely_address(uint64_t word) { return word >= 1 << 24 && !(word >> 57); }
+
+static inline bool cs_is_float_kind(int kind) {
+    return kind == CS_FLOAT || kind == CS_BFLOAT || kind == CS_COMPLEX;
+}
 
 static inline bool cs_may_end_context(const cs_routine *routine) {
     return routine->effect.kind == CS_RESETS_CONTEXT || routine->effect.kind == CS_RELEASES_CONTEXT;

@@ -20,6 +20,7 @@ enum cs_lock {
     CS_ORDER_LOCK,
     CS_SHAPE_LOCK,
     CS_NOTE_LOCK,
+    CS_KERNEL_LOCK,
     CS_LOADER_LOCK,
     CS_LOCK_COUNT
 };

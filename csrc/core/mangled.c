@@ -71,18 +71,16 @@ static bool cut_qualifiers(char *text) {
 }
 
 static cs_declared declare(char *text) {
-    cs_declared x = {.type = CS_TYPE_BYTES, .alignment = 1};
+    cs_declared x = {.type = CS_TYPE_BYTES};
     cut_qualifiers(text);
     snprintf(x.spelling, sizeof x.spelling, "%s", text);
-    x.is_wide = !fnmatch("*long", text, 0) || !strcmp(text, "double");
-    x.is_real = cs_matches_any((const char *[]){"float", "double", "__half", "__nv_bfloat16", NULL}, text);
     /* A pointer to a function or to an array does not end in a star. One to a member is an offset. */
     if (!(x.is_pointer = !cut(text, "::*") && cut(text, "*"))) return x;
     x.is_const = cut_qualifiers(text);
-    if (cut(text, "*")) x.type = CS_TYPE_POINTER, x.alignment = sizeof(void *);
+    if (cut(text, "*")) x.type = CS_TYPE_POINTER;
     else
         for (const cs_pointee *p = cs_pointees; p->name; p++)
-            if (!fnmatch(p->name, text, 0)) x.type = p->type, x.alignment = p->alignment;
+            if (!fnmatch(p->name, text, 0)) x.type = p->type;
     return x;
 }
 

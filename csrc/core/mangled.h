@@ -3,13 +3,13 @@
 #define CS_MANGLED_H
 
 #include "core.h"
+#include "ptx/ptx.h"
 
-enum { CS_MAX_PARAMETERS = 96, CS_LONGEST_SYMBOL = 1024 };
+enum { CS_LONGEST_SYMBOL = 1024 };
 
 typedef struct {
-    bool is_pointer, is_const, is_wide; /* the last: it is one number of 64 bits */
-    bool is_real;
-    int type, alignment; /* of what it points at */
+    bool is_pointer, is_const;
+    int type; /* of what it points at */
     char spelling[CS_SPELLING_SIZE];
 } cs_declared;
 

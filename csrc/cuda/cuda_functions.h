@@ -50,9 +50,12 @@
     X(cuOccupancyMaxActiveBlocksPerMultiprocessor, \
       (int *blocks, CUfunction function, int threads, size_t shared))
 
-/* These came with CUDA 12.3 to 12.5, and are null under an older driver. */
+/* These came with CUDA 11 to 12.5, and are null under an older driver. */
 #define CS_LATER_DRIVER_FUNCTIONS(X) \
     X(cuCtxRecordEvent, (CUcontext context, CUevent event)) \
+    X(cuFuncGetModule, (CUmodule * module, CUfunction function)) \
+    X(cuKernelGetLibrary, (CUlibrary * library, CUkernel kernel)) \
+    X(cuKernelGetAttribute, (int *value, CUfunction_attribute attribute, CUkernel kernel, CUdevice device)) \
     X(cuFuncGetName, (const char **name, CUfunction function)) \
     X(cuKernelGetName, (const char **name, CUkernel kernel)) \
     X(cuFuncGetParamInfo, (CUfunction function, size_t index, size_t *offset, size_t *size)) \

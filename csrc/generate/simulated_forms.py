@@ -18,6 +18,8 @@ _SAME = {
     **{name: f"{name}_v2" for name in _FIRST_VERSIONS.split()},
     "cuMemcpy2DUnaligned_v2": "cuMemcpy2D_v2",
     "cuMemcpy3DPeerAsync": "cuMemcpy3DAsync_v2",
+    "cuModuleLoadDataEx": "cuModuleLoadData",
+    "cuModuleLoadFatBinary": "cuModuleLoadData",
     "cuGraphInstantiate_v2": "cuGraphInstantiate",
 }
 _RUNTIME = {

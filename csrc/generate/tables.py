@@ -122,8 +122,8 @@ def source() -> Iterator[str]:
     yield from _exports_without_rows()
     yield _texts("cs_library_namespaces", LIBRARY_NAMESPACES)
     yield "const cs_pointee cs_pointees[] = {\n"
-    for name, (element, alignment) in POINTEES.items():
-        yield f'    {{"{name}", {ELEMENTS[element].code}, {alignment}}},\n'
+    for name, element in POINTEES.items():
+        yield f'    {{"{name}", {ELEMENTS[element].code}}},\n'
     yield "    {0}};\n"
 
     cases = "".join(f"case {x.code}: return {x.itemsize}; " for x in ELEMENTS.values())

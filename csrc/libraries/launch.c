@@ -46,8 +46,8 @@ void cs_read_configured_launch(cs_call *call, const cs_configured_launch_argumen
     r->shape.shared = config->sharedMemBytes;
     for (unsigned i = 0; config->attrs && i < config->numAttrs; i++) {
         const CUlaunchAttribute *attribute = &config->attrs[i];
-        r->records_event |= attribute->id == CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_EVENT ||
-                            attribute->id == CU_LAUNCH_ATTRIBUTE_LAUNCH_COMPLETION_EVENT;
+        r->may_order |= attribute->id == CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_EVENT ||
+                        attribute->id == CU_LAUNCH_ATTRIBUTE_LAUNCH_COMPLETION_EVENT;
         if (attribute->id == CU_LAUNCH_ATTRIBUTE_COOPERATIVE)
             r->shape.cooperative = attribute->value.cooperative;
         if (attribute->id == CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION)

@@ -1,8 +1,8 @@
-/* Checks the way in which a foreign launch passes its parameters, and lists the typed pointers. */
+/* Checks the way in which a foreign launch passes its parameters, and then the parameters. */
 #include <string.h>
 
 #include "libraries.h"
-#include "state/signatures.h"
+#include "state/modules.h"
 
 /* The system call is slow, and can mostly be skipped: the values lie on the stack or close together. */
 static bool can_read(uint64_t address, size_t size, uint64_t *known_page) {
@@ -57,22 +57,40 @@ static bool read_buffer(cs_call *call, int argument, const void **values) {
     uint64_t needed = s->parameters[s->count - 1].offset + s->parameters[s->count - 1].size;
     if (!buffer) return false; /* the driver rejects that by itself */
     uint64_t room = room_at((uintptr_t)buffer);
-    if (room < size) size = room;
+    if (room < needed && room < size) size = room;
     if (size >= needed && !can_read((uintptr_t)buffer, needed, &page)) size = 0;
-    if (size < needed) return refuse(call, argument, -1, size, needed);
+    /* The driver takes too few bytes without a word, and answers too many with "out of resources". */
+    if (size != needed) return refuse(call, argument, -1, size, needed);
     for (int i = 0; i < s->count; i++) values[i] = buffer + s->parameters[i].offset;
     return true;
 }
 
-/* What the other parameters say of how much of its arrays the kernel uses. */
-static void read_numbers(cs_request *r, const cs_signature *s, const void **values) {
-    for (const cs_parameter *p = s->parameters; p < s->parameters + s->count; p++, values++) {
-        if (p->declared.is_pointer || p->declared.is_real) continue;
-        int64_t number = p->size > sizeof number ? -1 : 0; /* a structure may say anything */
-        if (!number) memcpy(&number, *values, p->size);
-        r->number_hash = (uint32_t)(CS_HASH(r->number_hash + (uint64_t)number) >> 32);
-        if (r->number_count < (int)CS_LENGTH(r->numbers)) r->numbers[r->number_count++] = number;
+static void check_typed_pointers(cs_call *call, const void **values) {
+    const cs_signature *s = call->signature;
+    for (int i = 0; i < s->count; i++) {
+        uint64_t pointer = 0;
+        if (s->parameters[i].declared.is_pointer) memcpy(&pointer, values[i], sizeof pointer);
+        cs_access *access = pointer ? cs_add_parameter(call, i, pointer) : NULL;
+        /* This never accuses: it only lets the kernel change the array's type, and take it as scratch. */
+        if (access) access->writes = !s->parameters[i].declared.is_const;
     }
+    cs_validate(call);
+}
+
+static __attribute__((noinline)) void check_values(cs_call *call, const void **values) {
+    cs_request *r = call->request;
+    uint64_t arguments[CS_WORDS];
+    cs_axes_order orders[CS_MOST_POINTERS];
+    r->reading = cs_find_footprint(call->signature, &r->shape, values, arguments, &r->footprint);
+    r->values = values, r->orders = orders;
+    for (int i = 0; r->footprint && i < r->footprint->count; i++) orders[i].shape = 0;
+    if (r->footprint) cs_check_footprint(call, arguments, values);
+    else check_typed_pointers(call, values);
+    r->values = NULL, r->orders = NULL;
+    for (cs_fault *x = call->faults; x < call->faults + call->fault_count; x++)
+        if (x->access.entry >= 0)
+            memcpy(x->declared, call->signature->parameters[x->access.entry].declared.spelling,
+                   sizeof x->declared);
 }
 
 void cs_read_parameters(cs_call *call, int table_argument, int buffer_argument) {
@@ -81,26 +99,9 @@ void cs_read_parameters(cs_call *call, int table_argument, int buffer_argument) 
     const cs_kernel *kernel = call->kernel = cs_kernel_of(r->function);
     const cs_signature *s = call->signature = kernel ? cs_signature_of(kernel, call->caller.path) : NULL;
     const void *values[CS_MAX_PARAMETERS];
-    if (!s || !s->count || !r->parameters == !r->extra) return;
-    if (!(r->parameters ? read_table(call, table_argument, values)
-                        : read_buffer(call, buffer_argument, values)))
-        return;
-    for (int i = 0; s->typed && i < s->count; i++) {
-        const cs_declared *declared = &s->parameters[i].declared;
-        uint64_t address = 0;
-        if (declared->is_pointer) memcpy(&address, values[i], sizeof address);
-        cs_access *access =
-            address ? cs_add_access(call, -1, &(cs_region){address, 1, {1, 1}, {0, 0}}) : NULL;
-        if (!access) continue;
-        access->entry = i;
-        access->side = CS_ON_DEVICE;
-        access->type = declared->type;
-        access->alignment = declared->alignment;
-        access->writes = !declared->is_const;
-        access->sized = false;
-    }
-    if (call->access_count) read_numbers(r, s, values);
-    r->values = values;
-    cs_validate(call);
-    r->values = NULL;
+    r->reading = CS_READ_IN_PART; /* if it goes no further than its table */
+    if (!s || (s->count && !r->parameters == !r->extra)) return;
+    if (!s->count || (r->parameters ? read_table(call, table_argument, values)
+                                    : read_buffer(call, buffer_argument, values)))
+        check_values(call, values);
 }

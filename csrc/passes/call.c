@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "passes.h"
+#include "state/modules.h"
 
 _Thread_local cs_call *cs_innermost_call;
 
@@ -17,6 +18,7 @@ void cs_start_call(cs_call *call, const cs_routine *routine, const int64_t *valu
 }
 
 void cs_drop_call(cs_call *call) {
+    if (call->request) cs_release_footprint(call->request->footprint);
     if (call->accesses != call->few) free(call->accesses);
 }
 
@@ -79,7 +81,9 @@ cs_fault *cs_doubt(cs_call *call, cs_access *access, int rule, int certainty) {
     if (certainty == CS_PROBABLE && !call->scope.wrapped && !cs_caller_of(call)->foreign) return NULL;
     /* One warning speaks for a whole table, and none may push out an error. */
     for (int i = 0; i < call->fault_count; i++)
-        if (call->faults[i].argument == access->argument && call->faults[i].rule == rule) return NULL;
+        if (call->faults[i].argument == access->argument && call->faults[i].rule == rule &&
+            (!call->signature || call->faults[i].access.entry == access->entry))
+            return NULL;
     if (call->fault_count == CS_MAX_FAULTS) return NULL;
     cs_fault *fault = cs_add_fault(call, rule, access->argument);
     fault->certainty = certainty;

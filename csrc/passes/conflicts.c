@@ -6,9 +6,17 @@
 
 static cs_step step_of(const cs_use *use) {
     const cs_origin *by = &use->by;
-    cs_step step = {by->stream,       by->stream_kind,    by->routine, use->argument,
-                    use->entry,       cs_use_writes(use), by->foreign, by->own,
-                    use->unqualified, by->in_graph,       ""};
+    cs_step step = {by->stream,
+                    by->stream_kind,
+                    by->routine,
+                    use->argument,
+                    use->entry,
+                    cs_use_writes(use),
+                    by->foreign,
+                    by->own,
+                    by->in_graph,
+                    use->somewhere && use->entry >= 0,
+                    ""};
     if (by->kernel) snprintf(step.kernel, sizeof step.kernel, "%s", by->kernel->name);
     return step;
 }

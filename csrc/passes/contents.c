@@ -65,6 +65,9 @@ void cs_contents_before(cs_call *call) {
 
 /* A kernel may write anything through a pointer whose type is not known. */
 void cs_note_untyped_pointers(cs_call *call, const cs_kernel *kernel, const uint64_t *words) {
+    const cs_footprint *f = call->request->footprint;
+    if (f && f->unknown.written & (CS_FAR_WORD | CS_FROM_MEMORY)) cs_miss_writes();
+    if (f) return;
     const cs_signature *typed = call->signature && call->signature->typed ? call->signature : NULL;
     int changes = cs_is_foreign(call) ? CS_CHANGES_TYPE | CS_CHANGES_ORDER : CS_ENDS_UPLOAD;
     if (changes == CS_ENDS_UPLOAD && !cs_has_uploads) return;

@@ -66,8 +66,11 @@ void cs_count_launch(cs_call *call) {
     cs_count_in(call, offsetof(cs_tally, launches));
     if (!signature || signature->of_a_library) return;
     cs_count_in(call, offsetof(cs_tally, foreign_launches));
+    size_t reading = (size_t)(cs_caller_of(call)->number * CS_READING_COUNT + call->request->reading);
+    cs_count_in(call, offsetof(cs_tally, readings) + reading * sizeof(uint64_t));
     if (signature->typed) cs_count_in(call, offsetof(cs_tally, typed_launches));
-    if (signature->damaged) cs_count_in(call, offsetof(cs_tally, damaged_launches));
+    if (signature->damaged && !call->request->footprint)
+        cs_count_in(call, offsetof(cs_tally, damaged_launches));
 }
 
 void cs_count_failure(cs_call *call, int number) {

@@ -31,7 +31,9 @@ bool cs_is_on_element(const cs_note *note, uint64_t address, int64_t bytes) {
            (int64_t)((address - note->low) % (uint64_t)lines.step) + bytes <= lines.run;
 }
 
-static bool takes_every_element(const cs_note *note, const cs_access *access) {
+static bool takes_every_element(const cs_call *call, const cs_note *note, const cs_access *access) {
+    if (access->reach)
+        return note->axes >= 0 && cs_reaches_every_element(cs_reach_of(call, access), note, access->itemsize);
     const cs_region *region = &access->region;
     int64_t taken = cs_multiply(cs_multiply(region->run, region->count[0]), region->count[1]);
     return note->axes >= 0 && taken / access->itemsize == cs_elements_in(note);
@@ -43,10 +45,11 @@ static bool takes_every_element(const cs_note *note, const cs_access *access) {
 static bool type_fits(const cs_call *call, const cs_notes *all, const cs_note *note,
                       const cs_access *access) {
     if (!cs_has_type(call, access) || !cs_misreads(note, access->type)) return true;
+    if (access->reach && cs_reinterprets(call, access, note)) return true;
     bool only_written = access->writes && !access->updates;
     if (only_written && note->uploaded && note->used) return true;
     bool may_be_staged = note->uploaded && access->type != CS_TYPE_POINTER;
-    return (only_written || all->any_type || may_be_staged) && !takes_every_element(note, access);
+    return (only_written || all->any_type || may_be_staged) && !takes_every_element(call, note, access);
 }
 
 const cs_note *cs_misread_at(const cs_notes *all, uint64_t address, int type, bool writes) {
@@ -76,6 +79,7 @@ static bool order_fits(cs_call *call, const cs_notes *all, const cs_note *note, 
 }
 
 static bool layout_fits(cs_call *call, const cs_notes *all, const cs_note *note, const cs_access *access) {
+    if (access->reach) return cs_walks_by_strides(cs_reach_of(call, access), access, note);
     const cs_region *region = &access->region;
     cs_lines lines = cs_lines_of(note);
     /* A bare address is meant for the view, and not for its base, if the call takes just as much. */
@@ -146,7 +150,10 @@ void cs_validate_description(cs_call *call, cs_access *access) {
         mismatch candidate = judge(call, &all, x, access);
         if (!best || gravity(candidate) <= gravity(found)) best = x, found = candidate;
     }
-    if (best && !found.rule && access->writes) {
+    if (best && !found.rule && access->reach) {
+        cs_note_order(call, access, &all);
+        if (access->writes) access->changes = cs_changes_by_kernel(call, access, best);
+    } else if (best && !found.rule && access->writes) {
         /* A copy that fills the whole array is an output too. */
         bool is_filled =
             address == best->low &&

@@ -14,6 +14,7 @@ bool cs_is_captured(const cs_call *call) {
 void cs_capture_work(const cs_call *call, const cs_work *work) {
     cs_lock(CS_ORDER_LOCK);
     cs_capture *capture = cs_capture_holding(call->stream);
+    if (capture && call->request) capture->orders_unseen |= call->request->may_order;
     for (const cs_use *x = work->uses; capture && x < work->uses + work->count; x++)
         if (x->by.foreign || x->by.own || cs_use_writes(x)) cs_add_to_capture(capture, x);
     cs_unlock(CS_ORDER_LOCK);
@@ -21,7 +22,7 @@ void cs_capture_work(const cs_call *call, const cs_work *work) {
 
 static bool is_written_in(const cs_capture *capture, const cs_use *use) {
     for (const cs_use *x = capture->uses; x && x < capture->uses + capture->count; x++)
-        if (x->writes && !x->unqualified && cs_share_bytes(x, use)) return true;
+        if (x->writes && cs_share_bytes(x, use)) return true;
     return false;
 }
 

@@ -9,6 +9,10 @@ static bool out_of_reach(const cs_call *call, const cs_pointer *pointer, int *de
     if (pointer->kind != CS_DEVICE || call->routine->is_copy || call->own) return false;
     *device = handle->device >= 0 ? handle->device : cs_current_device();
     if (*device < 0 || pointer->device == *device) return false;
+    /* A library's kernel runs on the GPU of its stream. */
+    if (call->request && call->stream > (uintptr_t)CU_STREAM_PER_THREAD &&
+        cs_stream_device(call->stream) != *device)
+        return false;
     CUpointer_attribute attribute = CU_POINTER_ATTRIBUTE_ACCESS_FLAGS;
     unsigned long long access = 0;
     void *value = &access;
@@ -79,6 +83,14 @@ static int ask(const cs_call *call, cs_access *access, int side) {
     return cs_check_span(&access->region, side, alignment, call->stream, &access->pointer);
 }
 
+/* The driver knows nothing of the memory that a kernel's malloc gives, just as of memory that was freed. */
+static CS_RARE int judge_invalid_parameter(const cs_access *access) {
+    cs_array array;
+    if (cs_find_array(access->region.address, &array) && !array.alive) return CS_USE_AFTER_FREE;
+    return access->pointer.kind == CS_INVALID && cs_mapped(access->region.address) ? CS_UNDECIDED
+                                                                                   : CS_INVALID_POINTER;
+}
+
 static int rule_for(const cs_access *access) {
     if (access->verdict != CS_HOST_POINTER && access->verdict != CS_DEVICE_POINTER) return access->verdict;
     return access->by_mode ? CS_POINTER_MODE : access->labelled ? CS_COPY_DIRECTION : access->verdict;
@@ -93,7 +105,9 @@ static void check_host_scalar(cs_call *call, cs_access *access) {
 void cs_validate_residency(cs_call *call, cs_access *access) {
     bool relaxed = call->scope.flags & CS_ALLOW_PAGEABLE && !call->routine->is_copy;
     int device, side = access->side == CS_ON_DEVICE && relaxed ? CS_ANYWHERE : access->side;
-    int verdict = access->verdict = ask(call, access, side);
+    int verdict = ask(call, access, side);
+    if (verdict == CS_INVALID_POINTER && access->reach) verdict = judge_invalid_parameter(access);
+    access->verdict = verdict;
     call->undecided |= verdict == CS_UNDECIDED || !access->sized;
     call->decided |= verdict != CS_UNDECIDED;
     if (verdict == CS_UNDECIDED) {
@@ -113,6 +127,6 @@ void cs_validate_allocation(cs_call *call, cs_access *access) {
     if (access->verdict == CS_OUT_OF_BOUNDS) cs_refuse(call, access, CS_OUT_OF_BOUNDS);
     else if (may_be_protected && cs_write_protected(&access->region, &access->pointer))
         cs_refuse(call, access, CS_READ_ONLY);
-    else if (access->verdict == CS_PINNED_POINTER && !call->routine->is_copy)
+    else if (access->verdict == CS_PINNED_POINTER && !call->routine->is_copy && !access->reach)
         cs_doubt(call, access, CS_PINNED_POINTER, CS_ADVICE);
 }

@@ -14,6 +14,7 @@ static void validate(cs_call *call, cs_access *access) {
     if (!access->refused) cs_validate_parameter(call, access);
     if (!access->refused) cs_validate_shape(call, access);
     if (!access->refused) cs_validate_residency(call, access);
+    if (!access->refused) cs_validate_reach(call, access);
     /* An array's own bounds say more than its allocation's, so they come first. */
     if (!access->refused) cs_validate_description(call, access);
     if (!access->refused) cs_validate_array(call, access);
@@ -31,6 +32,7 @@ void cs_before(cs_call *call) {
     if (!call->routine->effect.kind) return;
     cs_shapes_before(call);
     cs_lifetimes_before(call);
+    cs_modules_before(call);
     cs_launches_before(call);
     cs_graphs_before(call);
     cs_waits_before(call);
@@ -45,6 +47,7 @@ void cs_after(cs_call *call, int status) {
     cs_graph_memory_after(call);
     cs_shapes_after(call, status);
     cs_lifetimes_after(call, status);
+    cs_modules_after(call, status);
     cs_launches_after(call, status);
     cs_graphs_after(call, status);
     cs_poison_after(call, status);

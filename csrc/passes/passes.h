@@ -29,6 +29,13 @@ void cs_keep_memory_for_graphs(void);
 
 /* Only C reads the rest. */
 
+#include "ptx/footprint.h"
+
+typedef struct {
+    uint64_t shape, strides;     /* hashes; the first is 0 if they are not known */
+    bool is_stale, is_row_major; /* the first: C may have filled the array in another order */
+} cs_axes_order;
+
 /* The arguments of any of the launch functions. */
 typedef struct {
     CUfunction function; /* null for a graph */
@@ -36,10 +43,10 @@ typedef struct {
     const void **values; /* where each parameter lies, while they are being judged */
     cs_launch_shape shape;
     uint64_t graph;
-    int64_t numbers[6]; /* a typed kernel's first integers */
-    int number_count;
-    uint32_t number_hash; /* of them all, and of its truth values */
-    bool records_event;
+    int reading;             /* of a foreign launch */
+    cs_footprint *footprint; /* if its PTX was read */
+    cs_axes_order *orders;   /* of each pointer in that, while they are being judged */
+    bool may_order;          /* it may wait for other work, or tell it to go on */
 } cs_request;
 
 typedef struct cs_call {
@@ -119,6 +126,15 @@ static inline cs_access *cs_add_access(cs_call *call, int argument, const cs_reg
     return access;
 }
 
+static inline const cs_reach *cs_reach_of(const cs_call *call, const cs_access *access) {
+    return access->reach ? &call->request->footprint->each[access->reach - 1] : NULL;
+}
+
+static inline cs_region cs_region_of(const cs_stretch *x, uint64_t pointer) {
+    return (cs_region){
+        pointer + (uint64_t)x->offset, x->run, {x->count[0], x->count[1]}, {x->step[0], x->step[1]}};
+}
+
 static inline bool cs_covers_inner_calls(const cs_call *call) {
     return call && call->routine->library->covers_inner_calls;
 }
@@ -160,6 +176,7 @@ void cs_shapes_before(cs_call *call);
 void cs_shapes_after(cs_call *call, int status);
 void cs_validate_residency(cs_call *call, cs_access *access); /* operands.c */
 void cs_validate_allocation(cs_call *call, cs_access *access);
+void cs_validate_reach(cs_call *call, cs_access *access);       /* reaches.c */
 void cs_validate_overlaps(cs_call *call, cs_access *access);    /* overlaps.c */
 void cs_validate_description(cs_call *call, cs_access *access); /* descriptions.c */
 void cs_validate_array(cs_call *call, cs_access *access);       /* lifetimes.c */
@@ -169,6 +186,8 @@ void cs_lifetimes_before(cs_call *call);
 void cs_lifetimes_after(cs_call *call, int status);
 void cs_launches_before(cs_call *call); /* launches.c */
 void cs_launches_after(cs_call *call, int status);
+void cs_modules_before(cs_call *call); /* modules.c */
+void cs_modules_after(cs_call *call, int status);
 void cs_graphs_before(cs_call *call); /* graphs.c */
 void cs_graphs_after(cs_call *call, int status);
 void cs_races_after(cs_call *call, int status); /* races.c */
@@ -203,6 +222,20 @@ const cs_note *cs_misread_at(const cs_notes *all, uint64_t address, int type, bo
 static inline bool cs_has_type(const cs_call *call, const cs_access *access) {
     return access->type != CS_TYPE_BYTES && !call->routine->moves_bits;
 }
+
+/* reaches.c, for a kernel's accesses. A type is CS_TYPE_BYTES if there is no one such type. */
+int cs_type_computed(int number);
+int cs_type_declared(const cs_call *call, int parameter);
+int cs_changes_by_kernel(const cs_call *call, const cs_access *access,
+                         const cs_note *note); /* or of no note */
+bool cs_reaches_every_element(const cs_reach *reach, const cs_note *note, int itemsize);
+bool cs_reinterprets(const cs_call *call, const cs_access *access, const cs_note *note);
+bool cs_walks_by_strides(const cs_reach *reach, const cs_access *access, const cs_note *note);
+void cs_note_order(cs_call *call, const cs_access *access, const cs_notes *all);
+void cs_compare_orders(cs_call *call);
+
+/* scalars.c */
+void cs_check_scalars(cs_call *call, const void *const *values);
 
 /* lifetimes.c, for the memory from `low` to `high`. The extent is that of a live array with no allocator. */
 bool cs_lies_within(const cs_region *region, uint64_t low, uint64_t high);

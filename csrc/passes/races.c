@@ -34,7 +34,7 @@ static bool find_fault(const cs_call *call, const cs_work *work, const cs_moment
     const cs_request *r = call->request;
     const cs_graph *graph = r && r->graph ? cs_find_graph(r->graph) : NULL;
     /* A graph whose capture we did not see may contain events or host functions, which order anything. */
-    if (r && (r->records_event || (r->graph && (!graph || graph->orders_unseen)))) cs_order_unseen(moment);
+    if (r && (r->may_order || (r->graph && (!graph || graph->orders_unseen)))) cs_order_unseen(moment);
     if (graph) cs_event_awaited(r->graph, moment);
     bool computes = r || (work->count && !work->uses->frees);
     bool may_escape = work->by.foreign && computes && cs_any_capture();

@@ -1,7 +1,6 @@
 /* Lists the memory that a call's queued work is sure to use. Bytes that it may not touch are left out. */
 #include <string.h>
 
-#include "core/arithmetic.h"
 #include "ordering.h"
 #include "state/arrays.h"
 #include "state/kept_stacks.h"
@@ -59,99 +58,37 @@ static void list_operands(cs_call *call, cs_work *work) {
     }
 }
 
-static const cs_declared *declared_of(const cs_call *call, const cs_access *access) {
-    return &call->signature->parameters[access->entry].declared;
-}
-
-/* Whether this may be the end of a range (begin, end), and so not used. Separate arrays often lie end to end
- * too, but a kernel that takes those is also given their length. */
-static bool may_be_an_end(const cs_call *call, const cs_access *x, const cs_array *array) {
-    cs_array before = *array;
-    uint64_t end = x->region.address;
-    if (end == array->address && (call->request->number_count || !cs_find_array(end - 1, &before)))
-        return false;
-    for (const cs_access *begin = call->accesses; begin < x; begin++)
-        if (begin->region.address >= before.address && begin->region.address < end &&
-            !strcmp(declared_of(call, begin)->spelling, declared_of(call, x)->spelling))
-            return true;
-    return false;
-}
-
-/* Whether so many elements fill what is left of the array, but for its padding. */
-static bool fills(const cs_use *use, int64_t elements, uint64_t rest) {
-    uint64_t bytes = (uint64_t)cs_multiply(elements, use->itemsize);
-    return bytes <= rest && bytes + (uint64_t)use->padding >= rest && bytes > rest / 2;
-}
-
-/* Whether two neighbours among the integers leave out a border at both ends of a side, as the
- * first and the last row of a grid's interior do. */
-static bool has_border(const cs_request *r, int64_t side) {
-    for (int i = 0; i + 1 < r->number_count; i++) {
-        int64_t first = r->numbers[i], end = r->numbers[i + 1];
-        if (first > 0 && first < end / 4 && (end == side - first || end == side - first - 1)) return true;
+/* A flag is meant to be used by several streams at once. */
+static void list_stretches(const cs_call *call, cs_work *work, const cs_access *x) {
+    const cs_reach *reach = cs_reach_of(call, x);
+    for (const cs_stretch *each = reach->stretches; each < reach->stretches + reach->stretch_count; each++) {
+        cs_region region = cs_region_of(each, x->parameter);
+        cs_use *use = each->manner == CS_USES_AS_FLAG ? NULL : add(work, &region, each->manner != CS_READS);
+        if (!use) continue;
+        use->entry = (short)x->entry, use->itemsize = (short)x->itemsize;
+        use->is_atomic = each->manner == CS_UPDATES_ATOMICALLY, use->pinned = x->pointer.kind == CS_PINNED;
     }
-    return false;
 }
 
-/* How many elements the kernel takes, if that is the whole array, or else 0. Of several integers
- * any may be an offset, so then the grid too must be large enough, and be more than one block. */
-static int64_t whole_length(const cs_request *r, const cs_use *use, uint64_t rest) {
-    int64_t blocks = 1, threads = 1, all = 1;
-    for (int i = 0; i < 3; i++) {
-        blocks = cs_multiply(blocks, r->shape.grid[i]);
-        threads = cs_multiply(threads, (int64_t)r->shape.grid[i] * r->shape.block[i]);
-    }
-    if (r->number_count < 2) {
-        int64_t length = r->number_count ? r->numbers[0] : threads;
-        return fills(use, length, rest) ? length : 0;
-    }
-    for (int i = 0; blocks > 1 && i < r->number_count; i++) {
-        all = cs_multiply(all, r->numbers[i]);
-        for (int j = 0; j <= i; j++) {
-            int64_t length = j < i ? cs_multiply(r->numbers[i], r->numbers[j]) : r->numbers[i];
-            if (length > threads || !fills(use, length, rest)) continue;
-            return has_border(r, r->numbers[i]) || has_border(r, r->numbers[j]) ? 0 : length;
-        }
-    }
-    return blocks > 1 && all <= threads && fills(use, all, rest) ? all : 0;
-}
-
-/* With no integer that could be an offset, the part that it uses starts at the pointer. */
-static void set_extent(const cs_request *r, const cs_array *array, cs_use *use) {
+/* Whatever the kernel does there conflicts with a write of the whole array, as a read of some part does. */
+static void list_some_part(const cs_call *call, cs_work *work, const cs_access *x) {
     enum { TORCH_ROUNDS_TO = 512 };
-    uint64_t rest = array->address + array->size - use->region.address;
-    if (array->allocator == CS_BY_TORCH && array->size % TORCH_ROUNDS_TO == 0)
+    cs_array array;
+    if (!cs_find_live_array(x->parameter, &array) || cs_uses_heap(array.allocator)) return;
+    cs_region whole = bytes_at(array.address, array.size);
+    cs_use *use = add(work, &whole, false);
+    if (!use) return;
+    const cs_declared *declared = &call->signature->parameters[x->entry].declared;
+    use->entry = (short)x->entry, use->somewhere = true, use->pinned = array.allocator == CS_BY_CUPY_PINNED;
+    if (declared->is_pointer) use->itemsize = (short)cs_itemsize(declared->type);
+    if (array.allocator == CS_BY_TORCH && array.size % TORCH_ROUNDS_TO == 0)
         use->padding = TORCH_ROUNDS_TO - 1;
-    int64_t length = whole_length(r, use, rest);
-    if (length) {
-        use->region.run = length * use->itemsize;
-    } else if (r->number_count) {
-        use->region.run = (int64_t)rest;
-        use->somewhere = true;
-        use->from_start = use->region.address != array->address;
-    }
 }
 
 static void list_parameters(cs_call *call, cs_work *work) {
-    uint64_t pointers = 0;
-    bool unqualified = call->access_count > 1;
     for (const cs_access *x = call->accesses; x < call->accesses + call->access_count; x++)
-        pointers = CS_HASH(pointers + x->region.address), unqualified &= x->writes;
-    for (const cs_access *x = call->accesses; x < call->accesses + call->access_count; x++) {
-        cs_array array;
-        if (!cs_find_array(x->region.address, &array) || !array.alive || cs_uses_heap(array.allocator) ||
-            may_be_an_end(call, x, &array))
-            continue;
-        cs_use *use = add(work, &x->region, x->writes);
-        if (!use) return;
-        use->entry = (short)x->entry;
-        use->itemsize = (short)cs_max(cs_itemsize(x->type), x->alignment);
-        use->numbers = call->request->number_hash | 1;
-        use->pointers = (uint32_t)(pointers >> 32);
-        use->unqualified = unqualified;
-        use->pinned = array.allocator == CS_BY_CUPY_PINNED;
-        set_extent(call->request, &array, use);
-    }
+        if (x->starts_array) list_some_part(call, work, x);
+        else if (x->reach && !x->refused) list_stretches(call, work, x);
 }
 
 static uint64_t word_at(const cs_request *r, int parameter, size_t within, size_t bytes) {

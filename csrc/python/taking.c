@@ -89,16 +89,19 @@ static void drop_address(uint64_t address) {
         if (notes[i].note.address == address) drop(i);
 }
 
+/* A program keeps many numbers, and they would push out the notes of arrays. */
 static bool counts(uint64_t address) {
     for (const loose_note *x = notes; x < notes + count; x++)
-        if (x->note.address == address && (x->is_fresh || is_held(x))) return true;
+        if (x->note.address == address && (x->is_fresh || (!x->note.is_number && is_held(x)))) return true;
     return false;
 }
 
 static void keep_loose_note(const cs_note *note, PyObject *holder) {
     static size_t turn;
     /* This comes first, since it may collect garbage, and so take other notes. */
-    PyObject *reference = holder && note->memory_high && note->axes ? PyWeakref_NewRef(holder, NULL) : NULL;
+    PyObject *reference = holder && note->memory_high && (note->axes || note->is_number)
+                              ? PyWeakref_NewRef(holder, NULL)
+                              : NULL;
     if (!reference && holder) PyErr_Clear();
     for (size_t i = count; i--;)
         if (notes[i].note.address == note->address &&

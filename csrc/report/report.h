@@ -2,6 +2,7 @@
 #ifndef CS_REPORT_H
 #define CS_REPORT_H
 #include "core/core.h"
+#include "ptx/ptx.h"
 
 enum {
     CS_MAX_FAULTS = 8,
@@ -56,6 +57,8 @@ typedef struct {
     double timeout;
     cs_shape shape;
     char declared[CS_SPELLING_SIZE]; /* the type of the kernel's parameter that this is about */
+    cs_witness witness;              /* the access of a kernel that shows it */
+    char file[CS_NAME_SIZE], variable[CS_NAME_SIZE]; /* the witness's source, and its shared array */
     uint64_t kept_by;                /* the function that was given the array that has gone, or 0 */
     uint64_t copied_to, untruncated; /* addresses that were probably meant */
 } cs_fault;
@@ -113,7 +116,8 @@ enum cs_conflict_kind {
 /* One call's use of some memory, in a stream. */
 typedef struct {
     uint64_t stream;
-    int stream_kind, routine, argument, entry, writes, foreign, own, unqualified, in_graph;
+    int stream_kind, routine, argument, entry, writes, foreign, own, in_graph;
+    int unread; /* it is a kernel, and may use the memory in any way */
     char kernel[256];
 } cs_step;
 
@@ -162,6 +166,7 @@ typedef struct {
     uint64_t unowned;        /* calls with a device operand among the inexact */
     /* Launches: all; the foreign ones; those with typed parameters; those with a damaged name. */
     uint64_t launches, foreign_launches, typed_launches, damaged_launches;
+    uint64_t readings[CS_MAX_CALLERS][CS_READING_COUNT]; /* of the foreign ones */
     uint64_t failed[CS_MAX_FAILURES + 1];     /* by the ledger's failures; last, those with no entry */
     uint64_t unseen_orders, forgotten_work;   /* times that a race could have been missed */
     uint64_t unsimulated[CS_MAX_UNSIMULATED]; /* what the simulator could not do */

@@ -8,7 +8,11 @@ generate_from_table(${generated})
 set_source_files_properties(${generated} PROPERTIES COMPILE_OPTIONS "-O0;-g0")
 file(GLOB sources CONFIGURE_DEPENDS *.c)
 list(REMOVE_ITEM sources ${CMAKE_CURRENT_SOURCE_DIR}/stub.c)
-add_library(simulator SHARED ${generated} ${sources})
+# It reads modules as the checks do.
+set(parser binaries.c code.c decode.c module.c parse.c tokens.c)
+list(TRANSFORM parser PREPEND ${CSRC}/ptx/)
+set_source_files_properties(${parser} PROPERTIES COMPILE_OPTIONS -fvisibility=hidden)
+add_library(simulator SHARED ${generated} ${sources} ${parser})
 target_include_directories(simulator PRIVATE . ${CSRC})
 set_target_properties(simulator PROPERTIES
   OUTPUT_NAME cublas_safe_simulator C_STANDARD 11 C_EXTENSIONS ON)

@@ -18,6 +18,8 @@ static const struct status cuda_statuses[] = {
     CUDA(NO_DEVICE, NoDevice, "no device"),
     CUDA(INVALID_DEVICE, InvalidDevice, "invalid device ordinal"),
     CUDA(INVALID_CONTEXT, DeviceUninitialized, "invalid device context"),
+    CUDA(NO_BINARY_FOR_GPU, NoKernelImageForDevice, "no code for this device"),
+    CUDA(FILE_NOT_FOUND, FileNotFound, "file not found"),
     CUDA(INVALID_HANDLE, InvalidResourceHandle, "invalid resource handle"),
     CUDA(ILLEGAL_STATE, IllegalState, "not allowed in the present state"),
     CUDA(NOT_FOUND, SymbolNotFound, "named symbol not found"),

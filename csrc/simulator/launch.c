@@ -1,30 +1,40 @@
-/* Kernel launches. No device code runs: a launch is judged against the limits, and then does one
- * of three things, as cublas_safe_sim_kernel() was told. */
-#include "simulator.h"
+/* Kernel launches. No device code runs. A launch is judged against the limits; a module's kernel then fails,
+ * and a test's own does one of three things, as cublas_safe_sim_kernel() was told. */
+#include "kernels.h"
 
 enum { MOST_THREADS = 1024, PLAIN_SHARED = 48 << 10, BLOCKS_PER_PROCESSOR = 2 };
-enum { PORTABLE_CLUSTER = 8, LARGEST_CLUSTER = 16 };
-enum { LONGEST_NAME = 1024, MOST_PARAMETERS = 256 };
+enum { PORTABLE_CLUSTER = 8, LARGEST_CLUSTER = 16, LONGEST_NAME = 1024 };
 
-struct CUfunc_st {
-    char name[LONGEST_NAME + 1];
-    int threads, fault, milliseconds;
-    int parameter_count, sizes[MOST_PARAMETERS];
-    unsigned cluster[3];
-    bool allows_large_clusters;
-};
+static bool skips_bodies;
+
+/* For tests of the checks, which need a launch to be queued and have no use for its results. */
+void cublas_safe_sim_skip_kernels(bool wanted) {
+    SIM_LOCK;
+    skips_bodies = wanted;
+}
+
+CUfunction sim_new_kernel(const char *name) {
+    CUfunction kernel = sim_handle_new(SIM_KERNEL, sizeof *kernel + strlen(name) + 1);
+    if (kernel) kernel->threads = MOST_THREADS, strcpy(kernel->name, name);
+    return kernel;
+}
+
+/* A parameter is aligned to the largest power of two, up to 8, that divides its size. */
+static void add_parameter(CUfunction kernel, int size) {
+    int at = kernel->parameter_count++, alignment = 1 << __builtin_ctz(size | 8);
+    int end = at ? kernel->offsets[at - 1] + kernel->sizes[at - 1] : 0;
+    kernel->sizes[at] = size, kernel->offsets[at] = (end + alignment - 1) / alignment * alignment;
+}
 
 /* A kernel with `pointers` pointer parameters and at most `threads` a block. It poisons its
  * context with `fault`, unless that is 0, and keeps its stream busy for `milliseconds`. */
 CUfunction cublas_safe_sim_kernel(const char *name, int pointers, int threads, int fault, int milliseconds) {
     SIM_LOCK;
-    if (strlen(name) > LONGEST_NAME || pointers < 0 || pointers > MOST_PARAMETERS) return NULL;
-    CUfunction kernel = sim_handle_new(SIM_KERNEL, sizeof *kernel);
+    if (strlen(name) > LONGEST_NAME || pointers < 0 || pointers > SIM_MOST_PARAMETERS) return NULL;
+    CUfunction kernel = sim_new_kernel(name);
     if (!kernel) return NULL;
-    *kernel = (struct CUfunc_st){
-        .threads = threads, .fault = fault, .milliseconds = milliseconds, .parameter_count = pointers};
-    for (int i = 0; i < pointers; i++) kernel->sizes[i] = sizeof(void *);
-    strcpy(kernel->name, name);
+    kernel->threads = threads, kernel->fault = fault, kernel->milliseconds = milliseconds;
+    while (pointers--) add_parameter(kernel, sizeof(void *));
     return kernel;
 }
 
@@ -42,21 +52,10 @@ CUresult cublas_safe_sim_set_cluster(CUfunction kernel, unsigned x, unsigned y, 
 /* Replaces the kernel's parameters with `count` of these sizes. */
 CUresult cublas_safe_sim_set_parameters(CUfunction kernel, int count, const int *sizes) {
     ENTER_WITH(kernel);
-    SIM_ARGUMENT(count >= 0 && count <= MOST_PARAMETERS);
+    SIM_ARGUMENT(count >= 0 && count <= SIM_MOST_PARAMETERS);
     for (int i = 0; i < count; i++) SIM_ARGUMENT(sizes[i] > 0);
-    for (int i = 0; i < count; i++) kernel->sizes[i] = sizes[i];
-    kernel->parameter_count = count;
+    for (kernel->parameter_count = 0; count--;) add_parameter(kernel, *sizes++);
     return CUDA_SUCCESS;
-}
-
-/* A parameter is aligned to the largest power of two, up to 8, that divides its size. */
-static size_t parameter_offset(CUfunction kernel, size_t index) {
-    size_t offset = 0;
-    for (size_t i = 0;; offset += kernel->sizes[i++]) {
-        size_t alignment = (size_t)1 << __builtin_ctz(kernel->sizes[i] | 8);
-        offset = (offset + alignment - 1) / alignment * alignment;
-        if (i == index) return offset;
-    }
 }
 
 static bool is_cluster(const unsigned size[3]) { return size[0] || size[1] || size[2]; }
@@ -71,7 +70,13 @@ CUresult cuFuncGetParamInfo(CUfunction kernel, size_t index, size_t *offset, siz
     ENTER_WITH(kernel);
     SIM_ARGUMENT(index < (size_t)kernel->parameter_count);
     *size = kernel->sizes[index];
-    *offset = parameter_offset(kernel, index);
+    *offset = kernel->offsets[index];
+    return CUDA_SUCCESS;
+}
+
+CUresult cuFuncGetModule(CUmodule *module, CUfunction kernel) {
+    ENTER_WITH(kernel);
+    *module = kernel->module;
     return CUDA_SUCCESS;
 }
 
@@ -80,6 +85,8 @@ CUresult cuFuncGetAttribute(int *value, CUfunction_attribute attribute, CUfuncti
     enum { WIDTH = CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_WIDTH };
     switch (attribute) {
     case CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK: *value = kernel->threads; break;
+    case CU_FUNC_ATTRIBUTE_PTX_VERSION: *value = kernel->virtual_arch; break;
+    case CU_FUNC_ATTRIBUTE_BINARY_VERSION: *value = SIM_ARCH; break;
     case CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES: *value = PLAIN_SHARED; break;
     case CU_FUNC_ATTRIBUTE_CLUSTER_SIZE_MUST_BE_SET: *value = is_cluster(kernel->cluster); break;
     case WIDTH ... WIDTH + 2: *value = (int)kernel->cluster[attribute - WIDTH]; break;
@@ -103,15 +110,6 @@ CUresult cuOccupancyMaxActiveBlocksPerMultiprocessor(int *blocks, CUfunction ker
     *blocks = threads <= kernel->threads && shared <= PLAIN_SHARED ? BLOCKS_PER_PROCESSOR : 0;
     return CUDA_SUCCESS;
 }
-
-/* There are no libraries, so no handle is a CUkernel. */
-CUresult cuKernelGetName(const char **name, CUkernel kernel) { return CUDA_ERROR_INVALID_HANDLE; }
-
-CUresult cuKernelGetParamInfo(CUkernel kernel, size_t index, size_t *offset, size_t *size) {
-    return CUDA_ERROR_INVALID_HANDLE;
-}
-
-CUresult cuKernelGetFunction(CUfunction *function, CUkernel kernel) { return CUDA_ERROR_INVALID_HANDLE; }
 
 static CUresult run(CUcontext context, const void *fault) { return *(const int *)fault; }
 
@@ -138,7 +136,9 @@ CUresult cuLaunchKernelEx(const CUlaunchConfig *c, CUfunction kernel, void **par
             memcpy(cluster, &c->attrs[i].value.clusterDim, sizeof cluster);
     }
     CUstream stream;
-    ENTER_WITH(kernel);
+    SIM_ENTER;
+    if (sim_handle_live(SIM_LIBRARY_KERNEL, kernel)) kernel = ((CUkernel)kernel)->function;
+    SIM_REQUIRE(sim_handle_live(SIM_KERNEL, kernel), CUDA_ERROR_INVALID_HANDLE);
     SIM_TRY(sim_open_stream(c->hStream, &stream));
     double threads = 1, blocks = 1;
     for (int i = 0; i < 3; i++) {
@@ -152,6 +152,8 @@ CUresult cuLaunchKernelEx(const CUlaunchConfig *c, CUfunction kernel, void **par
     SIM_REQUIRE(cluster_fits(kernel, grid, cluster), CUDA_ERROR_INVALID_CLUSTER_SIZE);
     SIM_REQUIRE(!cooperative || blocks <= BLOCKS_PER_PROCESSOR * SIM_PROCESSORS,
                 CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE);
+    SIM_REQUIRE(!kernel->module || skips_bodies,
+                sim_unsupported("cuLaunchKernel", "it runs no device code", CUDA_ERROR_NOT_SUPPORTED));
     if (kernel->milliseconds) sim_keep_busy(stream, kernel->milliseconds);
     return sim_submit(c->hStream, &work, &kernel->fault);
 }

@@ -57,17 +57,14 @@ typedef struct {
 typedef struct {
     cs_region region;
     cs_origin by;
-    uint64_t time, generation;  /* the map's, when it was queued */
-    uint64_t fresh_after;       /* unless 0, it writes an array of a later generation than this */
-    uint32_t numbers, pointers; /* hashes of a user's kernel's arguments; 0 for any other work */
-    uint32_t elements;          /* how many a framework's kernel works on, or 0 */
+    uint64_t time, generation; /* the map's, when it was queued */
+    uint64_t fresh_after;      /* unless 0, it writes an array of a later generation than this */
+    uint32_t elements;         /* how many a framework's kernel works on, or 0 */
     short argument, entry, itemsize, padding;
     bool whole_allocation; /* in a graph: its array is no pool's block */
-    bool writes, pinned, frees;
-    bool somewhere;   /* it uses some part of the region, and not all */
-    bool from_start;  /* but that part starts at the address */
-    bool must_live;   /* in a graph: its array is one that the program has to keep */
-    bool unqualified; /* its kernel calls none of several pointers const */
+    bool writes, is_atomic, pinned, frees;
+    bool somewhere; /* it uses some part of the region, and not all */
+    bool must_live; /* in a graph: its array is one that the program has to keep */
 } cs_use;
 
 /* A graph's uses belong to the stream of each launch. */

@@ -44,9 +44,8 @@ bool cs_use_writes(const cs_use *use) { return use->writes || fills_new_array(us
 static bool reaches(const cs_use *other, const cs_use *part) {
     const cs_region *region = &other->region;
     bounds its = bounds_of(region), wanted = bounds_of(&part->region);
-    bool same_start = region->address == part->region.address;
-    if (other->somewhere) return same_start && part->numbers && part->numbers == other->numbers;
-    if (same_start && (part->from_start || (!other->elements && fills_new_array(other)))) return true;
+    if (other->somewhere) return false;
+    if (region->address == part->region.address && !other->elements && fills_new_array(other)) return true;
     if ((__int128)region->run * region->count[0] * region->count[1] != its.high - its.low) return false;
     if (other->elements) its.high = its.low + (uint64_t)other->elements * (uint64_t)part->itemsize;
     return its.low <= wanted.low && its.high + (uint64_t)part->padding >= wanted.high &&
@@ -56,19 +55,6 @@ static bool reaches(const cs_use *other, const cs_use *part) {
 bool cs_share_bytes(const cs_use *a, const cs_use *b) {
     if (cs_check_overlap(&a->region, &b->region) != CS_OVERLAP) return false;
     return a->somewhere ? reaches(b, a) : b->somewhere ? reaches(a, b) : true;
-}
-
-/* Two launches of one kernel are taken to share their input, or to divide an array by a number.
- * If they differ in where they point, a number that is too large for one is not the other's length.
- * Two kernels that write with all the same arguments may be a grid's interior and its boundary. */
-static bool may_divide_work(const cs_use *a, const cs_use *b) {
-    if (!a->numbers || a->entry != b->entry) return false;
-    if (a->region.address != b->region.address)
-        return a->by.kernel == b->by.kernel && a->numbers == b->numbers && a->somewhere != b->somewhere;
-    if (a->by.kernel == b->by.kernel)
-        return a->numbers != b->numbers || (a->unqualified && a->pointers != b->pointers);
-    return a->numbers == b->numbers && a->pointers == b->pointers && a->writes && b->writes &&
-           (a->somewhere || b->somewhere);
 }
 
 static int judge(const cs_use *earlier, const cs_use *later, bool ordered) {
@@ -82,8 +68,8 @@ static int judge(const cs_use *earlier, const cs_use *later, bool ordered) {
     }
     if (ordered) return CS_NO_CONFLICT;
     if (later->frees) return CS_FREED_EARLY;
-    bool races = (cs_use_writes(earlier) || cs_use_writes(later)) && cs_share_bytes(earlier, later) &&
-                 !may_divide_work(earlier, later);
+    bool races = (cs_use_writes(earlier) || cs_use_writes(later)) &&
+                 !(earlier->is_atomic && later->is_atomic) && cs_share_bytes(earlier, later);
     return races ? CS_RACE : CS_NO_CONFLICT;
 }
 
@@ -110,7 +96,7 @@ int cs_find_conflict(const cs_moment *moment, const cs_use *use, cs_use *earlier
 /* A later use of the same bytes in the same way says all that the earlier one did. */
 static bool repeats(const cs_use *a, const cs_use *b) {
     return !memcmp(&a->region, &b->region, sizeof a->region) && a->writes == b->writes &&
-           a->somewhere == b->somewhere && a->numbers == b->numbers &&
+           a->somewhere == b->somewhere && a->is_atomic == b->is_atomic &&
            (!a->fresh_after || a->fresh_after == a->generation);
 }
 

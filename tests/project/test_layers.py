@@ -18,7 +18,7 @@ import pytest
 from natives import compiler_environment
 from support import ROOT
 
-C_LAYERS = ("core", "report", "state", "passes", "libraries", "hook", "calls", "python")
+C_LAYERS = ("core", "ptx", "report", "state", "passes", "libraries", "hook", "calls", "python")
 # The packages of one row may use each other's files, as long as those form no circle.
 ROWS = (
     ("_signatures", "_arrays", "_report", "_contracts", "_native"),

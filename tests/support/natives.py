@@ -33,6 +33,10 @@ if _FOLDER not in os.environ:
             shutil.rmtree(folder, ignore_errors=True)
 
 
+def folder():
+    return Path(os.environ[_FOLDER])
+
+
 @functools.cache
 def _nvidia_folders():
     """Where the real libraries lie, which need not be on the loader's path. Loads them."""
@@ -57,7 +61,7 @@ def build(source, *flags, name=None, cuda=True):
     """
     source = source if isinstance(source, Path) else SOURCES / f"{source}.c"
     key = hashlib.sha256(source.read_bytes() + repr((flags, cuda)).encode()).hexdigest()[:12]
-    target = Path(os.environ[_FOLDER], key, name or f"lib{source.stem}.so")
+    target = folder() / key / (name or f"lib{source.stem}.so")
     target.parent.mkdir(exist_ok=True)
     with open(f"{target}.lock", "w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)

@@ -17,6 +17,12 @@ _HOST_MEMORY = dict(pp="void **", bytesize="size_t")
 _ALLOCATES = Effect("allocates", "dptr", "bytesize")
 _PINS = Effect("allocates", "pp", "bytesize", side="HOST")
 _FREES = Effect("frees", "dptr")
+_MODULE = dict(module="CUmodule *", image="const void *")
+_LOADS = Effect("loads_binary", "module", "image")
+_OPTIONS = dict(
+    jitOptions="CUjit_option *", jitOptionsValues="void **", numJitOptions="unsigned",
+    libraryOptions="CUlibraryOption *", libraryOptionValues="void **", numLibraryOptions="unsigned",
+)
 
 _FAMILIES = (
     plain("cuGetProcAddress", _REQUEST, effect=Effect("gives_function", "pfn", "symbol")),
@@ -32,8 +38,25 @@ _FAMILIES = (
     plain("cuLaunchKernelEx", dict(config="const CUlaunchConfig *", f="CUfunction",
                                    kernelParams="void **", extra="void **"),
           aliases=_PER_THREAD, effect=_LAUNCH, reader="configured_launch"),
-    plain("cuModuleUnload", dict(hmod="CUmodule"), effect=Effect("unloads_kernels")),
-    plain("cuLibraryUnload", dict(library="CUlibrary"), effect=Effect("unloads_kernels")),
+
+    plain("cuModuleLoad", dict(module="CUmodule *", fname="const char *"),
+          effect=Effect("loads_file", "module", "fname")),
+    plain("cuModuleLoadData", _MODULE, effect=_LOADS),
+    plain("cuModuleLoadDataEx", dict(_MODULE, numOptions="unsigned", options="CUjit_option *",
+                                     optionValues="void **"), effect=_LOADS),
+    plain("cuModuleLoadFatBinary", dict(module="CUmodule *", fatCubin="const void *"),
+          effect=Effect("loads_binary", "module", "fatCubin")),
+    plain("cuLibraryLoadData", dict(library="CUlibrary *", code="const void *", **_OPTIONS),
+          effect=Effect("loads_binary", "library", "code")),
+    plain("cuLibraryLoadFromFile", dict(library="CUlibrary *", fileName="const char *", **_OPTIONS),
+          effect=Effect("loads_file", "library", "fileName")),
+    plain("cuLibraryGetModule", dict(pMod="CUmodule *", library="CUlibrary"),
+          effect=Effect("gives_librarys_module", "pMod", "library")),
+    plain("cuKernelGetFunction", dict(pFunc="CUfunction *", kernel="CUkernel"),
+          effect=Effect("gives_kernels_function", "pFunc", "kernel")),
+    plain("cuModuleUnload", dict(hmod="CUmodule"), effect=Effect("unloads_kernels", "hmod")),
+    plain("cuLibraryUnload", dict(library="CUlibrary"),
+          effect=Effect("unloads_kernels", "library")),
     # The header renames these to their _v2 forms. ctypes does not, nor does cudaDeviceReset.
     plain("cuCtxDestroy", dict(ctx="CUcontext"), aliases=_V2, effect=_RESETS),
     plain("cuDevicePrimaryCtxReset", dict(dev="CUdevice"), aliases=_V2, effect=_RESETS),
@@ -73,8 +96,10 @@ DRIVER = Library(
         cuMemcpy* cuMemset* cuMemAlloc* cuMemFree cuMemBatchDecompress* cuMemDiscard* cuLaunch*
         cuMemMapArrayAsync* cuFlushGPUDirectRDMAWrites cuCtxDetach cuGreenCtxDestroy
         cuGLMap* cuGLUnmap* cuGraphics*apResources* cuEGLStream*Frame cuCheckpointProcessLock""",
-    enums="CUdevice CUdriverProcAddressQueryResult CUfunction_attribute CUstreamCaptureMode",
+    enums="""
+        CUdevice CUdriverProcAddressQueryResult CUfunction_attribute CUjit_option CUlibraryOption
+        CUstreamCaptureMode""",
     opaque="""
         CUarray CUcontext CUdeviceptr CUfunction CUgraph CUgraphExec CUgraphNode CUgreenCtx
-        CUhostFn CUlibrary CUmemoryPool CUmodule CUstreamCallback""",
+        CUhostFn CUkernel CUlibrary CUmemoryPool CUmodule CUstreamCallback""",
 )

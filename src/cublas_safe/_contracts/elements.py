@@ -41,52 +41,24 @@ ELEMENT_OF_CODE = {element.code: element for element in ELEMENTS.values()}
 ELEMENT_OF_DTYPE = {element.dtype: element for element in ELEMENTS.values()}
 
 
-class Pointee(NamedTuple):
-    element: str
-    alignment: int
-
-
-def _vectors(lane: str, element: str, size: int) -> dict[str, Pointee]:
-    """A vector of three is aligned as its lanes are, and no vector to more than 16 bytes."""
-    alignments = {1: size, 2: 2 * size, 3: size, 4: min(4 * size, 16)}
-    return {f"{lane}{count}": Pointee(element, x) for count, x in alignments.items()}
-
-
 _COMPLEX = ("complex", "*::complex")
 """Thrust and libcu++ keep theirs in inline namespaces, whose names change with each release."""
 
-POINTEES: dict[str, Pointee] = {
-    "float": Pointee("R_32F", 4),
-    "double": Pointee("R_64F", 8),
-    **dict.fromkeys(("int", "unsigned int"), Pointee("R_32I", 4)),
-    **dict.fromkeys(
-        ("long", "long long", "unsigned long", "unsigned long long"), Pointee("R_64I", 8)
-    ),
-    **dict.fromkeys(("short", "unsigned short"), Pointee("BYTES", 2)),
-    **dict.fromkeys(("__half", "c10::Half"), Pointee("R_16F", 2)),
-    **dict.fromkeys(("__nv_bfloat16", "c10::BFloat16"), Pointee("R_16BF", 2)),
-    "__half2": Pointee("R_16F", 4),
-    "__nv_bfloat162": Pointee("R_16BF", 4),
-    **{f"{name}<float>": Pointee("C_32F", 4) for name in _COMPLEX},
-    **{f"{name}<double>": Pointee("C_64F", 8) for name in _COMPLEX},
-    **_vectors("float", "R_32F", 4),
-    **_vectors("double", "R_64F", 8),
-    "double4_*a": Pointee("R_64F", 16),
-    # Any code may move its data in the widest vectors, whatever they hold.
-    "float4": Pointee("BYTES", 16),
-    **_vectors("int", "BYTES", 4),
-    **_vectors("uint", "BYTES", 4),
-    **_vectors("longlong", "BYTES", 8),
-    **_vectors("ulonglong", "BYTES", 8),
-    **_vectors("short", "BYTES", 2),
-    **_vectors("ushort", "BYTES", 2),
-    **_vectors("char", "BYTES", 1),
-    **_vectors("uchar", "BYTES", 1),
+POINTEES = {
+    # float4 is left out, since any code may move its data in the widest vectors.
+    **dict.fromkeys(("float", "float[123]"), "R_32F"),
+    **dict.fromkeys(("double", "double[1234]", "double4_*a"), "R_64F"),
+    **dict.fromkeys(("int", "unsigned int"), "R_32I"),
+    **dict.fromkeys(("long", "long long", "unsigned long", "unsigned long long"), "R_64I"),
+    **dict.fromkeys(("__half", "__half2", "c10::Half"), "R_16F"),
+    **dict.fromkeys(("__nv_bfloat16", "__nv_bfloat162", "c10::BFloat16"), "R_16BF"),
+    **{f"{name}<float>": "C_32F" for name in _COMPLEX},
+    **{f"{name}<double>": "C_64F" for name in _COMPLEX},
 }
-"""What a pointer may point at, as the C++ demangler spells it. A star stands for any text. A type
-that is not here, such as a structure, says nothing of the array that it is given."""
+"""What a pointer may point at, as patterns for the C++ demangler's spelling. A type that is not
+here, such as a structure, says nothing of the array that it is given."""
 
 
 def element_named(c_type: str) -> Element:
-    found = (x.element for pattern, x in POINTEES.items() if fnmatchcase(c_type, pattern))
+    found = (x for pattern, x in POINTEES.items() if fnmatchcase(c_type, pattern))
     return ELEMENTS[next(found, "BYTES")]

@@ -17,9 +17,9 @@ RUNTIME = Failures(
 DRIVER = Failures(
     misuse=(_INVALID_VALUE, _NOT_INITIALIZED, _NO_CONTEXT, _INVALID_HANDLE, _DESTROYED),
     queries=f"cuInit {_QUERIES}",
-    tried={_INVALID_VALUE: f"{_LIMITS} cuLaunch* cuModuleLoad*", _INVALID_HANDLE: "cuLaunch*"},
+    tried={_INVALID_VALUE: f"{_LIMITS} cuLaunch* cu*Load*", _INVALID_HANDLE: "cuLaunch*"},
     runtime_retries=(_NOT_INITIALIZED, _NO_CONTEXT, _DESTROYED),
-    runtime_probes="cuInit cuGetProcAddress* cuDevice* cuCtxCreate* cuModule* cuLibrary*",
+    runtime_probes="cuInit cuGetProcAddress* cuDevice* cuCtxCreate* cuModule* cuLibrary* cuKernel*",
 )
 # Not initialised, and invalid value. Autotuners try algorithms until one is accepted.
 CUBLAS = Failures(

@@ -23,8 +23,6 @@ DRIVER = (
     plain("cuDeviceGet", dict(device="CUdevice *", ordinal="int")),
     plain("cuDevicePrimaryCtxRetain", dict(pctx="CUcontext *", dev="CUdevice")),
     plain("cuCtxCreate_v2", dict(pctx="CUcontext *", flags="unsigned", dev="CUdevice")),
-    plain("cuModuleLoad", dict(module="CUmodule *", fname=_TEXT)),
-    plain("cuModuleLoadData", dict(module="CUmodule *", image="const void *")),
     plain("cuModuleGetFunction", dict(hfunc="CUfunction *", hmod="CUmodule", name=_TEXT)),
     plain("cuModuleGetGlobal_v2",
           dict(dptr="CUdeviceptr *", bytes="size_t *", hmod="CUmodule", name=_TEXT)),

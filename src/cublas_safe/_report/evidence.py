@@ -39,6 +39,8 @@ class Evidence:
     checked_by_library: Counter[str] = field(default_factory=Counter)
     operands: Counter[str] = field(default_factory=lambda: Counter(exact=0, inexact=0))
     launches: Counter[str] = field(default_factory=lambda: Counter(total=0, foreign=0, typed=0))
+    kernels: dict[str, Counter[str]] = field(default_factory=dict)
+    """For each library, its launches by how much of each was read."""
     failed_calls: Counter[FailedCall] = field(default_factory=Counter)
     ignores: dict[str, bool] = field(default_factory=dict)
     """Whether each entry of `ignore` that has a name has matched anything."""
@@ -75,6 +77,9 @@ class Evidence:
     def note(self, *gaps: str) -> None:
         self.gaps.update(dict.fromkeys(gaps))
 
+    def count_kernels(self, library: str, launches: Mapping[str, int]) -> None:
+        self.kernels.setdefault(library, Counter(whole=0, part=0, unread=0)).update(launches)
+
     def match_ignores(self, matches: Mapping[str, bool]) -> None:
         """An entry has matched if it has done so in any test or process of the run."""
         for entry, matched in matches.items():
@@ -96,6 +101,8 @@ class Evidence:
         self.checked_by_library.update(fields.get("checked_by_library", {}))
         self.operands.update(fields.get("operands", {}))
         self.launches.update(fields.get("launches", {}))
+        for library, launches in fields.get("kernels", {}).items():
+            self.count_kernels(library, launches)
         for call in fields.get("failed_calls", ()):
             self.failed_calls[FailedCall._make(map(call.get, FailedCall._fields))] += call["count"]
         self.match_ignores(ignores := fields.get("ignores", {}))

@@ -61,8 +61,13 @@ class Report:
 
     @property
     def launches(self) -> dict[str, int]:
-        """All launches, those of the user's own kernels, and those whose pointers were checked."""
+        """All launches, those of the user's own kernels, and those of them that have C types."""
         return dict(self._evidence.current().launches)
+
+    @property
+    def kernels(self) -> dict[str, dict[str, int]]:
+        """For each library, the launches whose PTX was read wholly, in part, or not at all."""
+        return {name: dict(x) for name, x in sorted(self._evidence.current().kernels.items())}
 
     @property
     def failed_calls(self) -> list[dict[str, Any]]:
@@ -119,6 +124,7 @@ class Report:
             "checked_by_library": dict(sorted(evidence.checked_by_library.items())),
             "operands": dict(evidence.operands),
             "launches": dict(evidence.launches),
+            "kernels": self.kernels,
             "failed_calls": _failed_calls(evidence),
             "ignores": dict(evidence.ignores),
         }
@@ -163,16 +169,18 @@ def _failed_calls(evidence: Evidence) -> list[dict[str, Any]]:
 
 def coverage_lines(report: Report) -> list[str]:
     """Whose calls were checked, and how well. A total alone may be all a framework's own."""
-    lines, (total, foreign, typed) = [], report.launches.values()
+    lines, (total, foreign, _) = [], report.launches.values()
     if callers := report.checked_by_library.most_common():
         names, operands = ", ".join(f"{name} ({n:,})" for name, n in callers), report.operands
         exact = f"{operands['exact']:,} of {counted(sum(operands.values()), 'operand')}"
         bounds = f"; {exact} had exact bounds" if any(operands.values()) else ""
         lines.append(printable(f"checked calls came from {names}{bounds}"))
     if total:
-        more = "; for more, do not strip the library, and build it with -g" * (typed < foreign)
         launches = f"{total:,} {'launch' if total == 1 else 'launches'}"
-        lines.append(f"{launches}: {foreign:,} of your own kernels, {typed:,} with types{more}")
+        lines.append(f"{launches}: {foreign:,} of your own kernels")
+    for library, x in report.kernels.items():
+        read = f"{x['whole']:,} read wholly, {x['part']:,} in part, {x['unread']:,} not at all"
+        lines.append(printable(f"launches from {library}: {read}"))
     return lines
 
 

@@ -29,6 +29,10 @@ RULES = {
         "the call's extent passes the end of the array or allocation",
         "fix the sizes, leading dimensions and strides, or allocate enough bytes",
     ),
+    "index-overflow": Rule(
+        "a kernel's 32-bit index wraps, where the exact one would be inside the array",
+        "compute the index in 64 bits: cast an operand to size_t before it is multiplied or added",
+    ),
     "short-workspace": Rule(
         "a workspace is smaller than the routine's own size query asks for",
         "ask that routine's size query with the same arguments, and check the unit of its answer",

@@ -10,6 +10,7 @@ from .messages import gaps
 from .sites import read_site, routine_name
 
 _LAUNCHES = {"total": "launches", "foreign": "foreign_launches", "typed": "typed_launches"}
+_READINGS = {"CS_READ_WHOLLY": "whole", "CS_READ_IN_PART": "part"}
 _ONLY_COUNTED = ("cusparse", "cudnn")
 """They are not meant to have contracts, so their calls show no hole in the table."""
 _BLOCK = 256
@@ -38,6 +39,19 @@ def _failed_call(raw: Any) -> FailedCall:
     return FailedCall(routine, kind.status, site.caller, site.location, bool(kind.unreported))
 
 
+def _add_readings(evidence: Evidence, before: Any, after: Any, ledger: Any) -> None:
+    old, new = (ffi.from_buffer("uint64_t[]", ffi.buffer(x.readings)) for x in (before, after))
+    for index, launches in _increases(old, new):
+        caller, reading = divmod(index, lib.CS_READING_COUNT)
+        library, name = (
+            text_of(ledger.callers[caller]),
+            ffi.string(ffi.cast("enum cs_reading", reading)),
+        )
+        evidence.count_kernels(library, {_READINGS.get(name, "unread"): launches})
+        if name not in _READINGS:
+            evidence.note(gaps.UNREAD_KERNELS.format(library, gaps.REASONS_FOR_NOT_READING[name]))
+
+
 def add_counts(evidence: Evidence, before: Any, after: Any, ledger: Any) -> None:
     for counter, field in ((evidence.checked, "checked"), (evidence.unchecked, "unchecked")):
         for routine, calls in _increases(getattr(before, field), getattr(after, field)):
@@ -64,6 +78,8 @@ def add_counts(evidence: Evidence, before: Any, after: Any, ledger: Any) -> None
     )
     launches = {name: getattr(after, x) - getattr(before, x) for name, x in _LAUNCHES.items()}
     evidence.launches.update(launches)
+    if launches["foreign"]:
+        _add_readings(evidence, before, after, ledger)
     for count, gap in gaps.OF_COUNTS.items():
         if getattr(after, count) > getattr(before, count):
             evidence.note(gap)

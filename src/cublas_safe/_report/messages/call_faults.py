@@ -52,6 +52,8 @@ class CallFault:
     def label(self) -> str:
         """The argument, or the part of it that is at fault."""
         entry, attribute = self.access.entry, self.access.attribute
+        if not self.name:  # a kernel's parameter is no argument of the launch function
+            return ""
         label = self.name if entry < 0 else f"{self.name}[{entry}]"
         fields = COPY_FIELDS if self.routine.family.copy else self.routine.library.attributes
         return label if attribute < 0 else f"{label}.{fields[attribute]}"

@@ -30,6 +30,25 @@ OF_COUNTS = {
 }
 """Each holds if that count of the shim's has risen."""
 
+UNREAD_KERNELS = "kernels that {} launches were not read: {}"
+REASONS_FOR_NOT_READING = {
+    "CS_HAS_NO_PTX": "they have no PTX for this GPU's code; build them with -lineinfo",
+    "CS_LOADED_UNSEEN": (
+        "their code was loaded unseen; start the checks before it is first used, "
+        "as `cublas-safe run` does"
+    ),
+    "CS_CODE_NOT_NAMED": (
+        "the driver does not say where their code came from; that needs CUDA 12.5, "
+        "and is not asked under compute-sanitizer"
+    ),
+    "CS_BAD_PTX": "their PTX is damaged, or of a form that is not known",
+    "CS_HUGE_PTX": "their PTX or their parameters are past the limits; split the largest files",
+    "CS_NO_DECOMPRESSOR": (
+        "their PTX is compressed; install libzstd.so.1 and liblz4.so.1, or build with --no-compress"
+    ),
+}
+"""By the shim's names for them."""
+
 STARTED_EARLY = (
     "CUDA had started before the hooks went in. A library that had already used it, through a "
     "static cudart or dlsym, may make calls, copies and launches unseen; `cublas-safe run` "

@@ -12,6 +12,9 @@ from ..text import counted
 
 SMALLEST_ADDRESS = 1 << 16
 COPY_TO_GPU = "copy it to the GPU, and pass the device copy"
+REACHES_PAGEABLE = (
+    "this GPU can reach pageable memory, but many cannot; the setting allow_pageable accepts it"
+)
 IN_FREED_ARRAY = "points into an array that has been freed"
 
 
@@ -64,11 +67,7 @@ def span_of_access(name: str, access: Any, itemsize: int, array: str | None) -> 
 
 def on_host(routine: str, span: Span, reaches_pageable: bool, hint: str) -> Finding:
     pinned = span.pointer.kind is Kind.PINNED
-    note = (
-        "this GPU can reach pageable memory, but many cannot; the setting allow_pageable accepts it"
-        if reaches_pageable and not pinned
-        else None
-    )
+    note = REACHES_PAGEABLE if reaches_pageable and not pinned else None
     predicate = f"is {'pinned ' if pinned else ''}host memory, but the GPU {span.verb} it"
     return span.finding("host-pointer", routine, predicate, hint, note)
 

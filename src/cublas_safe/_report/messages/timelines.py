@@ -73,8 +73,8 @@ def _subject(step: Step) -> str:
 
 
 def _action(step: Step, verb: str = "") -> str:
-    writes = "may write" if step.unqualified else "writes"
-    return f"{_work(step)} {verb or (writes if step.writes else 'reads')} {_operand(step)}"
+    usual = "uses" if step.unread else "writes" if step.writes else "reads"
+    return f"{_work(step)} {verb or usual} {_operand(step)}"
 
 
 def _place(site: Site) -> str:
@@ -102,8 +102,7 @@ def _repair_of_race(x: CallFault, first: Step, second: Step) -> str:
     wait = f"make the stream on the right wait for the one on the left: {code}"
     if framework in _CURRENT_STREAM and bool(first.foreign) != bool(second.foreign):
         return f"{_pass_current_stream(framework)}, or {wait}"
-    unqualified = bool(first.unqualified or second.unqualified)
-    return wait + "; declare a parameter const if the kernel only reads it" * unqualified
+    return wait
 
 
 def _of_two_streams(x: CallFault, kind: int, first: Step, second: Step) -> Finding:
@@ -112,10 +111,9 @@ def _of_two_streams(x: CallFault, kind: int, first: Step, second: Step) -> Findi
     later = [_action(second, "frees" * (kind in _HINTS_FOR_FREES)), _place(x.site)]
     heads = _stream(first), _HOST_LANES.get(kind) or _stream(second)
     if kind == lib.CS_RACE:
-        doing = "writing" if first.writes else "reading"
-        predicate = (
-            f"is {'written' if second.writes else 'read'} while another stream may be {doing} it"
-        )
+        doing = "using" if first.unread else "writing" if first.writes else "reading"
+        done = "used" if second.unread else "written" if second.writes else "read"
+        predicate = f"is {done} while another stream may be {doing} it"
         hint = _repair_of_race(x, first, second)
     else:
         predicate, hint = _PREDICATES[kind], _KEEP

@@ -7,7 +7,7 @@ from typing import Any
 from ..._contracts.elements import ELEMENT_OF_CODE
 from ..._contracts.model import OPERATION, Value
 from ..._contracts.vocabulary import COPY_KINDS
-from ..._native import lib, text_of
+from ..._native import lib
 from ..array_notes import Namer
 from ..finding import Finding
 from ..pointer import Kind
@@ -269,8 +269,8 @@ _WORDS: dict[str, Callable[[CallFault], Finding]] = {
 def _word(x: CallFault) -> Finding:
     if x.record.conflict.kind:
         return timelines.of_conflict(x)
-    if text_of(x.fault.declared):
-        return parameters.of_pointer(x)
+    if parameters.is_about_kernel(x):
+        return parameters.of_kernel(x)
     if x.fault.shape.address:
         return memory_calls.of_flat_copy(x)
     if memory_calls.is_about_free(x) and x.rule != "truncated-argument":
