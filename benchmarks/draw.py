@@ -44,7 +44,6 @@ SECTIONS = {
         ),
         ("guard", "compute-sanitizer", "The same products under compute-sanitizer:"),
         ("threads", "One product by each thread", "With n = 64, and a stream for each thread:"),
-        ("launches", "A launch", "Launches from a C loop:"),
         ("streams", "A small copy", "Copies from a C loop:"),
         (
             "training",
@@ -53,6 +52,15 @@ SECTIONS = {
             "keeps the GPU busy. In the others, each checked call and launch counts in full.",
         ),
         ("training", "Other checkers", "The small float32 model under other checkers:"),
+    ],
+    "Launches": [
+        ("launches", "A launch", "The same launch again and again, from a C loop:"),
+        (
+            "launches",
+            "New sizes",
+            "Each launch has random sizes, up to 2,048 rows and columns, so each is walked:",
+        ),
+        ("launches", "A first launch", "A kernel's PTX is found and parsed at its first launch:"),
     ],
     "Allocations": [
         ("allocators", "Allocations", "From the first guard on, allocators are watched:"),

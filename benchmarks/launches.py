@@ -1,15 +1,20 @@
 """What the guard adds to a kernel launch, in a C loop over the driver's cuLaunchKernel.
 
-With CUBLAS_SAFE_SIMULATE=1 it runs on the simulator.
+It needs nvcc. With CUBLAS_SAFE_SIMULATE=1 it runs on the simulator.
 """
 
 import ctypes
+import random
+import re
+import statistics
+import struct
+import subprocess
 import tempfile
-import time
+from collections.abc import Callable
 from contextlib import nullcontext
+from ctypes import byref, c_double, c_void_p
 from operator import sub, truediv
 from pathlib import Path
-from typing import Any
 
 import machine
 from harness import Report, argument_parser, compiled, paired, scaled
@@ -17,93 +22,180 @@ from harness import Report, argument_parser, compiled, paired, scaled
 import cublas_safe as cs
 from cublas_safe._native import simulator
 
-ROUNDS, LAUNCHES = scaled(201, 61), 300
-KERNELS = """
-extern "C" __global__ void plain(float *a, float *b, float *c, long long n) {}
-__global__ void typed(float *a, float *b, float *c, long long n) {}
-"""
-NAMES = ("plain", "_Z5typedPfS_S_x")
+ROUNDS, LAUNCHES, SIZES = scaled(201, 61), 300, scaled(200, 60)
+SOURCE = Path(__file__).with_name("launch_kernels.cu")
+LARGEST_SIDE = 2048
+BLOCKS: dict[str, Callable[[int, int], int]] = {
+    "sum": lambda rows, columns: -(-rows * columns // 256),
+    "grid_stride": lambda *_: 528,
+    "bias": lambda *_: 528,
+    "transpose": lambda rows, columns: -(-rows * columns // 256),
+    "row_norms": lambda rows, _: rows,
+    "product": lambda rows, _: (-(-rows // 16)) ** 2,
+    "triangle": lambda rows, _: -(-rows // 256),
+}
 LOOP = """
-int loop(int (*launch)(void *, int, int, int, int, int, int, int, void *, void **, void **),
-         void *kernel, void *data, int count) {
-    long long n = 1;
-    void *parameters[] = {&data, &data, &data, &n};
-    int status = 0;
-    while (count-- && !status) status = launch(kernel, 1, 1, 1, 32, 1, 1, 0, 0, parameters, 0);
-    return status;
+#include <time.h>
+double loop(int (*launch)(void *, int, int, int, int, int, int, int, void *, void **, void **),
+            void *kernel, void *a, void *b, void *c, int blocks, int rows, int columns, int count) {
+    void *parameters[] = {&a, &b, &c, &rows, &columns};
+    struct timespec start, end;
+    clock_gettime(CLOCK_MONOTONIC, &start);
+    for (int i = 0; i < count; i++)
+        if (launch(kernel, blocks, 1, 1, 256, 1, 1, 0, 0, parameters, 0)) return -1;
+    clock_gettime(CLOCK_MONOTONIC, &end);
+    return ((end.tv_sec - start.tv_sec) * 1e6 + (end.tv_nsec - start.tv_nsec) / 1e3) / count;
 }
 """
 
 
-def compiled_loop(folder: str) -> ctypes.CDLL:
-    source = Path(folder, "loop.c")
-    source.write_text(LOOP)
-    return ctypes.CDLL(compiled(source, folder))
+def address_of_launch() -> c_void_p:
+    return c_void_p(c_void_p.from_buffer(ctypes.CDLL("libcuda.so.1").cuLaunchKernel).value)
 
 
-def timed(loop: Any, *arguments: object) -> float:
-    start = time.perf_counter()
-    if status := loop(*arguments):
-        raise SystemExit(f"the launch failed with error {status}")
-    return time.perf_counter() - start
+class Bench:
+    def __init__(self, folder: str) -> None:
+        self.folder, self._loaded = Path(folder), []
+        self.unhooked = address_of_launch()
+        with cs.guard():
+            self.hooked, self.driver = address_of_launch(), ctypes.CDLL("libcuda.so.1")
+            self.arrays = [cs.empty(LARGEST_SIDE**2, "f4") for _ in range(3)]
+        self.driver.cuDevicePrimaryCtxRetain(byref(context := c_void_p()), 0)
+        self.driver.cuCtxSetCurrent(context)
+        self.arch = "".join(str(self._attribute(number)) for number in (75, 76))
+        if simulator.active():
+            ctypes.CDLL(str(simulator.LIBRARY)).cublas_safe_sim_skip_kernels(True)
+        (self.folder / "loop.c").write_text(LOOP)
+        self._loop = ctypes.CDLL(compiled(self.folder / "loop.c", folder)).loop
+        self._loop.restype = c_double
+        self.cubin, self.ptx = self._nvcc("cubin"), self._nvcc("ptx")
+        self.fatbin = self._nvcc("fatbin").read_bytes()
+
+    def _attribute(self, number: int) -> int:
+        self.driver.cuDeviceGetAttribute(byref(value := ctypes.c_int()), number, 0)
+        return value.value
+
+    def _nvcc(self, kind: str) -> Path:
+        made = self.folder / f"kernels.{kind}"
+        subprocess.run(
+            ["nvcc", f"-arch=sm_{self.arch}", f"-{kind}", SOURCE, "-o", made], check=True
+        )
+        return made
+
+    def kernel(self, binary: bytes, name: str) -> c_void_p:
+        module, function = c_void_p(), c_void_p()
+        self._loaded.append(binary)
+        if self.driver.cuModuleLoadData(byref(module), binary) or self.driver.cuModuleGetFunction(
+            byref(function), module, name.encode()
+        ):
+            raise SystemExit(f"{name} could not be loaded")
+        return function
+
+    def time(self, launch: c_void_p, kernel: c_void_p, sizes: tuple[int, ...], count: int) -> float:
+        """Microseconds a launch. The sizes are the blocks, the rows and the columns."""
+        taken = self._loop(launch, kernel, *(c_void_p(x.ptr) for x in self.arrays), *sizes, count)
+        if taken < 0 or self.driver.cuCtxSynchronize():
+            raise SystemExit("a launch failed")
+        return float(taken)
 
 
-def real_kernels() -> tuple[Any, list[int]]:
-    """What keeps the kernels loaded, and their handles."""
-    module = machine.require_cupy().RawModule(code=KERNELS)
-    return module, [module.get_function(name).kernel.ptr for name in NAMES]
+def require_read(seen: cs.Report, launches: int) -> None:
+    if seen.findings or sum(x["whole"] + x["part"] for x in seen.kernels.values()) != launches:
+        raise SystemExit(f"{launches} launches were to be read, with no finding:\n{seen}")
 
 
-def simulated_kernels() -> tuple[Any, list[int]]:
-    driver, context = ctypes.CDLL("libcuda.so.1"), ctypes.c_void_p()
-    driver.cuInit(0)
-    driver.cuDevicePrimaryCtxRetain(ctypes.byref(context), 0)
-    driver.cuCtxSetCurrent(context)
-    make = ctypes.CDLL(str(simulator.LIBRARY)).cublas_safe_sim_kernel
-    make.restype = ctypes.c_void_p
-    return None, [make(name.encode(), 4, 1024, 0, 0) for name in NAMES]
-
-
-def main() -> None:
-    report = Report(argument_parser(__doc__).parse_args().json)
-    _module, handles = (simulated_kernels if simulator.active() else real_kernels)()
-    report.header(machine.describe())
-    plain, typed = map(ctypes.c_void_p, handles)
-
-    def address() -> ctypes.c_void_p:
-        function = ctypes.CDLL("libcuda.so.1").cuLaunchKernel
-        return ctypes.c_void_p(ctypes.c_void_p.from_buffer(function).value)
-
-    unhooked = address()
-    with cs.guard():
-        hooked, data = address(), cs.empty(32, "f4")
+def repeated_launches(report: Report, bench: Bench) -> None:
+    read, unread = (bench.kernel(x, "sum") for x in (bench.fatbin, bench.cubin.read_bytes()))
     contenders = {
-        "no hook": (unhooked, plain, nullcontext),
-        "guard": (hooked, plain, cs.guard),
-        "guard, typed pointers": (hooked, typed, cs.guard),
-        "guard, deep": (hooked, plain, lambda: cs.guard(deep=True)),
-        "guard, kernel_timeout": (hooked, plain, lambda: cs.guard(kernel_timeout=10)),
+        "no hook": (bench.unhooked, read, nullcontext),
+        "guard, with its PTX read": (bench.hooked, read, cs.guard),
+        "guard, with no PTX and no types": (bench.hooked, unread, cs.guard),
+        "guard, deep": (bench.hooked, read, lambda: cs.guard(deep=True)),
+        "guard, kernel_timeout": (bench.hooked, read, lambda: cs.guard(kernel_timeout=10)),
     }
     samples: dict[str, list[float]] = {name: [] for name in contenders}
-    with tempfile.TemporaryDirectory() as folder:
-        loop = compiled_loop(folder).loop
-        for round_ in range(ROUNDS):
-            # The opt-in modes are slow, and need few rounds to be told from the others.
-            for name in list(contenders)[: None if round_ < 5 else 3][:: (-1) ** round_]:
-                function, kernel, within = contenders[name]
-                arguments = (function, kernel, ctypes.c_void_p(data.ptr))
-                with within() as seen:
-                    # Each call pays once for a look at its arrays, which is no cost of a launch.
-                    seconds = [timed(loop, *arguments, count) for count in (0, 0, LAUNCHES)]
-                if seen is not None and seen.launches["typed"] != LAUNCHES * (kernel is typed):
-                    raise SystemExit(f"{name}: the guard counted {seen.launches}")
-                samples[name].append((seconds[2] - seconds[1]) / LAUNCHES * 1e6)
-                ctypes.CDLL("libcuda.so.1").cuCtxSynchronize()
+    for round_ in range(ROUNDS):
+        # The opt-in modes are slow, and need few rounds to be told from the others.
+        for name in list(contenders)[: None if round_ < 5 else 3][:: (-1) ** round_]:
+            launch, kernel, within = contenders[name]
+            with within() as seen:
+                samples[name].append(bench.time(launch, kernel, (1, 1, 32), LAUNCHES))
+            if seen is not None:
+                require_read(seen, LAUNCHES * (kernel is read))
     rows = [
         [name, paired(sub, samples, name, "no hook"), paired(truediv, samples, name, "no hook")]
         for name in list(samples)[1:]
     ]
-    report.table("A launch", ["an empty kernel", "added, µs", "÷ no hook"], rows)
+    report.table("A launch", ["a sum of three arrays", "added, µs", "÷ no hook"], rows)
+
+
+def new_sizes(report: Report, bench: Bench) -> None:
+    sides, rows, every = random.Random(0), [], []
+    for name, blocks in BLOCKS.items():
+        kernel, times = bench.kernel(bench.fatbin, name), []
+        with cs.guard() as seen:
+            bench.time(bench.hooked, kernel, (1, 1, 1), 1)
+            for _ in range(SIZES):
+                shape = sorted(sides.randrange(2, LARGEST_SIDE) for _ in range(2))
+                sizes = (blocks(*shape), *shape)
+                times.append(
+                    [bench.time(x, kernel, sizes, 1) for x in (bench.hooked, bench.unhooked)]
+                )
+        require_read(seen, SIZES + 1)
+        rows.append(_row_of_sizes(name, times))
+        every += times
+    headings = ["kernel", "added at the median, µs", "at worst", "median ÷ no hook"]
+    report.table("New sizes", headings, [*rows, _row_of_sizes("all", every)])
+
+
+def _row_of_sizes(name: str, times: list[list[float]]) -> list[object]:
+    added = [guarded - plain for guarded, plain in times]
+    return [name, statistics.median(added), max(added), statistics.median(x / y for x, y in times)]
+
+
+def large_library(bench: Bench, megabytes: int, archs: list[str], compress: bool) -> bytes:
+    """A fatbin whose PTX has many more kernels. Its cubin is small, so that the driver is quick."""
+    text = bench.ptx.read_text()
+    bodies = text[text.index(".visible .entry") :]
+    names = re.compile("|".join(BLOCKS))
+    copies = (names.sub(rf"\g<0>_{i}", bodies) for i in range(megabytes * 10**6 // len(bodies)))
+    (large := bench.folder / "large.ptx").write_text("".join([text, *copies]))
+    images = [f"--image3=kind=ptx,sm={arch},file={large}" for arch in archs]
+    images.append(f"--image3=kind=elf,sm={bench.arch},file={bench.cubin}")
+    made = bench.folder / "large.fatbin"
+    options = [f"--create={made}", "-64", f"--compress={str(compress).lower()}"]
+    subprocess.run(["fatbinary", *options, *images], check=True)
+    return made.read_bytes()
+
+
+def first_launches(report: Report, bench: Bench) -> None:
+    binaries = {
+        "7 kernels": bench.fatbin,
+        "100 MB: PTX for three GPUs": large_library(bench, 35, ["75", "80", bench.arch], False),
+        "45 MB of PTX, compressed": large_library(bench, 45, [bench.arch], True),
+    }
+    rows = []
+    for name, binary in binaries.items():
+        # A library's fatbin is passed in a wrapper, and is not copied.
+        wrapper = struct.pack("IIPP", 0x466243B1, 1, ctypes.cast(binary, c_void_p).value, 0)
+        samples: dict[str, list[float]] = {"guard": [], "no hook": []}
+        for _ in range(3):
+            for contender, launch in (("guard", bench.hooked), ("no hook", bench.unhooked)):
+                kernel = bench.kernel(wrapper, "product")
+                with cs.guard() as seen:
+                    samples[contender].append(bench.time(launch, kernel, (1, 16, 16), 1) / 1000)
+                require_read(seen, contender == "guard")
+        rows.append([name, *(paired(x, samples, "guard", "no hook") for x in (sub, truediv))])
+    report.table("A first launch", ["one source file's code", "added, ms", "÷ no hook"], rows)
+
+
+def main() -> None:
+    report = Report(argument_parser(__doc__).parse_args().json)
+    with tempfile.TemporaryDirectory() as folder:
+        bench = Bench(folder)
+        report.header(machine.describe())
+        for part in (repeated_launches, new_sizes, first_launches):
+            part(report, bench)
 
 
 if __name__ == "__main__":

@@ -268,8 +268,17 @@ int cs_copy_rows(uint64_t stream, uint64_t dst, uint64_t src, uint64_t width, ui
 /* pointer.c, overlap.c. The first is cs_check_span(), for a region whose allocation is known already. */
 int cs_judge_span(const cs_region *region, int side, int alignment, cs_pointer *found);
 int cs_check_self_overlap(const cs_region *written);
-bool cs_on_own_stack(uint64_t address);
 bool cs_is_stream_ordered(uint64_t address); /* it comes from one of CUDA's own pools */
+
+typedef struct {
+    uint64_t low, high;
+} cs_addresses;
+
+cs_addresses cs_own_stack(void); /* the part that is in use */
+static inline bool cs_is_in(cs_addresses range, uint64_t address) {
+    return address >= range.low && address < range.high;
+}
+static inline bool cs_on_own_stack(uint64_t address) { return cs_is_in(cs_own_stack(), address); }
 
 /* The first byte of a region and the one after its last, relative to its address. */
 static inline void cs_region_bounds(const cs_region *region, __int128 *low, __int128 *high) {

@@ -18,7 +18,7 @@ int cs_readable(uint64_t address) {
     return readable;
 }
 
-bool cs_on_own_stack(uint64_t address) {
+cs_addresses cs_own_stack(void) {
     static _Thread_local struct {
         uintptr_t low, high;
     } bounds;
@@ -37,7 +37,7 @@ bool cs_on_own_stack(uint64_t address) {
     }
     /* Only what lies above this frame is sure to be mapped. */
     uintptr_t here = (uintptr_t)__builtin_frame_address(0);
-    return here >= low && address >= here && address < high - 1;
+    return (cs_addresses){here, here >= low ? high - 1 : 0};
 }
 
 /* Of host memory that is about to be written anyway. Kernels before 5.14 reject both requests. */

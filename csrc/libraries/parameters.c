@@ -5,9 +5,9 @@
 #include "state/modules.h"
 
 /* The system call is slow, and can mostly be skipped: the values lie on the stack or close together. */
-static bool can_read(uint64_t address, size_t size, uint64_t *known_page) {
+static bool can_read(const cs_request *r, uint64_t address, size_t size, uint64_t *known_page) {
     uint64_t ends[] = {address, address + size - 1};
-    if (!size || cs_on_own_stack(address)) return true;
+    if (!size || cs_is_in(r->stack, address)) return true;
     for (size_t i = 0; i < CS_LENGTH(ends); i++) {
         if (ends[i] >> 12 != *known_page && !cs_readable(ends[i])) return false;
         *known_page = ends[i] >> 12;
@@ -16,8 +16,9 @@ static bool can_read(uint64_t address, size_t size, uint64_t *known_page) {
 }
 
 /* The bytes from there to the end of the Python buffer that holds it, if one does. */
-static uint64_t room_at(uint64_t address) {
+static uint64_t room_at(const cs_request *r, uint64_t address) {
     cs_array array;
+    if (cs_is_in(r->stack, address)) return UINT64_MAX;
     if (cs_find_live_array(address, &array) && cs_uses_heap(array.allocator))
         return array.address + array.size - address;
     cs_notes all;
@@ -37,15 +38,15 @@ static bool refuse(cs_call *call, int argument, int entry, uint64_t given, uint6
 static bool read_table(cs_call *call, int argument, const void **values) {
     const cs_signature *s = call->signature;
     void **table = call->request->parameters;
-    uint64_t page = UINT64_MAX, entries = room_at((uintptr_t)table) / sizeof *table;
+    uint64_t page = UINT64_MAX, entries = room_at(call->request, (uintptr_t)table) / sizeof *table;
     if (entries < (uint64_t)s->count) return refuse(call, argument, -1, entries, (uint64_t)s->count);
-    if (!can_read((uintptr_t)table, (size_t)s->count * sizeof *table, &page)) {
+    if (!can_read(call->request, (uintptr_t)table, (size_t)s->count * sizeof *table, &page)) {
         for (entries = 0; entries < (uint64_t)s->count && cs_readable((uintptr_t)&table[entries]);) entries++;
         return refuse(call, argument, -1, entries, (uint64_t)s->count);
     }
     memcpy(values, table, (size_t)s->count * sizeof *table);
     for (int i = 0; i < s->count; i++)
-        if (!can_read((uintptr_t)values[i], s->parameters[i].size, &page))
+        if (!can_read(call->request, (uintptr_t)values[i], s->parameters[i].size, &page))
             return refuse(call, argument, i, (uintptr_t)values[i], (uint64_t)s->count);
     return true;
 }
@@ -56,9 +57,9 @@ static bool read_buffer(cs_call *call, int argument, const void **values) {
     uint64_t page = UINT64_MAX, size = cs_packed_buffer(call->request, &buffer);
     uint64_t needed = s->parameters[s->count - 1].offset + s->parameters[s->count - 1].size;
     if (!buffer) return false; /* the driver rejects that by itself */
-    uint64_t room = room_at((uintptr_t)buffer);
+    uint64_t room = room_at(call->request, (uintptr_t)buffer);
     if (room < needed && room < size) size = room;
-    if (size >= needed && !can_read((uintptr_t)buffer, needed, &page)) size = 0;
+    if (size >= needed && !can_read(call->request, (uintptr_t)buffer, needed, &page)) size = 0;
     /* The driver takes too few bytes without a word, and answers too many with "out of resources". */
     if (size != needed) return refuse(call, argument, -1, size, needed);
     for (int i = 0; i < s->count; i++) values[i] = buffer + s->parameters[i].offset;
@@ -81,7 +82,9 @@ static __attribute__((noinline)) void check_values(cs_call *call, const void **v
     cs_request *r = call->request;
     uint64_t arguments[CS_WORDS];
     cs_axes_order orders[CS_MOST_POINTERS];
-    r->reading = cs_find_footprint(call->signature, &r->shape, values, arguments, &r->footprint);
+    call->handle.device = cs_current_device();
+    r->reading =
+        cs_find_footprint(call->signature, call->handle.device, &r->shape, values, arguments, &r->footprint);
     r->values = values, r->orders = orders;
     for (int i = 0; r->footprint && i < r->footprint->count; i++) orders[i].shape = 0;
     if (r->footprint) cs_check_footprint(call, arguments, values);
@@ -99,6 +102,7 @@ void cs_read_parameters(cs_call *call, int table_argument, int buffer_argument) 
     const cs_kernel *kernel = call->kernel = cs_kernel_of(r->function);
     const cs_signature *s = call->signature = kernel ? cs_signature_of(kernel, call->caller.path) : NULL;
     const void *values[CS_MAX_PARAMETERS];
+    r->stack = cs_own_stack();
     r->reading = CS_READ_IN_PART; /* if it goes no further than its table */
     if (!s || (s->count && !r->parameters == !r->extra)) return;
     if (!s->count || (r->parameters ? read_table(call, table_argument, values)

@@ -42,14 +42,9 @@ static int alignment_on(int side, const cs_access *access) {
     return side != CS_ON_HOST || in_pairs ? access->alignment : 1;
 }
 
-static bool is_live_block(uint64_t address) {
-    cs_array array;
-    return cs_find_array(address, &array) && array.alive &&
-           (array.allocator == CS_BY_TORCH || array.allocator == CS_BY_CUPY);
-}
-
 /* A live block lies in a slab that its pool still holds. Until CUDA allocates or frees, the driver
- * can only repeat what it said of that slab. A refusal always rests on a fresh answer. */
+ * can only repeat what it said of that slab. A launch goes by that for CUDA's own allocations too. A
+ * refusal always rests on a fresh answer. */
 static int ask_once_a_slab(const cs_call *call, cs_access *access, int side, int alignment) {
     enum { SLAB_BITS = 21 };
     static _Thread_local struct {
@@ -57,10 +52,15 @@ static int ask_once_a_slab(const cs_call *call, cs_access *access, int side, int
         cs_pointer pointer;
     } answers[64];
     uint64_t address = access->region.address, changes = cs_allocation_changes();
-    __auto_type known = &(*CS_OF_THREAD(answers))[(address >> SLAB_BITS) % CS_LENGTH(answers)];
     cs_pointer *found = &access->pointer;
-    if (known->changes == changes && address - known->pointer.base < known->pointer.size &&
-        is_live_block(address)) {
+    cs_array array;
+    bool is_live = cs_find_live_array(address, &array), is_whole = is_live && array.allocator == CS_BY_CUDA;
+    if (is_whole ? !access->reach
+                 : !is_live || (array.allocator != CS_BY_TORCH && array.allocator != CS_BY_CUPY))
+        return cs_check_span(&access->region, side, alignment, call->stream, found);
+    uint64_t place = is_whole ? CS_HASH(array.address) >> 32 : address >> SLAB_BITS;
+    __auto_type known = &(*CS_OF_THREAD(answers))[place % CS_LENGTH(answers)];
+    if (known->changes == changes && address - known->pointer.base < known->pointer.size) {
         *found = known->pointer, found->address = address;
         if (cs_judge_span(&access->region, side, alignment, found) == CS_FINE) return CS_FINE;
     }
@@ -78,7 +78,7 @@ static int ask(const cs_call *call, cs_access *access, int side) {
     }
     if (shares_allocation(call, access))
         return cs_judge_span(&access->region, side, alignment, &access->pointer);
-    if (!call->own && cs_has_seen_pools() && !cs_region_empty(&access->region))
+    if (!call->own && (access->reach || cs_has_seen_pools()) && !cs_region_empty(&access->region))
         return ask_once_a_slab(call, access, side, alignment);
     return cs_check_span(&access->region, side, alignment, call->stream, &access->pointer);
 }

@@ -41,6 +41,7 @@ typedef struct {
     CUfunction function; /* null for a graph */
     void **parameters, **extra;
     const void **values; /* where each parameter lies, while they are being judged */
+    cs_addresses stack;
     cs_launch_shape shape;
     uint64_t graph;
     int reading;             /* of a foreign launch */

@@ -18,7 +18,7 @@ void cs_check_scalars(cs_call *call, const void *const *values) {
     for (int i = 0; r->parameters && i < call->signature->count; i++) {
         int type = cs_type_computed(r->footprint->numbers[i]);
         uint64_t address = (uintptr_t)values[i];
-        if (type == CS_TYPE_BYTES || cs_on_own_stack(address)) continue;
+        if (type == CS_TYPE_BYTES || cs_is_in(r->stack, address)) continue;
         cs_notes all;
         cs_find_notes(address, 0, &all);
         int unfit = 0;

@@ -74,9 +74,9 @@ static cs_footprint *find_or_walk(const cs_code *code, const cs_launch_shape *sh
     return made;
 }
 
-int cs_find_footprint(const cs_signature *signature, const cs_launch_shape *shape, const void *const *values,
-                      uint64_t arguments[CS_WORDS], cs_footprint **found) {
-    const cs_code *code = cs_lock_code(signature);
+int cs_find_footprint(const cs_signature *signature, int device, const cs_launch_shape *shape,
+                      const void *const *values, uint64_t arguments[CS_WORDS], cs_footprint **found) {
+    const cs_code *code = cs_lock_code(signature, device);
     int reading = code->analysis ? CS_HUGE_PTX : code->reading;
     *found = code->analysis ? find_or_walk(code, shape, values, arguments) : NULL;
     if (*found) (*found)->users++;

@@ -86,9 +86,8 @@ void cs_module_of_library(uint64_t handle, uint64_t library) {
 
 void cs_module_unloaded(uint64_t handle) { keep(handle, (module){0}); }
 
-static bool ask_driver(const cs_kernel *kernel, provenance *found) {
+static bool ask_driver(const cs_kernel *kernel, int device, provenance *found) {
     CUfunction function = kernel->handle;
-    int device = cs_current_device();
     if (!kernel->named || !cs_cu.cuKernelGetLibrary) return false;
     if (kernel->is_library_kernel)
         return !cs_cu.cuKernelGetLibrary((CUlibrary *)&found->module, (CUkernel)function) && device >= 0 &&
@@ -127,18 +126,10 @@ static int read_kernel(const struct text *text, const char *name, const cs_signa
     return (*made = cs_analyse(&program)) ? 0 : CS_HUGE_PTX;
 }
 
-/* A library's kernel has other code on a GPU of another kind. */
-static uint64_t key_of(const cs_kernel *kernel) {
-    static atomic_int devices;
-    int count;
-    if (!devices && !cs_cu.cuDeviceGetCount(&count)) devices = count;
-    return (uintptr_t)kernel +
-           (uint64_t)(devices > 1 && kernel->is_library_kernel ? cs_current_device() + 1 : 0);
-}
-
-const cs_code *cs_lock_code(const cs_signature *s) {
+const cs_code *cs_lock_code(const cs_signature *s, int device) {
     static const cs_code no_room = {.reading = CS_HUGE_PTX};
-    uint64_t key = key_of(s->kernel);
+    /* A library's kernel has other code on a GPU of another kind. */
+    uint64_t key = (uintptr_t)s->kernel + (uint64_t)(device + 1);
     unsigned era = cs_kernel_era;
     cs_lock(CS_KERNEL_LOCK);
     kernel_code *its = cs_table_find(&kernels, key);
@@ -146,7 +137,7 @@ const cs_code *cs_lock_code(const cs_signature *s) {
     cs_unlock(CS_KERNEL_LOCK);
 
     provenance of = {0};
-    const char *name = ask_driver(s->kernel, &of) ? cs_whole_kernel_name(s->kernel) : NULL;
+    const char *name = ask_driver(s->kernel, device, &of) ? cs_whole_kernel_name(s->kernel) : NULL;
     cs_load_decompressors();
     cs_lock(CS_KERNEL_LOCK);
     module *m = name ? cs_table_find(&modules, of.module) : NULL;

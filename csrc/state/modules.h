@@ -17,11 +17,11 @@ typedef struct {
 } cs_code;
 
 /* Takes CS_KERNEL_LOCK. The kernel's PTX is read at its first launch. */
-const cs_code *cs_lock_code(const cs_signature *signature);
+const cs_code *cs_lock_code(const cs_signature *signature, int device);
 
 /* footprints.c. It packs the parameters' `values` into `arguments`, and gives a cs_reading. */
-int cs_find_footprint(const cs_signature *signature, const cs_launch_shape *shape, const void *const *values,
-                      uint64_t arguments[CS_WORDS], cs_footprint **found);
+int cs_find_footprint(const cs_signature *signature, int device, const cs_launch_shape *shape,
+                      const void *const *values, uint64_t arguments[CS_WORDS], cs_footprint **found);
 void cs_release_footprint(cs_footprint *footprint); /* it may be null */
 
 #endif
