@@ -96,7 +96,16 @@ def run_all(seconds: float) -> dict[tuple[str, str], str]:
     """The output for each tool's name and program. All run at once."""
     with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(64) as pool:
         library = f"{folder}/libpeers.so"
-        build = ["nvcc", "-arch=native", "-shared", "-Xcompiler", "-fPIC", "-o", library]
+        build = [
+            "nvcc",
+            "-arch=native",
+            "-lineinfo",
+            "-shared",
+            "-Xcompiler",
+            "-fPIC",
+            "-o",
+            library,
+        ]
         subprocess.run([*build, HERE / "peer_kernels.cu"], check=True, timeout=seconds)
         script = [str(HERE / "peer_mistakes.py"), library]
         runs = {

@@ -10,7 +10,7 @@
 
 static bool has_argument(const cs_known_fault *known, const cs_call *call, const cs_fault *fault) {
     char name[32];
-    if (call->signature && !call->conflict && fault->argument < 0 && fault->access.entry >= 0)
+    if (fault->access.reach || fault->access.parameter)
         snprintf(name, sizeof name, "parameter %d", (int)fault->access.entry + 1);
     else if (fault->argument < 0) return true;
     else cs_argument_name(call->routine, fault->argument, name, sizeof name);

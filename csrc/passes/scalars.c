@@ -26,9 +26,14 @@ void cs_check_scalars(cs_call *call, const void *const *values) {
                is_misread(&all.each[unfit], type))
             unfit++;
         if (!unfit || unfit < all.count) continue;
-        cs_access scalar = {
-            {address, 1, {1, 1}, {0, 0}}, .entry = i,   .attribute = -1, .argument = -1, .type = type,
-            .side = CS_ON_HOST,           .itemsize = 1};
+        cs_access scalar = {{address, 1, {1, 1}, {0, 0}},
+                            .entry = i,
+                            .parameter = address,
+                            .attribute = -1,
+                            .argument = -1,
+                            .type = type,
+                            .side = CS_ON_HOST,
+                            .itemsize = 1};
         cs_fault *fault = cs_doubt(call, &scalar, CS_WRONG_DTYPE, CS_PROBABLE);
         if (fault) fault->note = *all.each;
     }

@@ -158,7 +158,7 @@ def _of_shared(x: CallFault) -> Finding:
 
 
 def is_about_kernel(x: CallFault) -> bool:
-    return bool(x.fault.witness.bytes or (x.fault.argument < 0 and x.access.entry >= 0))
+    return bool(x.fault.witness.bytes or x.access.parameter)
 
 
 def of_kernel(x: CallFault) -> Finding:
