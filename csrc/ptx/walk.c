@@ -209,8 +209,9 @@ static int follow_loops(cs_walker *w, path *p) {
     }
     if (p->loop_count == p->trial) return CLOSES_TRIAL;
     if (++l->iterations >= l->next_try) {
-        if (skip_iterations(w, p, l)) l->iterations = 0;
-        l->next_try = l->iterations + 1 + l->iterations / 2;
+        /* A skip may have ended at a wrap. The next iteration then makes it, and the one after shows it. */
+        if (skip_iterations(w, p, l)) l->iterations = 0, l->next_try = 2;
+        else l->next_try = l->iterations + 1 + l->iterations / 2;
     }
     l->writes = w->write_count;
     return GOES_ON;
