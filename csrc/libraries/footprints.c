@@ -42,14 +42,16 @@ static void set_region(cs_access *access, const cs_reach *reach) {
     uint64_t pointer = access->parameter, first = pointer + (uint64_t)low;
     const cs_stretch *x = reach->stretches;
     cs_array own;
-    access->region = (cs_region){first, 1, {2, 1}, {high - low - 1, 0}};
-    if (low && cs_find_live_array(pointer, &own) && first - own.address >= own.size &&
-        means_own_array(&own, pointer, first, pointer + (uint64_t)high))
+    cs_region steps = x->count[1] > 1
+                          ? (cs_region){first, x->run, {x->count[0], x->count[1]}, {x->step[0], x->step[1]}}
+                          : (cs_region){first, x->run, {1, x->count[0]}, {0, x->step[0]}};
+    bool has_steps = reach->stretch_count == 1 && x->offset == low && cs_span_of(x) == high - low;
+    access->region = has_steps ? steps : (cs_region){first, 1, {2, 1}, {high - low - 1, 0}};
+    if (has_steps && low && low == (1 - steps.count[1]) * steps.step[1]) /* they lead back from the pointer */
+        access->region.address = pointer, access->region.step[1] = -steps.step[1];
+    else if (low && cs_find_live_array(pointer, &own) && first - own.address >= own.size &&
+             means_own_array(&own, pointer, first, pointer + (uint64_t)high))
         access->region = (cs_region){pointer, cs_max(high, 1), {2, 1}, {cs_min(low, 0), 0}};
-    else if (reach->stretch_count == 1 && x->offset == low && cs_span_of(x) == high - low)
-        access->region =
-            x->count[1] > 1 ? (cs_region){first, x->run, {x->count[0], x->count[1]}, {x->step[0], x->step[1]}}
-                            : (cs_region){first, x->run, {1, x->count[0]}, {0, x->step[0]}};
 }
 
 static void add_reach(cs_call *call, const cs_reach *reach, uint64_t pointer) {
