@@ -5,7 +5,7 @@
 #include "arrays.h"
 #include "order.h"
 
-enum { KEPT = 256 };
+enum { KEPT = 256, LARGEST_ELEMENT = 8, LARGEST_PADDING = 511 };
 
 typedef struct {
     uint64_t low, high;
@@ -26,6 +26,24 @@ static bounds bounds_of(const cs_region *region) {
     __int128 low, high;
     cs_region_bounds(region, &low, &high);
     return (bounds){region->address + (uint64_t)low, region->address + (uint64_t)high};
+}
+
+static bounds widest_bounds(const cs_use *use) {
+    bounds its = bounds_of(&use->region);
+    return use->elements ? (bounds){its.low, its.low + (uint64_t)use->elements * LARGEST_ELEMENT} : its;
+}
+
+/* A framework's kernel gives only a count of elements. It takes its whole array if that many of the other
+ * kernel's elements fill it. */
+static bool overlap(const cs_use *a, const cs_use *b) {
+    if (b->elements && !a->elements) return overlap(b, a);
+    cs_region region = a->region;
+    cs_array array;
+    uint64_t bytes = b->entry >= 0 ? (uint64_t)a->elements * (uint64_t)b->itemsize : 0;
+    if (bytes && cs_find_live_array(region.address, &array) && array.address == region.address &&
+        array.size - bytes <= LARGEST_PADDING && bytes > array.size / 2)
+        region.run = (int64_t)bytes;
+    return cs_check_overlap(&region, &b->region) == CS_OVERLAP;
 }
 
 static bool is_pools(int allocator) { return allocator != CS_BY_CUDA && !cs_uses_heap(allocator); }
@@ -53,13 +71,13 @@ static bool reaches(const cs_use *other, const cs_use *part) {
 }
 
 bool cs_share_bytes(const cs_use *a, const cs_use *b) {
-    if (cs_check_overlap(&a->region, &b->region) != CS_OVERLAP) return false;
+    if (!overlap(a, b)) return false;
     return a->somewhere ? reaches(b, a) : b->somewhere ? reaches(a, b) : true;
 }
 
 static int judge(const cs_use *earlier, const cs_use *later, bool ordered) {
     cs_array array;
-    if (cs_check_overlap(&earlier->region, &later->region) != CS_OVERLAP) return CS_NO_CONFLICT;
+    if (!overlap(earlier, later)) return CS_NO_CONFLICT;
     if (cs_find_array(later->region.address, &array) && array.generation > earlier->generation) {
         /* CUDA orders its own reuse of memory, and a framework orders reuse after its own work. */
         if (!earlier->by.foreign || !is_pools(array.allocator)) return CS_NO_CONFLICT;
@@ -74,7 +92,7 @@ static int judge(const cs_use *earlier, const cs_use *later, bool ordered) {
 }
 
 int cs_find_conflict(const cs_moment *moment, const cs_use *use, cs_use *earlier) {
-    bounds its = bounds_of(&use->region);
+    bounds its = widest_bounds(use);
     int found = CS_NO_CONFLICT;
     for (int lane = CS_FIRST_LANE; lane < moment->lane_count; lane++) {
         /* The host fills pinned memory, and no order between streams holds the host back. */
@@ -109,8 +127,8 @@ bool cs_keep_use(const cs_moment *moment, const cs_use *use) {
     if (*place >= l->count || !repeats(&l->uses[*place], use)) {
         has_room = l->count < KEPT || l->uses[l->turn % KEPT].time <= moment->host_clock[moment->lane];
         *place = (uint8_t)(l->count < KEPT ? l->count++ : l->turn++ % KEPT);
-        l->ends[*place] = bounds_of(&use->region);
     }
+    l->ends[*place] = widest_bounds(use);
     l->uses[*place] = *use;
     cs_place_use(&l->uses[*place], moment);
     l->latest = moment->time;
