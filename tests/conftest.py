@@ -26,6 +26,7 @@ from cublas_safe._native import simulator
 simulator.load_if_asked()
 
 pytest_plugins = ["pytester"]
+pytest.register_assert_rewrite("kernel_support")
 
 
 def pytest_report_header():

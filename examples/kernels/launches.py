@@ -1,4 +1,4 @@
-"""Three mistakes with the kernels of launches.cu. Usage: launches.py ./liblaunches.so [deep]"""
+"""Five mistakes with the kernels of launches.cu. Usage: launches.py ./liblaunches.so [deep]"""
 
 import sys
 
@@ -24,9 +24,12 @@ def attempt(function, *arguments):
 library = cs.wrap(sys.argv[1], deep="deep" in sys.argv[2:])
 host = np.ones(32, np.float32)
 x, y = cs.to_device(host), cs.to_device(host)
+indices = cs.to_device(np.arange(32, dtype=np.int32))
 
 attempt(library.relax_in, 1_000_000, x)  # more blocks than can be resident
 attempt(library.relax_in, 8, x)
 attempt(library.accumulate, 2048, x, y)  # more threads than a block holds
 attempt(library.accumulate, 32, x, y)
-attempt(library.accumulate, 32, host, y)  # a host array; this ends the CUDA context
+attempt(library.accumulate, 33, x, y)  # one thread more than the arrays have elements
+attempt(library.accumulate, 32, host, y)  # a host array
+attempt(library.pick, 32, host, indices, y)  # here that is only a warning, and ends the context

@@ -1,11 +1,9 @@
-"""Simulated kernels with typed parameters, and what the guard says of their launches."""
+"""Stand-ins for kernels with C types but no PTX, and what the guard says of their launches."""
 
 import ctypes
-import math
 
-import numpy as np
 from launch_support import kernel, launch
-from support import View, trace
+from support import trace
 
 import cublas_safe as cs
 
@@ -15,12 +13,6 @@ SCALE = "_Z5scalePKfPfi"
 
 def scale(**options):
     return kernel(SCALE, sizes=(8, 8, 4), **options)
-
-
-def device(shape, dtype="f4", strides=None, room=0):
-    """An array in an allocation of its own, for which no other array stands."""
-    nbytes = room or math.prod(shape) * np.dtype(dtype).itemsize
-    return View(cs.empty(nbytes, "u1"), shape, dtype, strides)
 
 
 def launch_named(name, *arguments, grid=1, block=1, **options):

@@ -70,7 +70,7 @@ def extern_c(library, xp):
 
 def template_with_restrict(library, xp):
     x, y = xp.put(NUMBERS.astype("f8")), zeros(xp, 128, "f8")
-    return library.copy_doubles(at(x), at(y), 128), y, NUMBERS
+    return library.negate_doubles(at(x), at(y), 128), y, -NUMBERS
 
 
 def halves_in_wide_vectors(library, xp):
@@ -119,7 +119,7 @@ def output_of_other_dtype(library, xp):
 
 def template_of_other_dtype(library, xp):
     x, y = xp.put(NUMBERS), zeros(xp, 64, "f8")
-    return library.copy_doubles(at(x), at(y), 64), y, NUMBERS[:64]
+    return library.negate_doubles(at(x), at(y), 64), y, -NUMBERS[:64]
 
 
 def strided(library, xp):
@@ -135,6 +135,11 @@ def on_the_host(library, xp):
 def misaligned(library, xp):
     x, y = xp.put(NUMBERS.astype("f2"))[1:], zeros(xp, 120, "f2")
     return library.copy_wide(at(x), at(y), 240), y, NUMBERS[1:121]
+
+
+def overrun_into_the_pool(library, xp):
+    x, y, _neighbour = zeros(xp, 256), zeros(xp, 128), zeros(xp, 128)
+    return library.negate(at(x), at(y), 129, None), y, np.zeros(128)
 
 
 def short_table(library, xp):
@@ -154,8 +159,9 @@ RIGHT = (*TYPED, cub, through_the_driver)
 # Those that would do most harm, were they not refused, come last.
 WRONG = {
     output_of_other_dtype: ("wrong-dtype", "parameter 2 of negate_kernel"),
-    template_of_other_dtype: ("wrong-dtype", "parameter 1 of demo::copy"),
+    template_of_other_dtype: ("wrong-dtype", "parameter 1 of demo::negate"),
     strided: ("wrong-layout", "parameter 1 of negate_kernel"),
+    overrun_into_the_pool: ("out-of-bounds", "negate_kernel writes 4 bytes past the end"),
     on_the_host: ("host-pointer", "parameter 1 of negate_kernel"),
     misaligned: ("misaligned", "parameter 1 of demo::copy"),
     short_table: ("launch-arguments", "negate_kernel takes 3 parameters"),
@@ -174,6 +180,7 @@ def outcome(program, library, xp):
         "rules": [finding.rule for finding in report],
         "text": "\n".join(map(str, report)),
         "launches": report.launches,
+        "kernels": report.kernels,
     }
 
 

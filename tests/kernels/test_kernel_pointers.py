@@ -1,13 +1,14 @@
-"""Each check of a kernel's typed pointers, beside the right programs that come nearest to it."""
+"""Each check of the typed pointers of a kernel with no PTX, beside the nearest right programs."""
 
 import ctypes
-from ctypes import c_double, c_float, c_int, c_longlong, c_short, c_size_t
+from ctypes import c_double, c_float, c_int
 
 import numpy as np
 import pytest
 from array_support import TORCH
+from kernel_support import device
 from launch_support import FORMS, launch, pack
-from parameter_support import SCALE, device, findings, launch_named, rules, scale
+from parameter_support import SCALE, findings, launch_named, rules, scale
 from support import View, driver, refused, trace
 
 import cublas_safe as cs
@@ -40,18 +41,8 @@ def truncated():
     return x, ctypes.c_int(x.address).value % (1 << 64)
 
 
-def misaligned():
-    x = device((101,))
-    return x, x.address + 2
-
-
 def doubles():
     x = device((100,), "f8")
-    return x, x.address
-
-
-def strided():
-    x = device((100,), strides=(12,), room=1200)
     return x, x.address
 
 
@@ -60,9 +51,7 @@ MISTAKES = {
     freed: ("use-after-free", "has been freed"),
     dead_block: ("use-after-free", "has been freed"),
     truncated: ("invalid-pointer", "probably truncated"),
-    misaligned: ("misaligned", "not aligned to 4 bytes"),
     doubles: ("wrong-dtype", "float64"),
-    strided: ("wrong-layout", "none of its strides"),
 }
 
 
@@ -104,7 +93,7 @@ def test_so_are_the_pointers_in_a_packed_buffer(form):
 
 
 def test_each_wrong_parameter_has_its_finding():
-    x, y = np.ones(100, "f4"), device((100,), "i8")
+    x, y = np.ones(100, "f4"), device((100,), "f8")
     assert sorted(rules(SCALE, x.ctypes.data, y.address, N)) == ["host-pointer", "wrong-dtype"]
 
 
@@ -146,12 +135,9 @@ def test_host_memory_that_the_gpu_can_reach_is_silent(cuda):
 @pytest.mark.parametrize(
     ("pointee", "right", "wrong"),
     [
-        ("f", "f4 c8 u1", "f8 f2 i4 u8"),
-        ("d", "f8 c16 i1", "f4 c8 i8"),
-        ("i", "i4 u4 f4 f8 i2", "i8"),
-        ("j", "u4 i4 f4 f2", "i8"),
-        ("x", "i8 u8 f8 f2", "i4"),
-        ("y", "u8 f8 c8", "i4"),
+        ("f", "f4 c8 u1 i4 u8", "f8 f2"),
+        ("d", "f8 c16 i1 i8", "f4 c8"),
+        *((x, "i2 i4 i8 f2 f4 f8", "") for x in "ijxy"),
         ("6__half", "f2 u2 i2", "f4"),
         ("6float2", "f4 c8", "c16"),
         ("7double2", "f8 c16", "c8"),
@@ -167,16 +153,6 @@ def test_which_arrays_a_type_takes(pointee, right, wrong):
         )
 
 
-@pytest.mark.parametrize(
-    ("pointee", "alignment"),
-    [("6__half", 2), ("6float3", 4), ("d", 8), ("6float2", 8), ("4int4", 16), ("7double4", 16)],
-)
-def test_each_type_has_its_alignment(pointee, alignment, cuda):
-    address = cuda.alloc(256)
-    assert rules(f"_Z1kP{pointee}", address + alignment) == []
-    assert rules(f"_Z1kP{pointee}", address + alignment // 2) == ["misaligned"]
-
-
 def test_of_two_views_of_a_buffer_the_one_that_fits_counts():
     x = device((100,), "f8")
     floats = View(x.address, (200,))
@@ -188,7 +164,7 @@ def test_a_work_array_may_be_cut_into_parts_of_other_types():
     (finding,) = findings("_Z1kPKdPKd", other.address, other.address + 200)
     assert (finding.rule, finding.argument) == ("wrong-dtype", "parameter 1 of k")
     assert rules("_Z1kPfPd", work.address, work.address + 200) == []
-    assert rules("_Z1kPKdPf", other.address, other.address + 200) == []
+    assert rules("_Z1kPKfPKd", work.address, work.address + 200) == []
 
 
 def test_an_output_has_the_length_that_the_kernel_is_told_and_a_workspace_need_not():
@@ -202,13 +178,13 @@ def test_an_output_has_the_length_that_the_kernel_is_told_and_a_workspace_need_n
 
 def test_a_pointer_that_was_moved_says_nothing_of_the_array_that_it_lands_in():
     """A one-based pointer lies in the array before its own."""
-    keys = device((100,), "i4")
+    keys = device((50,), "f8")
     assert rules("_Z1kPKf", keys.address + 396) == []
     assert rules("_Z1kPKf", keys.address) == ["wrong-dtype"]
 
 
 def test_what_a_kernel_has_filled_through_a_void_pointer_has_no_type_left():
-    scratch, kept = device((100,), "i4"), device((100,), "i4")
+    scratch, kept = device((100,), "f8"), device((100,), "f8")
     assert rules("_Z1kPvPKv", scratch.address, kept.address) == []
     assert rules("_Z1kPKf", scratch.address) == []
     assert rules("_Z1kPKf", kept.address) == ["wrong-dtype"]
@@ -232,85 +208,9 @@ def test_or_of_a_dead_block_or_of_nothing(cuda):
     assert rules("_Z1kPKfS0_", None, slab + 512) == ["use-after-free"]
 
 
-def window():
-    """base[:, :5], of a base with 7 rows of 24 floats."""
-    return device((7, 5), strides=(96, 4), room=7 * 96)
-
-
-@pytest.mark.parametrize(
-    ("types", "told"),
-    [
-        ("i", lambda n: c_int(n)),
-        ("s", lambda n: c_short(n)),
-        ("x", lambda n: c_longlong(n)),
-        ("m", lambda n: c_size_t(4 * n)),
-        ("4int3", lambda n: (c_int * 3)(7, 5, n)),
-        ("6Layout", lambda n: (c_longlong * 4)(7, 5, n, 1)),
-    ],
-)
-def test_a_stride_may_be_given_in_elements_or_bytes_alone_or_in_a_structure(types, told):
-    x = window()
-    assert rules(f"_Z1kPf{types}", x.address, told(24)) == []
-    assert rules(f"_Z1kPf{types}", x.address, told(23)) == ["wrong-layout"]
-
-
-def test_or_in_the_kernels_own_elements():
-    x = window()
-    assert rules("_Z1kP6float2i", x.address, c_int(12)) == []
-    assert rules("_Z1kPfi", x.address, c_int(12)) == ["wrong-layout"]
-
-
-@pytest.mark.parametrize("before", ["", "Li124E", f"300{'x' * 300}"], ids=len)
-def test_or_as_a_templates_argument(before):
-    x = window()
-    assert rules(f"_Z1kI{before}Li24EEvPf", x.address) == []
-    assert rules(f"_Z1kI{before}Li23EEvPf", x.address) == ["wrong-layout"]
-
-
-def test_or_in_device_memory():
-    x, strides, indices = window(), device((2,), "i8"), device((35,), "i8")
-    assert rules("_Z1kPfPKl", x.address, strides.address) == []
-    assert rules("_Z1kPfPK6Layout", x.address, driver().alloc(32)) == []
-    assert rules("_Z1kPfPKl", x.address, indices.address) == ["wrong-layout"]
-
-
-def test_or_as_the_shape_of_the_base():
-    x = device((7, 5), strides=(60, 4), room=420)  # base[:, 0], of a 7 x 3 x 5 base
-    assert rules("_Z1kPfiii", x.address, c_int(7), c_int(3), c_int(5)) == []
-    assert rules("_Z1kPfii", x.address, c_int(7), c_int(5)) == ["wrong-layout"]
-
-
-def test_a_negative_stride_counts():
-    x = View(cs.empty(100, "f4"), (100,), strides=(-4,), offset=396)
-    assert rules("_Z1kPfii", x.address, N, c_int(-1)) == []
-    assert rules("_Z1kPfi", x.address, N) == ["wrong-layout"]
-
-
-def test_so_does_a_stride_of_zero_but_not_the_upper_half_of_a_size():
-    x = device((7, 5), strides=(0, 4), room=20)
-    assert rules("_Z1kPfii", x.address, c_int(35), c_int(0)) == []
-    assert rules("_Z1kPf4int2", x.address, (c_int * 2)(35, 0)) == []
-    assert rules("_Z1kPfm", x.address, c_size_t(35)) == ["wrong-layout"]
-
-
-def test_a_view_may_stand_for_its_base():
-    x = window()
-    assert rules("_Z1kPfi", x.address, c_int(7 * 24)) == []
-    base = View(x.address, (7, 24))
-    assert rules("_Z1kPfi", base.address, c_int(35)) == []
-
-
-def test_the_host_may_launch_a_kernel_for_each_row():
-    x = window()
-    for row in range(2):
-        assert rules("_Z1kPfi", x.address + 96 * row, c_int(5), block=32) == []
-    assert rules("_Z1kPfi", x.address, c_int(5), grid=7, block=32) == ["wrong-layout"]
-    assert rules("_Z1kPfii", x.address, c_int(7), c_int(5), block=64) == ["wrong-layout"]
-
-
-def test_a_transposed_array_has_no_gaps():
-    x = device((7, 5), strides=(4, 28))
-    assert rules("_Z1kPfi", x.address, c_int(35)) == []
+def test_its_alignment_its_strides_and_its_length_are_not_judged():
+    column = device((100,), strides=(12,), room=1200)
+    assert rules(SCALE, column.address, device((101,)).address + 2, c_int(4096), grid=128) == []
 
 
 def test_a_rule_can_be_ignored():

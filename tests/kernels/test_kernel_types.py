@@ -1,14 +1,16 @@
 """Where a kernel's types come from, and whose kernels are left alone."""
 
 import ctypes
+import re
 from ctypes import c_char, c_int, c_void_p
 from fnmatch import fnmatch
 
 import natives
 import numpy as np
 import pytest
+from kernel_support import device
 from launch_support import kernel, launch
-from parameter_support import LONG_NAME, SCALE, device, findings, launch_named, rules, scale
+from parameter_support import LONG_NAME, SCALE, findings, launch_named, rules, scale
 from support import refused, simulator
 
 import cublas_safe as cs
@@ -23,7 +25,7 @@ def judged(name, count):
     for at in range(count):
         for finding in findings(name, *(host.ctypes.data * (i == at) for i in range(count))):
             assert finding.argument.startswith(f"parameter {at + 1} of ")
-            declared[at] = finding.details[0].removeprefix("it is declared ")
+            (declared[at],) = re.findall("it is declared (.*)", str(finding))
     return declared
 
 

@@ -5,8 +5,9 @@ import mmap
 from ctypes import addressof, c_int, c_void_p
 
 import pytest
+from kernel_support import device
 from launch_support import FORMS, kernel, launch, pack
-from parameter_support import device, scale
+from parameter_support import scale
 from support import refused, trace
 
 import cublas_safe as cs
@@ -77,12 +78,12 @@ def test_so_must_a_table_that_python_knows_nothing_of(edge):
 
 
 @pytest.mark.parametrize("form", ["plain", "extended"])
-def test_a_packed_buffer_must_reach_the_end_of_the_last_parameter(form):
+def test_a_packed_buffer_must_end_with_the_last_parameter(form):
     whole = pack(None, None, N)
     words = "the packed buffer has 19 bytes, but scale takes 20"
     assert_refused("launch-arguments", words, packed=whole[:-1], form=form)
     assert_silent(packed=whole, form=form)
-    assert_silent(packed=whole + bytes(4), form=form)
+    assert_refused("launch-arguments", "has 24 bytes", packed=whole + bytes(4), form=form)
 
 
 def test_and_so_must_leave_room_for_padding():

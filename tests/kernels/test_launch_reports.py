@@ -14,13 +14,14 @@ pytestmark = pytest.mark.simulator
 PRELUDE = """
 import numpy as np, cublas_safe as cs
 from ctypes import c_int
+from kernel_support import device
 from launch_support import *
 from kernels.parameter_support import *
 """
 THREE_LAUNCHES = (
     "launch_named('_Z1kPf', None); launch_named('plain', None); launch_named('_ZN3cub1kEPf', None)"
 )
-COUNTS = "3 launches: 2 of your own kernels, 1 with types; for more, do not strip the library"
+COUNTS = "3 launches: 2 of your own kernels\n"
 
 
 def test_a_guard_counts_launches_apart_from_checked_calls():
@@ -44,13 +45,14 @@ def test_run_fails_for_a_probable_mistake_only_under_strict(flags, status):
     code = PRELUDE + "x = np.ones(9, 'f4'); launch_named('_Z1kPf', x.ctypes.data)"
     done = run("-m", "cublas_safe", "run", *flags, "-c", code, status=status)
     assert "parameter 1 of k is a host array" in done.stderr
-    assert "1 launch: 1 of your own kernels, 1 with types\n" in done.stderr
+    assert "1 launch: 1 of your own kernels\n" in done.stderr
 
 
 def test_pytest_adds_up_its_tests_and_under_strict_fails_the_wrong_one(suite, monkeypatch):
     monkeypatch.setenv("PYTHONPATH", str(TESTS / "kernels"), prepend=":")
     result = suite(
         f"""
+        from kernel_support import device
         from parameter_support import *
         def test_right():
             {THREE_LAUNCHES}
@@ -65,7 +67,7 @@ def test_pytest_adds_up_its_tests_and_under_strict_fails_the_wrong_one(suite, mo
     result.stdout.fnmatch_lines_random(
         [
             "*parameter 1 of k is given an array of another type*",
-            "*4 launches: 3 of*, 2 with types*",
+            "*4 launches: 3 of your own kernels",
         ]
     )
 

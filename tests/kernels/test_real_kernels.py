@@ -26,7 +26,7 @@ pytestmark = [
 
 
 def nvcc(*arguments):
-    subprocess.run(["nvcc", "-arch=native", *arguments], check=True)
+    subprocess.run(["nvcc", "-arch=native", "-lineinfo", *arguments], check=True)
 
 
 @pytest.fixture(scope="module")
@@ -59,6 +59,7 @@ def test_a_right_program_is_silent_and_gets_its_result(program, package, cudart,
     assert (got["text"], got["status"], got["correct"]) == ("", 0, True)
     if program in TYPED:
         assert (got["launches"]["foreign"], got["launches"]["typed"]) == (1, 1)
+        assert list(got["kernels"].values()) == [{"whole": 1, "part": 0, "unread": 0}]
     if program is real_programs.cub:
         assert got["launches"]["total"] > got["launches"]["foreign"] == 0
 

@@ -77,16 +77,18 @@ def test_a_numba_kernel_that_reads_uninitialised_memory(options, outcome):
 @pytest.mark.parametrize("default_stream", ["legacy", "per-thread"])
 def test_the_kernels_of_a_library_with_a_static_runtime(tmp_path, default_stream):
     library = tmp_path / "liblaunches.so"
-    build = ["nvcc", "-arch=native", "-shared", "-Xcompiler", "-fPIC", "-o", library]
+    build = ["nvcc", "-arch=native", "-lineinfo", "-shared", "-Xcompiler", "-fPIC", "-o", library]
     subprocess.run([*build, "--default-stream", default_stream, FOLDER / "launches.cu"], check=True)
-    for options, blame in (((), "suspect 1: add, grid"), (("deep",), "add faulted")):
+    for options, blame in (((), "suspect 1: gather, grid"), (("deep",), "gather faulted")):
         text = shown(run(FOLDER / "launches.py", library, *options))
         assert re.search(r"1,000,000 blocks, but at most [\d,]+ can be resident", text)
         assert "add cannot be launched: a block has 2,048 threads" in text
+        assert "add writes 4 bytes past the end of" in text
+        assert "add reads host memory through parameter 2" in text
         assert text.count("succeeded") == 2
         assert blame in text
         assert re.findall(r"likely cause: parameter \d of \w+", text) == [
-            "likely cause: parameter 2 of add"
+            "likely cause: parameter 1 of gather"
         ]
 
 

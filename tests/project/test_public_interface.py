@@ -52,14 +52,14 @@ ATTRIBUTES = {
     "PointerInfo": "kind address device base size",
     "Report": """
         findings errors warnings checked unchecked no_contract gaps checked_by_library operands
-        launches failed_calls expect summary to_json""",
+        launches kernels failed_calls expect summary to_json""",
 }
 RULE_IDS = """
     host-pointer device-pointer pointer-mode invalid-pointer out-of-bounds misaligned overlap
     read-only wrong-device bad-dimension wrong-dtype wrong-layout copy-direction invalid-handle
     truncated-argument wrong-prototype launch-config kernel-fault kernel-timeout context-poisoned
     forked-context pinned-pointer leak use-after-free launch-arguments call-failed native-crash
-    short-workspace stream-race capture-escape"""
+    short-workspace stream-race capture-escape index-overflow"""
 SETTINGS = """
     deep strict ignore warn_only allow_pageable poison kernel_timeout require_calls
     require_calls_from json"""
@@ -91,7 +91,7 @@ INI_NAMES = """
     cublas_safe_require_calls_from cublas_safe_baseline cublas_safe_output_format"""
 REPORT = """
     version errors warnings findings checked unchecked no_contract gaps checked_by_library operands
-    ignores launches failed_calls"""
+    ignores launches kernels failed_calls"""
 EXPLANATION = "version tool errors_reported errors_printed causes harmless notes"
 CAUSE = """
     kind severity likely message details next count consequences consequences_in noticed_at

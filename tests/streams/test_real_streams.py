@@ -17,7 +17,7 @@ pytestmark = [pytest.mark.gpu, pytest.mark.skipif(not shutil.which("nvcc"), reas
 @pytest.fixture(scope="module")
 def library(tmp_path_factory):
     path = tmp_path_factory.mktemp("streams") / "libstreams.so"
-    flags = ["-arch=native", "-shared", "-Xcompiler", "-fPIC"]
+    flags = ["-arch=native", "-lineinfo", "-shared", "-Xcompiler", "-fPIC"]
     subprocess.run(["nvcc", *flags, natives.SOURCES / "streams.cu", "-o", path], check=True)
     return path
 

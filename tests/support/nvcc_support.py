@@ -79,3 +79,9 @@ def launches_succeed():
         yield
     finally:
         skip(False)
+
+
+def native_arch():
+    """The architecture of the cubins that device 0 runs."""
+    major, minor = (support.driver().made("cuDeviceGetAttribute", x, 0) for x in (75, 76))
+    return f"sm_{major}{minor}"

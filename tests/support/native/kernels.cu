@@ -18,6 +18,10 @@ template <typename T> __global__ void copy(const T *__restrict__ in, T *__restri
     out[threadIdx.x] = in[threadIdx.x];
 }
 
+template <typename T> __global__ void negate(const T *__restrict__ in, T *__restrict__ out) {
+    out[threadIdx.x] = -in[threadIdx.x];
+}
+
 __global__ void pack(const float *in, Rows rows, float *out) {
     out[blockIdx.x * rows.columns + threadIdx.x] = in[blockIdx.x * rows.pitch + threadIdx.x];
 }
@@ -39,8 +43,8 @@ int negate(const float *in, float *out, int n, cudaStream_t stream) {
     return cudaGetLastError();
 }
 
-int copy_doubles(const void *in, void *out, int n) {
-    demo::copy<<<1, n>>>((const double *)in, (double *)out);
+int negate_doubles(const void *in, void *out, int n) {
+    demo::negate<<<1, n>>>((const double *)in, (double *)out);
     return cudaGetLastError();
 }
 
