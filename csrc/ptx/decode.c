@@ -238,6 +238,7 @@ static bool emit_arithmetic(cs_parser *p, statement *s) {
 static void emit_passing(cs_parser *p, statement *s) {
     cs_instruction x = s->x;
     bool stores = !s->address;
+    x.space = CS_GENERIC;
     for (int i = 0; i < (stores ? x.inputs - 1 : x.outputs); i++) {
         uint32_t offset = (uint32_t)s->terms[s->address].number + (uint32_t)i * x.type.bits / 8;
         uint64_t place = ((uint64_t)s->argument->term.index + 1) << 32 | offset;
