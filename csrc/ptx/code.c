@@ -7,13 +7,16 @@
 void cs_stop_parsing(cs_parser *p, int reading) { longjmp(p->failed, reading); }
 
 /* A function is read again for each call, so the text's size is no bound on the work. */
-cs_token cs_read_token(cs_parser *p) {
+void cs_read_from(cs_parser *p, const char *at) {
     enum { MOST_BYTES = 8 << 20, FOR_EACH_TOKEN = 4 };
-    const char *before = p->at;
+    if ((p->bytes_read += p->at - p->counted + FOR_EACH_TOKEN) > MOST_BYTES) cs_stop_parsing(p, CS_HUGE_PTX);
+    p->at = p->counted = at;
+}
+
+cs_token cs_read_token(cs_parser *p) {
     cs_token token = cs_next_token(&p->at);
     if (!token.length) cs_stop_parsing(p, CS_BAD_PTX);
-    if ((p->bytes_read += p->at - before + FOR_EACH_TOKEN) > MOST_BYTES) cs_stop_parsing(p, CS_HUGE_PTX);
-    return token;
+    return cs_read_from(p, p->at), token;
 }
 
 /* An array is full when its count is a power of two. */
@@ -64,7 +67,8 @@ cs_name *cs_look_up(cs_parser *p, cs_token text, uint32_t scope) {
     for (; scope; scope = p->parents[scope]) {
         cs_name *x = cs_find_name(&p->names, text, scope), *range;
         if (x) return x;
-        if (!(range = cs_find_name(&p->names, stem, ~(uint64_t)scope))) continue;
+        range = stem.length < text.length ? cs_find_name(&p->names, stem, ~(uint64_t)scope) : NULL;
+        if (!range || strtoll(stem.at + stem.length, NULL, 10) >= range->range) continue;
         x = cs_define(p, text, scope, CS_NAMES_REGISTER);
         x->term = cs_new_register(p, range->term.bits);
         return x;

@@ -18,8 +18,8 @@ typedef struct {
 static cs_term number(int64_t value) { return (cs_term){CS_NUMBER, .number = value}; }
 
 static bool is_among(cs_token token, const char *words) {
-    for (const char *at = words; (at = memmem(at, strlen(at), token.at, token.length)); at++)
-        if (token.length && (at == words || at[-1] == ' ') && (!at[token.length] || at[token.length] == ' '))
+    for (const char *at = words, *end; *at; at = end + !!*end)
+        if ((size_t)((end = strchrnul(at, ' ')) - at) == token.length && !memcmp(at, token.at, token.length))
             return true;
     return false;
 }
@@ -57,6 +57,7 @@ static cs_term emit(cs_parser *p, cs_instruction x, int operation, cs_term to, c
     cs_term terms[] = {to.kind ? to : cs_new_register(p, 64), a, b};
     for (int i = 1; i < 3; i++)
         if (terms[i].kind == CS_NUMBER && x.from.bits == 32) terms[i].number = (int32_t)terms[i].number;
+        else if (terms[i].kind == CS_NUMBER && x.from.kind == 'p') terms[i].number = !!terms[i].number;
     x.operation = (uint8_t)operation, x.outputs = 1, x.inputs = 2;
     cs_emit(p, x, terms);
     return terms[0];
@@ -109,7 +110,7 @@ static void read_terms(cs_parser *p, statement *s) {
             cs_term term = cs_term_named(p, word);
             const cs_name *name = count == s->address && !term.kind ? cs_look_up(p, word, p->scope) : NULL;
             if (name && name->kind == CS_NAMES_ARGUMENT) s->argument = name;
-            is_garbled |= (term.kind != CS_NUMBER && (is_sum || is_minus)) || follows_term != is_sum;
+            is_garbled |= (term.kind == CS_NUMBER ? negated : is_sum || is_minus) || follows_term != is_sum;
             if (is_minus) term.number = (int64_t)-(uint64_t)term.number;
             term.negated = negated;
             if (!is_sum) s->terms[count++] = term;
@@ -251,7 +252,7 @@ static void emit_passing(cs_parser *p, statement *s) {
     }
 }
 
-/* It reads only if its last operand asks for the whole size, and fills with zeros otherwise. */
+/* Its last operand may ask it to read nothing, or only a part. The second makes the access unknown. */
 static bool emit_async_copy(cs_parser *p, statement *s) {
     const cs_term *t = s->terms;
     int count = s->x.inputs - s->has_policy;
@@ -260,12 +261,15 @@ static bool emit_async_copy(cs_parser *p, statement *s) {
     cs_instruction x = {CS_STORE, CS_SHARED, .type = {'b', 8, 1}, .inputs = 1,
                         .bytes = (uint16_t)t[2].number};
     cs_emit(p, x, t);
-    cs_term size = count > 3 ? t[3] : t[2];
-    cs_instruction differs = {.true_if = CS_LESS | CS_GREATER, .from = {'u', 32, 1}};
+    bool has_switch = count > 3 && t[3].bits == 1;
+    cs_term size = count > 3 && !has_switch ? t[3] : t[2];
+    cs_instruction equals = {.true_if = CS_EQUAL, .from = {'u', 32, 1}};
     uint32_t skip =
-        cs_emit_branch(p, size.bits == 1 ? size : emit(p, differs, CS_COMPARE, fresh, size, t[2]));
+        cs_emit_branch(p, has_switch ? t[3] : emit(p, equals, CS_COMPARE, fresh, size, number(0)));
+    cs_term choice[] = {cs_new_register(p, 64), t[1], fresh, emit(p, equals, CS_COMPARE, fresh, size, t[2])};
+    cs_emit(p, (cs_instruction){CS_SELECT, .outputs = 1, .inputs = 3}, choice);
     x.operation = CS_LOAD, x.space = CS_GLOBAL;
-    cs_emit(p, x, t + 1);
+    cs_emit(p, x, choice);
     return cs_land_here(p, skip), true;
 }
 
@@ -283,7 +287,8 @@ static int operation_of(statement *s) {
         return is_among(name, "prefetch prefetchu applypriority fence") ? CS_OTHER : CS_OTHER_ACCESS;
     if (is_among(name, "mov cvta") && s->lanes == 1 && x->outputs && x->inputs && x->type.kind)
         return x->outputs > 1 ? CS_UNPACK : x->inputs > 1 ? CS_PACK : CS_MOVE;
-    if (cs_is(name, "selp") && x->outputs == 1 && x->inputs == 3) return CS_SELECT;
+    if (cs_is(name, "selp") && x->outputs == 1 && x->inputs == 3 && (uint64_t)s->terms[3].number < 2)
+        return CS_SELECT;
     return cs_is(name, "trap") ? CS_TRAP : CS_OTHER;
 }
 

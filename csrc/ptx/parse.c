@@ -28,6 +28,7 @@ static void open_scope(cs_parser *p, uint32_t parent) {
 
 static void read_declaration(cs_parser *p, cs_declaration *x) {
     if (!cs_read_declaration(&p->at, x)) cs_stop_parsing(p, CS_BAD_PTX);
+    cs_read_from(p, p->at);
 }
 
 /* A register that is a vector stays unknown. */
@@ -35,13 +36,11 @@ static void declare(cs_parser *p, int space) {
     cs_declaration x = {0};
     do {
         read_declaration(p, &x);
-        int kind = space == CS_PARAMETERS ? CS_NAMES_ARGUMENT
-                   : space                ? CS_NAMES_VARIABLE
-                   : x.is_range           ? CS_NAMES_RANGE
-                                          : CS_NAMES_REGISTER;
+        int kind = space == CS_PARAMETERS ? CS_NAMES_ARGUMENT : space ? CS_NAMES_VARIABLE : CS_NAMES_REGISTER;
         cs_name *name = cs_define(p, x.name, x.is_range ? ~(uint64_t)p->scope : p->scope, kind);
         name->term =
             kind == CS_NAMES_VARIABLE ? cs_new_variable(p, space, &x) : cs_new_register(p, x.type.bits);
+        name->range = x.count;
     } while (cs_take_sign(&p->at, ','));
     skip_to(p, ';');
 }
@@ -92,7 +91,7 @@ static void read_function(cs_parser *p, const cs_name *function, const arguments
     const char *after_call = p->at;
     uint32_t scope = p->scope;
     int count = 0;
-    p->at = function->rest;
+    cs_read_from(p, function->rest);
     open_scope(p, 0);
     for (cs_token x; *(x = cs_read_token(p)).at != '{';) {
         cs_declaration declared = {0};
@@ -105,8 +104,7 @@ static void read_function(cs_parser *p, const cs_name *function, const arguments
     open->is_open = true;
     read_body(p);
     open->is_open = false;
-    p->bytes_read += p->at - function->rest;
-    p->at = after_call, p->scope = scope;
+    cs_read_from(p, after_call), p->scope = scope;
 }
 
 /* printf and the slow paths of the mathematical functions touch none of the user's arrays. */
@@ -140,7 +138,7 @@ static void read_switch(cs_parser *p) {
     const cs_name *table = cs_look_up(p, cs_read_token(p), p->scope);
     if (!table || table->kind != CS_NAMES_LABEL) cs_stop_parsing(p, CS_BAD_PTX);
     const char *after = p->at;
-    p->at = table->rest;
+    cs_read_from(p, table->rest);
     for (cs_read_token(p); !terms[2].number || cs_take_sign(&p->at, ','); terms[2].number++) {
         cs_emit(p,
                 (cs_instruction){CS_COMPARE, .true_if = CS_EQUAL, .from = {'u', 32, 1}, .outputs = 1,
@@ -149,7 +147,7 @@ static void read_switch(cs_parser *p) {
         cs_emit_jump(p, terms[0], cs_read_token(p));
     }
     cs_emit(p, (cs_instruction){.operation = CS_TRAP}, NULL);
-    p->at = after;
+    cs_read_from(p, after);
 }
 
 static void read_instruction(cs_parser *p, cs_token x) {
@@ -221,6 +219,7 @@ static void read_kernel(cs_parser *p) {
     cs_new_variable(p, CS_PARAMETERS, &(cs_declaration){{"", 0}, .alignment = 1});
     for (cs_token x; *(x = cs_read_token(p)).at != '{';)
         if (cs_is(x, ".param")) read_parameter(p);
+        else if (cs_is(x, ".blocksareclusters")) cs_stop_parsing(p, CS_BAD_PTX); /* its grid counts those */
     read_body(p);
     for (cs_instruction *x = program->code; x && x < program->code + program->count; x++)
         if (x->operation == CS_BRANCH && x->target == UINT32_MAX) x->target = program->count;
@@ -245,7 +244,7 @@ int cs_parse_kernel(cs_ptx *ptx, const char *name, cs_program *program) {
     cs_parser *p = ptx->is_whole ? calloc(1, sizeof *p) : NULL;
     if (!p) return CS_HUGE_PTX;
     p->ptx = ptx, p->program = program, p->file = -1;
-    p->at = kernel && kernel->kind == CS_NAMES_KERNEL ? kernel->rest : "";
+    p->at = p->counted = kernel && kernel->kind == CS_NAMES_KERNEL ? kernel->rest : "";
     int failure = try_to_read(p);
     if (failure) cs_free_program(program);
     cs_clear_names(&p->names);

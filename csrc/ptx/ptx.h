@@ -94,13 +94,13 @@ enum cs_operation {
     CS_COUNT_LEADING_ZEROS,
     /* The rest are not arithmetic. */
     CS_SELECT,
+    CS_UNPACK,
     CS_LOAD, /* the first input of these three is the address */
     CS_STORE,
     CS_ATOMIC,
     CS_BRANCH, /* where its input is true */
     CS_TRAP,
     CS_PACK,
-    CS_UNPACK,
     CS_OTHER,        /* its results are not known */
     CS_OTHER_ACCESS, /* nor is what it does through its inputs */
     CS_OTHER_CALL    /* nor is anything that it does */

@@ -52,6 +52,7 @@ void cs_write_register(cs_walker *w, const cs_box *box, uint32_t name, const cs_
 void cs_forget_outputs(cs_walker *w, const cs_instruction *x, int knowledge) {
     static const cs_box no_box;
     const cs_term *in = cs_inputs(&w->analysis->program, x);
+    w->time += x->outputs / 8;
     for (const cs_term *out = in - x->outputs; out < in; out++)
         if (out->kind && w->writes[w->latest[out->index]].value.knowledge != knowledge)
             cs_write_register(w, &no_box, out->index, &(cs_value){.knowledge = (uint8_t)knowledge});

@@ -108,6 +108,16 @@ static cs_cut choose(cs_walker *w, const cs_box *box, const cs_instruction *x, c
     return no_cut;
 }
 
+static cs_cut unpack(cs_walker *w, const cs_box *box, cs_instruction x, const cs_term *in) {
+    cs_cut cut = no_cut;
+    x.operation = CS_SHIFT_RIGHT, x.from.kind = 's';
+    for (int i = 0; i < x.outputs && !cut.kind; i++) {
+        cs_term terms[] = {in[i - x.outputs], *in, {CS_NUMBER, .number = i * x.from.bits / x.outputs}};
+        cut = compute(w, box, &x, terms + 1);
+    }
+    return cut;
+}
+
 static void load_arguments(cs_walker *w, const cs_box *box, const cs_instruction *x, uint64_t offset) {
     cs_analysis *a = w->analysis;
     const cs_term *out = a->program.terms + x->terms;
@@ -159,7 +169,11 @@ static cs_cut use_memory(cs_walker *w, const cs_box *box, uint32_t at, const cs_
         if (cs_varies(box, &address)) return cs_make_constant(box, &address);
         return load_arguments(w, box, x, address.first - CS_VARIABLE_ADDRESS), no_cut;
     }
-    if ((address.base <= 0 && !is_variable) || (x->space && x->space != space)) {
+    /* A pointer that has been rounded by division is no base, and a size that is added to it is no pointer.
+     */
+    bool is_of_size =
+        address.base > 0 && !cs_may_be_address(word_behind(w, &address)) && cs_may_be_address(address.first);
+    if ((address.base <= 0 && !is_variable) || is_of_size || (x->space && x->space != space)) {
         note_unknown(w, at, CS_DEPENDS_ON_DATA);
     } else if (!is_variable) {
         rely_on(w, &address, x->bytes - 1u);
@@ -179,6 +193,7 @@ cs_cut cs_step_through(cs_walker *w, const cs_box *box, uint32_t at) {
     const cs_term *in = cs_inputs(&w->analysis->program, x);
     if (cs_is_arithmetic(x)) return compute(w, box, x, in);
     if (x->operation == CS_SELECT) return choose(w, box, x, in);
-    if (x->operation <= CS_ATOMIC) return use_memory(w, box, at, in);
+    if (x->operation == CS_UNPACK && x->from.bits <= 64) return unpack(w, box, *x, in);
+    if (x->operation >= CS_LOAD && x->operation <= CS_ATOMIC) return use_memory(w, box, at, in);
     return cs_pass_over(w, at, CS_DEPENDS_ON_DATA), no_cut;
 }

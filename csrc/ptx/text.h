@@ -21,7 +21,6 @@ typedef struct {
 
 enum cs_name_kind {
     CS_NAMES_REGISTER,
-    CS_NAMES_RANGE,
     CS_NAMES_VARIABLE,
     CS_NAMES_ARGUMENT, /* of a call, or its result */
     CS_NAMES_LABEL,
@@ -37,6 +36,7 @@ typedef struct cs_name {
     int kind;
     cs_term term;
     const char *rest; /* where its declaration goes on */
+    int64_t range;    /* the 16 in %r<16>, which is kept under the complement of its scope */
     bool is_open;     /* a function that is being read */
 } cs_name;
 
@@ -73,7 +73,7 @@ void cs_clear_names(cs_names *names);
 typedef struct {
     cs_ptx *ptx;
     cs_program *program;
-    const char *at;
+    const char *at, *counted; /* `bytes_read` includes the text up to the second */
     cs_names names;
     uint32_t scope, scope_count, *parents;
     uint32_t line, last_label;
@@ -88,6 +88,7 @@ typedef struct {
 
 /* code.c */
 _Noreturn void cs_stop_parsing(cs_parser *p, int reading);
+void cs_read_from(cs_parser *p, const char *at);
 cs_token cs_read_token(cs_parser *p);
 void *cs_room_for(cs_parser *p, void *array, uint32_t count, size_t size); /* for one more */
 cs_name *cs_define(cs_parser *p, cs_token text, uint64_t scope, int kind);

@@ -84,7 +84,9 @@ bool cs_read_declaration(const char **at, cs_declaration *x) {
     if (!x->type.lanes) x->type.lanes = 1;
     if (!x->alignment) x->alignment = (x->type.bits + 7) / 8 * x->type.lanes;
     x->count = 1, x->is_array = false;
-    if ((x->is_range = cs_take_sign(at, '<'))) cs_next_token(at), cs_take_sign(at, '>');
+    if ((x->is_range = cs_take_sign(at, '<')))
+        return x->type.kind && cs_read_integer(cs_next_token(at), &x->count) && (uint64_t)x->count <= MOST &&
+               cs_take_sign(at, '>');
     while (cs_take_sign(at, '[')) {
         x->is_array = true;
         if (cs_take_sign(at, ']')) number = 0;
