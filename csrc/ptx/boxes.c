@@ -147,7 +147,9 @@ static cs_cut keep_bits(const cs_box *box, const cs_value *a, const cs_value *b)
     if (!(possible_bits(box, a) & possible_bits(box, b))) return no_cut;
     if (!cs_varies(box, a)) return cs_varies(box, b) ? keep_bits(box, b, a) : no_cut;
     TRY(cs_make_constant(box, b));
-    for (uint64_t edges = (b->first ^ b->first << 1) & ~(uint64_t)1; edges; edges &= edges - 1)
+    uint64_t edges = (b->first ^ b->first << 1) & ~(uint64_t)1;
+    if (__builtin_popcountll(edges) > 8) return cs_make_constant(box, a);
+    for (; edges; edges &= edges - 1)
         TRY(keep_quotient(box, (int64_t)a->first, a, 1, (wide)1 << __builtin_ctzll(edges)));
     return no_cut;
 }

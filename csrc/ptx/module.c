@@ -19,7 +19,7 @@ cs_name *cs_find_name(cs_names *names, cs_token text, uint64_t scope) {
 
 cs_name *cs_add_name(cs_names *names, cs_token text, uint64_t scope, int kind) {
     cs_name *x = cs_find_name(names, text, scope), **bucket = bucket_of(names, text, scope);
-    if (!x && names->count++ < 4 * CS_MOST_INSTRUCTIONS && (x = malloc(sizeof *x)))
+    if (!x && names->count++ < 2 * CS_MOST_INSTRUCTIONS && (x = malloc(sizeof *x)))
         *x = (cs_name){*bucket, text, .scope = scope}, *bucket = x;
     if (x) x->kind = kind;
     return x;
@@ -30,10 +30,16 @@ void cs_clear_names(cs_names *names) {
         for (cs_name *x; (x = names->buckets[i]); free(x)) names->buckets[i] = x->next;
 }
 
+/* It gives an empty token once the module has taken too much work. */
+static cs_token next_token(cs_ptx *ptx, const char **at, int work) {
+    if ((ptx->work += work) > 1 << 22) ptx->is_whole = false, *at = "";
+    return cs_next_token(at);
+}
+
 /* To after the closing brace. Most of a module's text goes by here, so it looks at few characters. */
-static void skip_body(const char **at) {
+static void skip_body(cs_ptx *ptx, const char **at) {
     for (size_t depth = 1; depth && *(*at += strcspn(*at, "{}/\""));) {
-        char sign = *cs_next_token(at).at;
+        char sign = *next_token(ptx, at, 1).at;
         depth += (size_t)((sign == '{') - (sign == '}'));
     }
 }
@@ -48,13 +54,13 @@ static void note(cs_ptx *ptx, cs_token text, int kind, const char *rest) {
 static void index_function(cs_ptx *ptx, const char **at, int kind) {
     const char *rest = *at;
     cs_token name = {0}, x;
-    for (int depth = 0; (x = cs_next_token(at)).length && *x.at != ';' && *x.at != '{';) {
+    for (int depth = 0; (x = next_token(ptx, at, 1)).length && *x.at != ';' && *x.at != '{';) {
         depth += (*x.at == '(') - (*x.at == ')');
         if (!depth && !name.at && *x.at != ')' && *x.at != '.') name = x;
     }
     if (*x.at != '{' || !name.at) return;
     note(ptx, name, kind, rest);
-    skip_body(at);
+    skip_body(ptx, at);
 }
 
 cs_ptx *cs_index_ptx(char *text) {
@@ -62,14 +68,12 @@ cs_ptx *cs_index_ptx(char *text) {
     if (!ptx) return free(text), NULL;
     ptx->text = text, ptx->is_whole = true;
     const char *at = text;
-    /* Outside the bodies, a module has a few tokens for each name. */
-    size_t left = 4 * CS_MOST_INSTRUCTIONS;
-    for (cs_token x; (ptx->is_whole &= --left > 0) && (x = cs_next_token(&at)).length;) {
+    for (cs_token x; (x = next_token(ptx, &at, CS_LONGEST_DECLARATION)).length;) {
         cs_declaration variable = {0};
         if (cs_is(x, ".entry")) index_function(ptx, &at, CS_NAMES_KERNEL);
         else if (cs_is(x, ".func")) index_function(ptx, &at, CS_NAMES_FUNCTION);
         else if (cs_is(x, ".file")) x = cs_next_token(&at), note(ptx, x, CS_NAMES_FILE, at);
-        else if (*x.at == '{') skip_body(&at);
+        else if (*x.at == '{') skip_body(ptx, &at);
         else if (cs_space_named(x) && cs_read_declaration(&at, &variable))
             note(ptx, variable.name, CS_NAMES_VARIABLE, x.at);
     }

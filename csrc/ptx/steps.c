@@ -177,7 +177,7 @@ static cs_cut use_memory(cs_walker *w, const cs_box *box, uint32_t at, const cs_
         note_unknown(w, at, CS_DEPENDS_ON_DATA);
     } else if (!is_variable) {
         rely_on(w, &address, x->bytes - 1u);
-        address.first -= word_behind(w, &address);
+        address.first -= word_behind(w, &address), w->time++;
         touch(w, box, at, &address);
     } else if (space == CS_SHARED) {
         cs_cut cut = cs_avoid_wraps(box, &address, (cs_type){'s', 32, 1});

@@ -48,8 +48,11 @@ typedef struct {
 struct cs_ptx {
     char *text;
     cs_names names;
-    bool is_whole; /* there was room for every name */
+    int work;      /* in tokens */
+    bool is_whole; /* there was room and time for every name */
 };
+
+enum { CS_LONGEST_DECLARATION = 16 }; /* in modifiers and dimensions */
 
 /* tokens.c */
 cs_token cs_next_token(const char **at);

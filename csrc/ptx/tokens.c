@@ -68,9 +68,9 @@ bool cs_read_integer(cs_token token, int64_t *value) {
 
 bool cs_read_declaration(const char **at, cs_declaration *x) {
     enum { MOST = 1 << 30 };
-    int64_t number;
+    int64_t number, left = CS_LONGEST_DECLARATION;
     bool is_of_pointee = false;
-    while (*(x->name = cs_next_token(at)).at == '.') {
+    while (*(x->name = cs_next_token(at)).at == '.' && --left > 0) {
         cs_type type = cs_type_named(x->name);
         is_of_pointee |= cs_is(x->name, ".ptr");
         if (type.kind) x->type.kind = type.kind, x->type.bits = (uint8_t)(type.bits * type.lanes);
@@ -87,11 +87,11 @@ bool cs_read_declaration(const char **at, cs_declaration *x) {
     if ((x->is_range = cs_take_sign(at, '<')))
         return x->type.kind && cs_read_integer(cs_next_token(at), &x->count) && (uint64_t)x->count <= MOST &&
                cs_take_sign(at, '>');
-    while (cs_take_sign(at, '[')) {
+    while (--left > 0 && cs_take_sign(at, '[')) {
         x->is_array = true;
         if (cs_take_sign(at, ']')) number = 0;
         else if (!cs_read_integer(cs_next_token(at), &number) || !cs_take_sign(at, ']')) return false;
         x->count = x->count < 0 || number < 1 || number > MOST / x->count ? -1 : x->count * number;
     }
-    return x->type.kind && is_in_word(*x->name.at);
+    return left > 0 && x->type.kind && is_in_word(*x->name.at);
 }
