@@ -96,6 +96,12 @@ static __attribute__((noinline)) void check_values(cs_call *call, const void **v
                    sizeof x->declared);
 }
 
+/* No GPU takes these sizes. The driver's rejection is explained afterwards, and says more than an overrun. */
+static bool cannot_start(const cs_launch_shape *x) {
+    return (double)x->block[0] * x->block[1] * x->block[2] > 1024 || x->block[2] > 64 ||
+           x->grid[0] > INT32_MAX || x->grid[1] > UINT16_MAX || x->grid[2] > UINT16_MAX;
+}
+
 void cs_read_parameters(cs_call *call, int table_argument, int buffer_argument) {
     cs_request *r = call->request;
     if (!r->function || !cs_is_foreign(call) || !cs_have_driver() || call->context_is_dead) return;
@@ -104,7 +110,7 @@ void cs_read_parameters(cs_call *call, int table_argument, int buffer_argument) 
     const void *values[CS_MAX_PARAMETERS];
     r->stack = cs_own_stack();
     r->reading = CS_READ_IN_PART; /* if it goes no further than its table */
-    if (!s || (s->count && !r->parameters == !r->extra)) return;
+    if (!s || cannot_start(&r->shape) || (s->count && !r->parameters == !r->extra)) return;
     if (!s->count || (r->parameters ? read_table(call, table_argument, values)
                                     : read_buffer(call, buffer_argument, values)))
         check_values(call, values);

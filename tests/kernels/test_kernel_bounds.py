@@ -40,6 +40,12 @@ def test_every_launch_function_is_checked(form):
     kernels.fill_unchecked(y, block=128, form=form).assert_refused("out-of-bounds", "112 bytes")
 
 
+@pytest.mark.parametrize("sizes", [{"block": 1025}, {"block": (64, 32)}, {"grid": (99, 1 << 16)}])
+def test_sizes_that_no_gpu_takes_are_named_in_place_of_the_overrun(sizes):
+    status, found, _ = kernels.fill_unchecked(device(32), **sizes).outcome()
+    assert (bool(status), [finding.rule for finding in found]) == (True, ["launch-config"])
+
+
 def test_a_write_before_the_start_is_refused():
     y = device(100)
     kernels.fill_from(y, 0, block=100).assert_silent()
