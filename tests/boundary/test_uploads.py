@@ -148,13 +148,13 @@ def test_so_does_work_outside_every_guard(block):
 
 @pytest.mark.simulator
 def test_memory_whose_upload_has_been_used_may_be_given_another_job(block):
-    reads_ints, writes_floats = kernel("_Z1kPKi", sizes=(8,)), kernel("_Z1kPf", sizes=(8,))
+    reads_doubles, writes_floats = kernel("_Z1kPKd", sizes=(8,)), kernel("_Z1kPf", sizes=(8,))
     with warned("wrong-dtype", "parameter 1 of k"):
-        upload(block, np.ones(8, "i4"))
+        upload(block, np.ones(8, "f8"))
         launch(writes_floats, 1, 8, block.value)
     with silent():
-        upload(block, np.ones(8, "i4"))
-        launch(reads_ints, 1, 1, block.value)
+        upload(block, np.ones(8, "f8"))
+        launch(reads_doubles, 1, 1, block.value)
         launch(writes_floats, 1, 8, block.value)
         scale(block, 8)
 

@@ -47,9 +47,10 @@ OPERATOR = (
     .replace("mine::send(to, from)", "mine::end{to} << from")
 )
 KERNEL = """from launch_support import *
+HOST = (ctypes.c_float * 16)()
 def work():
     fill = kernel("_ZN4mine4fillIfEEvPT_", sizes=[8])
-    print("status", launch(fill, 1, 1, support.driver().alloc(64) + 1))
+    print("status", launch(fill, 1, 1, ctypes.addressof(HOST)))
 """
 
 

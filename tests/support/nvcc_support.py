@@ -49,7 +49,7 @@ def library(source, *flags):
     if support.SIMULATED:
         words = (flag.removeprefix("-Wl,") for flag in simulator.link_flags())
         linking += ["-cudart", "none", *(x for word in words for x in ("-Xlinker", word))]
-    flags = flags or (f"-arch={ARCH}",)
+    flags = flags or (f"-arch={native_arch()}",)
     return os.fspath(compiled(source, *flags, *linking, name=f"lib{Path(source).stem}.so"))
 
 
