@@ -1,11 +1,8 @@
 /* Runs an integer instruction for a whole box. Each rule here only says on how much of the box the result
- * is linear. The result itself comes from running the instruction at a corner, and one step along each axis.
- */
+ * is linear. The result comes from running the instruction at a corner, and one step along each axis. */
 #include "boxes.h"
 
 #include "integers.h"
-
-typedef __int128 wide;
 
 #define TRY(attempt) \
     do { \
@@ -13,7 +10,6 @@ typedef __int128 wide;
         if (cut_.kind) return cut_; \
     } while (0)
 
-static const cs_cut no_cut;
 static const wide endless = (wide)1 << 120;
 
 static wide magnitude(wide x) { return x < 0 ? -x : x; }

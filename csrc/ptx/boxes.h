@@ -6,6 +6,7 @@
 #include "footprint.h"
 
 enum { CS_AXES = 10 };
+typedef __int128 wide;
 
 typedef struct {
     int64_t start, extent;
@@ -24,10 +25,9 @@ enum cs_knowledge { CS_DEPENDS_ON_DATA, CS_GIVEN_UP, CS_KNOWN };
 enum { CS_NO_BASE = 0, CS_DISTANCE = INT16_MIN };
 
 typedef struct {
-    uint64_t first,
-        steps[CS_AXES]; /* at the box's first corner, and along each axis of more than one place */
-    uint64_t lost;      /* what 32-bit wraps have taken from it */
-    int16_t base;       /* it includes word base - 1, or the address of variable -base - 1 */
+    uint64_t first, steps[CS_AXES]; /* at the first corner, and along each axis of more than one place */
+    uint64_t lost;                  /* what 32-bit wraps have taken from it */
+    int16_t base;                   /* it includes word base - 1, or the address of variable -base - 1 */
     uint8_t knowledge;
     bool is_pointer;
 } cs_value;
@@ -41,6 +41,7 @@ typedef struct {
     int kind, axis;
     int64_t length, period;
 } cs_cut;
+static const cs_cut no_cut;
 
 /* boxes.c. Each gives the cut that the box needs first, if any. The values must be known. */
 cs_cut cs_make_constant(const cs_box *box, const cs_value *x);

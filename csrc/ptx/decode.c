@@ -114,9 +114,7 @@ static void read_terms(cs_parser *p, statement *s) {
             if (is_minus) term.number = (int64_t)-(uint64_t)term.number;
             term.negated = negated;
             if (!is_sum) s->terms[count++] = term;
-            else
-                s->terms[count - 1].number =
-                    (int64_t)((uint64_t)s->terms[count - 1].number + (uint64_t)term.number);
+            else __builtin_add_overflow(s->terms[count - 1].number, term.number, &s->terms[count - 1].number);
             follows_term = true, is_sum = is_minus = negated = false;
         }
     }
@@ -197,22 +195,19 @@ static bool emit_masks_first(cs_parser *p, const statement *s) {
 }
 
 static bool emit_arithmetic(cs_parser *p, statement *s) {
-    static const struct {
-        const char *name;
-        int operation, inputs;
-    } plain[] = {{"add", CS_ADD, 2},
-                 {"sub", CS_SUBTRACT, 2},
-                 {"shl", CS_SHIFT_LEFT, 2},
-                 {"and", CS_AND, 2},
-                 {"or", CS_OR, 2},
-                 {"xor", CS_XOR, 2},
-                 {"div", CS_DIVIDE, 2},
-                 {"rem", CS_REMAINDER, 2},
-                 {"shr", CS_SHIFT_RIGHT, 2},
-                 {"min", CS_MINIMUM, 2},
-                 {"max", CS_MAXIMUM, 2},
-                 {"popc", CS_COUNT_ONES, 1},
-                 {"clz", CS_COUNT_LEADING_ZEROS, 1}};
+    static const char *const plain[CS_SELECT] = {[CS_ADD] = "add",
+                                                 [CS_SUBTRACT] = "sub",
+                                                 [CS_SHIFT_LEFT] = "shl",
+                                                 [CS_AND] = "and",
+                                                 [CS_OR] = "or",
+                                                 [CS_XOR] = "xor",
+                                                 [CS_DIVIDE] = "div",
+                                                 [CS_REMAINDER] = "rem",
+                                                 [CS_SHIFT_RIGHT] = "shr",
+                                                 [CS_MINIMUM] = "min",
+                                                 [CS_MAXIMUM] = "max",
+                                                 [CS_COUNT_ONES] = "popc",
+                                                 [CS_COUNT_LEADING_ZEROS] = "clz"};
     cs_instruction x = s->x;
     cs_token name = s->opcode;
     const cs_term *t = s->terms;
@@ -224,9 +219,9 @@ static bool emit_arithmetic(cs_parser *p, statement *s) {
     if (s->variants) return false;
     if (is_among(name, "bfe bfi")) return emit_field(p, s, name.at[2] == 'i');
     if (cs_is(name, "and") && x.inputs == 2 && emit_masks_first(p, s)) return true;
-    for (size_t i = 0; i < sizeof plain / sizeof *plain; i++)
-        if (cs_is(name, plain[i].name) && x.inputs == plain[i].inputs)
-            return emit(p, x, plain[i].operation, t[0], t[1], x.inputs > 1 ? t[2] : number(0)), true;
+    for (int i = 0; i < CS_SELECT; i++)
+        if (plain[i] && cs_is(name, plain[i]) && x.inputs == (i < CS_COUNT_ONES ? 2 : 1))
+            return emit(p, x, i, t[0], t[1], x.inputs > 1 ? t[2] : number(0)), true;
     if (x.inputs != 1) return false;
     if (cs_is(name, "cvt")) return emit_conversion(p, x, t[0], t[1]);
     if (is_among(name, "neg not"))

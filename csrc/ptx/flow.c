@@ -1,6 +1,5 @@
 /* Prepares a kernel for its walks: drops what bears on no address, and finds its loops and joins. */
 #include <stdlib.h>
-#include <string.h>
 
 #include "integers.h"
 #include "values.h"
@@ -19,30 +18,34 @@ static void find_loops(cs_analysis *a) {
             if (facts[at].loop_end > facts[i].loop_end) facts[i].loop_end = facts[at].loop_end;
 }
 
+enum { FOR_SHARED = 1, FOR_THE_REST = 2 };
+
 /* One sweep backwards. A branch is needed if it goes back, or over something that is. */
-static bool mark_needed(const cs_program *program, bool *registers, bool *instructions) {
+static bool mark_needed(const cs_program *program, uint8_t *registers, uint8_t *instructions) {
     bool changed = false;
     for (uint32_t i = program->count, next = i; i--;) {
         const cs_instruction *x = &program->code[i];
         const cs_term *in = cs_inputs(program, x);
         bool is_needed = cs_is_access(x) || x->operation == CS_TRAP ||
                          (x->operation == CS_BRANCH && (x->target <= i || x->target > next));
+        uint8_t need = !is_needed ? 0 : x->space == CS_SHARED ? FOR_SHARED : FOR_THE_REST;
         for (const cs_term *out = in - x->outputs; out < in; out++)
-            is_needed |= out->kind == CS_REGISTER && registers[out->index];
-        if (!is_needed) continue;
-        instructions[next = i] = true;
+            need |= out->kind == CS_REGISTER ? registers[out->index] : 0;
+        if (!need) continue;
+        instructions[next = i] = need;
         int inputs = x->operation <= CS_SELECT ? x->inputs : x->operation <= CS_BRANCH;
         for (int j = 0; j < inputs; j++)
-            if (in[j].kind == CS_REGISTER && !registers[in[j].index]) registers[in[j].index] = changed = true;
+            if (in[j].kind == CS_REGISTER && need & ~registers[in[j].index])
+                registers[in[j].index] |= need, changed = true;
     }
     return changed;
 }
 
 static bool drop_needless(cs_analysis *a, uint32_t *places) {
     cs_program *program = &a->program;
-    bool *registers = calloc(program->register_count + program->count + 1, sizeof *registers);
+    uint8_t *registers = calloc(program->register_count + program->count + 1, sizeof *registers);
     if (!registers) return false;
-    bool *instructions = registers + program->register_count;
+    uint8_t *instructions = registers + program->register_count;
     int sweeps = 0;
     while (sweeps < CS_MOST_SWEEPS && mark_needed(program, registers, instructions)) sweeps++;
     uint32_t kept = 0;
@@ -52,7 +55,7 @@ static bool drop_needless(cs_analysis *a, uint32_t *places) {
         cs_term *in = cs_inputs(program, &program->code[i]);
         for (cs_term *out = in - program->code[i].outputs; out < in; out++)
             if (out->kind != CS_REGISTER || !registers[out->index]) *out = (cs_term){0};
-        a->facts[kept] = a->facts[i];
+        a->facts[kept] = a->facts[i], a->facts[kept].is_for_shared = instructions[i] == FOR_SHARED;
         program->code[kept++] = program->code[i];
     }
     program->count = kept;

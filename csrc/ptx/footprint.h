@@ -25,6 +25,7 @@ typedef struct {
     uint32_t join;           /* where all paths from it meet, or UINT32_MAX if none ends well */
     uint32_t loop_end;       /* 1 plus the last instruction of the loop that it begins, or 0 */
     uint8_t number;          /* what its data is computed with */
+    bool is_for_shared;      /* it bears only on accesses to shared memory */
 } cs_facts;
 
 typedef struct {

@@ -191,10 +191,7 @@ static void read_block(cs_parser *p) {
     p->depth--;
 }
 
-static void read_body(cs_parser *p) {
-    read_block(p);
-    define_label(p, end_of_function);
-}
+static void read_body(cs_parser *p) { read_block(p), define_label(p, end_of_function); }
 
 static void read_parameter(cs_parser *p) {
     cs_program *program = p->program;
@@ -206,9 +203,8 @@ static void read_parameter(cs_parser *p) {
     if (program->parameter_count == CS_MAX_PARAMETERS || offset + size > CS_PARAMETER_BYTES)
         cs_stop_parsing(p, CS_HUGE_PTX);
     program->variables->size = offset + size;
-    program->parameters[program->parameter_count].offset = (int)offset;
-    program->parameters[program->parameter_count].size = (int)size;
-    program->parameters[program->parameter_count++].type = x.is_array ? (cs_type){0} : x.type;
+    __auto_type its = &program->parameters[program->parameter_count++];
+    its->offset = (int)offset, its->size = (int)size, its->type = x.is_array ? (cs_type){0} : x.type;
     cs_define(p, x.name, p->scope, CS_NAMES_VARIABLE)->term = (cs_term){CS_VARIABLE, .number = offset};
 }
 

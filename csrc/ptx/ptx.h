@@ -90,7 +90,7 @@ enum cs_operation {
     CS_MINIMUM,
     CS_MAXIMUM,
     CS_COMPARE,
-    CS_COUNT_ONES,
+    CS_COUNT_ONES, /* these two take one */
     CS_COUNT_LEADING_ZEROS,
     /* The rest are not arithmetic. */
     CS_SELECT,

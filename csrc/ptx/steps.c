@@ -1,12 +1,8 @@
 /* Runs one instruction for a box, and keeps track of which pointer each value is an offset from. As long as
  * a pointer is only added to, the walk holds for any other address in its place. */
-#include <string.h>
-
 #include "integers.h"
 #include "values.h"
 #include "walk.h"
-
-static const cs_cut no_cut;
 
 static uint64_t word_behind(const cs_walker *w, const cs_value *x) {
     return w->gathered.arguments[x->base - 1];

@@ -5,7 +5,6 @@
 
 #include "boxes.h"
 
-typedef __int128 wide;
 static const int64_t far = (int64_t)1 << 60;
 
 static int64_t step_of(const cs_touch *t, int axis) {
@@ -141,7 +140,23 @@ static void follow_steps(cs_gathering *all, cs_reach *reach, const cs_touch *t) 
     reach->in_step = ~*missed & ~CS_FAR_WORD;
 }
 
-static bool gather_global(cs_gathering *all, const cs_box *box, const cs_touch *t) {
+/* One fault is kept, and a certain one takes the place of a read. */
+static void gather_shared(cs_gathering *all, const cs_box *box, const cs_touch *t) {
+    const cs_instruction *x = t->instruction;
+    const cs_variable *variable = &all->program->variables[-t->address.base - 1];
+    cs_footprint *f = all->footprint;
+    int64_t size = variable->size < 0 ? all->sizes->shared : variable->size;
+    bool is_past = end_of(t, true) + x->bytes > size;
+    if (f->in_shared.bytes && (f->in_shared.writes || x->operation == CS_LOAD)) return;
+    if (is_past || end_of(t, false) < 0) f->in_shared = witness_of_end(all, box, t, is_past);
+    else if (!find_misaligned(all, box, t, 0, variable->alignment < x->bytes ? variable->alignment : x->bytes,
+                              &f->in_shared))
+        return;
+    f->shared = *variable;
+}
+
+bool cs_gather(cs_gathering *all, const cs_box *box, const cs_touch *t) {
+    if (t->address.base < 0) return gather_shared(all, box, t), true;
     const cs_instruction *x = t->instruction;
     cs_footprint *f = all->footprint;
     int word = t->address.base - 1;
@@ -167,24 +182,4 @@ static bool gather_global(cs_gathering *all, const cs_box *box, const cs_touch *
                                            : x->operation == CS_STORE;
     if (low > -far && high < far) add_stretch(reach, stretch_of(t, manner));
     return true;
-}
-
-/* One fault is kept, and a certain one takes the place of a read. */
-static void gather_shared(cs_gathering *all, const cs_box *box, const cs_touch *t) {
-    const cs_instruction *x = t->instruction;
-    const cs_variable *variable = &all->program->variables[-t->address.base - 1];
-    cs_footprint *f = all->footprint;
-    int64_t size = variable->size < 0 ? all->sizes->shared : variable->size;
-    bool is_past = end_of(t, true) + x->bytes > size;
-    if (f->in_shared.bytes && (f->in_shared.writes || x->operation == CS_LOAD)) return;
-    if (is_past || end_of(t, false) < 0) f->in_shared = witness_of_end(all, box, t, is_past);
-    else if (!find_misaligned(all, box, t, 0, variable->alignment < x->bytes ? variable->alignment : x->bytes,
-                              &f->in_shared))
-        return;
-    f->shared = *variable;
-}
-
-bool cs_gather(cs_gathering *all, const cs_box *box, const cs_touch *touch) {
-    if (touch->address.base > 0) return gather_global(all, box, touch);
-    return gather_shared(all, box, touch), true;
 }

@@ -9,7 +9,7 @@
 
 /* In steps of work, of some tens of nanoseconds each. After the first, only the ends of an irregular
  * pattern are followed. The first thread is given the last if the walk does not get to it. */
-enum { EASY_WORK = 1500, MOST_WORK = 16000, FIRST_THREADS_WORK = 2000 };
+enum { EASY_WORK = 1500, SHARED_WORK = 3000, MOST_WORK = 16000, FIRST_THREADS_WORK = 2000 };
 enum { SMALL_LAUNCH = 4096, SHORT_LOOP = 400, FEW_CUTS = 6, MOST_CUTS = 12, DEEPEST = 40, MOST_LOOPS = 8 };
 enum { PROBED = UINT8_MAX };
 
@@ -29,6 +29,11 @@ typedef struct {
 static bool run(cs_walker *w, path *p);
 
 static bool is_thrifty(const cs_walker *w) { return !w->is_thorough && w->time > EASY_WORK; }
+
+/* Shared arrays are indexed alike in most blocks, and often in patterns that need many cuts. */
+static bool leaves_shared_out(const cs_walker *w) {
+    return !w->is_thorough && w->time > SHARED_WORK && w->unknown.given_up;
+}
 
 /* Gives where the paths meet again. */
 static uint32_t pass_over_branch(cs_walker *w, uint32_t branch, int knowledge) {
@@ -83,8 +88,7 @@ static int cut_in_trial(const cs_walker *w, path *p, cs_cut cut) {
     return cut.kind == CS_AT_BOUNDARY && !is_thrifty(w) ? END_TRIAL : GIVE_UP_VALUE;
 }
 
-/* An axis that would fall into many parts has its two ends walked, and the middle goes on without the value.
- */
+/* If an axis would fall into many parts, its ends are walked, and the middle goes on without the value. */
 static int make_cut(cs_walker *w, path *p, cs_cut cut) {
     if (p->trial) return cut_in_trial(w, p, cut);
     cs_axis *axis = &p->box.axes[cut.axis];
@@ -231,11 +235,12 @@ static bool run(cs_walker *w, path *p) {
     while (p->at < program->count && !(w->ran_out |= ++w->time > w->limit)) {
         const cs_instruction *x = &program->code[p->at];
         if (x->operation == CS_TRAP) return false;
-        cs_cut cut = x->operation == CS_BRANCH ? (cs_cut){0} : cs_step_through(w, &p->box, p->at);
+        bool is_left_out = w->analysis->facts[p->at].is_for_shared && leaves_shared_out(w);
+        cs_cut cut = x->operation == CS_BRANCH || is_left_out ? no_cut : cs_step_through(w, &p->box, p->at);
         int outcome = cut.kind ? make_cut(w, p, cut) : GIVE_UP_VALUE;
         if (outcome == END_TRIAL) return false;
         if (outcome == TRY_AGAIN) continue;
-        if (cut.kind) cs_pass_over(w, p->at, CS_GIVEN_UP);
+        if (cut.kind || is_left_out) cs_pass_over(w, p->at, CS_GIVEN_UP);
         p->at = x->operation == CS_BRANCH ? take_branch(w, p, x) : p->at + 1;
         if (p->at < program->count && !w->ran_out && (outcome = follow_loops(w, p)))
             return outcome == CLOSES_TRIAL;
@@ -285,7 +290,7 @@ cs_footprint *cs_walk(cs_analysis *a, const cs_sizes *sizes, const uint64_t *arg
     f->unknown = w->unknown;
     if (w->ran_out) {
         f->unknown = (cs_unknowns){a->read, a->written, 1, 1};
-        w->limit = w->time + FIRST_THREADS_WORK;
+        w->limit = w->time + FIRST_THREADS_WORK, w->unknown = (cs_unknowns){0};
         walk_launch(w, true);
     } else if (f->unknown.given_up && f->unknown.count && threads <= SMALL_LAUNCH) {
         w->is_thorough = true, w->unknown = (cs_unknowns){0};

@@ -72,6 +72,8 @@ class Function:
         )
 
     def condition(self, depth=1):
+        if self.random.random() < 0.05:
+            return f"((ulong){self.pick('in', 'out', 'cursor')} & {self.pick(7, 15, 63)}) == 0"
         type, sign = self.pick(*TYPES), self.pick("<", "<", "<", "<=", ">", ">=", "==", "!=")
         other = self.pick(f"({type})n", self.number(type, 0))
         test = f"{self.number(type, self.random.randint(0, depth))} {sign} {other}"
@@ -93,6 +95,8 @@ class Function:
             f"WRITE_FOUR(out + 4 * {index});",
             f"UPDATE(out + {index});",
             f"WRITE(dynamic + ({index} & 1023));",
+            f"WRITE((int *)(((ulong)out + 15) & ~15ul) + {index});",
+            f"for (int *p = out + i; p < out + n; p += {self.uniform()}) WRITE(p);",
         )
 
     def loop(self, depth):

@@ -135,3 +135,12 @@ def test_a_size_that_is_added_to_a_rounded_pointer_is_not_taken_for_the_pointer(
 def test_a_kernel_whose_grid_counts_clusters_is_not_read():
     text = module("").replace(")\n{", ") .blocksareclusters .reqntid 32 .reqnctapercluster 2\n{")
     assert walk(text, POINTER)[0] == Reading.BAD
+
+
+def test_a_pattern_in_shared_memory_does_not_use_up_the_work_for_the_arrays():
+    swizzled = "add.s32 %r2, %r2, 1; xor.b32 %r3, %r2, %r1; add.s32 %r3, %r3, %r4;"
+    swizzled += "st.shared.u8 [%r3], 0;"
+    code = "mov.u32 %r1, %tid.x; mov.u32 %r2, %r1; mov.u32 %r4, tile;" + swizzled * 1500
+    code += "cvt.u64.u32 %rd1, %r1;" + STORE
+    text = module(code, ".shared .b8 tile[4096];")
+    assert walk(text, POINTER, block=(256, 1, 1), grid=(99, 1, 1))[1] == {0: (0, 256)}
