@@ -210,7 +210,8 @@ static void read_parameter(cs_parser *p) {
 
 static void read_kernel(cs_parser *p) {
     cs_program *program = p->program;
-    open_scope(p, 0); /* the module's */
+    program->terms = cs_room_for(p, NULL, 0, sizeof *program->terms); /* so that it is never null */
+    open_scope(p, 0);                                                 /* the module's */
     open_scope(p, 0);
     cs_new_variable(p, CS_PARAMETERS, &(cs_declaration){{"", 0}, .alignment = 1});
     for (cs_token x; *(x = cs_read_token(p)).at != '{';)

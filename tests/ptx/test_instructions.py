@@ -138,9 +138,11 @@ def test_a_kernel_whose_grid_counts_clusters_is_not_read():
 
 
 def test_a_pattern_in_shared_memory_does_not_use_up_the_work_for_the_arrays():
-    swizzled = "add.s32 %r2, %r2, 1; xor.b32 %r3, %r2, %r1; add.s32 %r3, %r3, %r4;"
-    swizzled += "st.shared.u8 [%r3], 0;"
-    code = "mov.u32 %r1, %tid.x; mov.u32 %r2, %r1; mov.u32 %r4, tile;" + swizzled * 1500
-    code += "cvt.u64.u32 %rd1, %r1;" + STORE
-    text = module(code, ".shared .b8 tile[4096];")
-    assert walk(text, POINTER, block=(256, 1, 1), grid=(99, 1, 1))[1] == {0: (0, 256)}
+    given_up = """mov.u32 %r1, %tid.x; mov.u32 %r4, tile; mad.lo.s32 %r3, %r1, %r1, %r4;
+        st.shared.u8 [%r3], 0; sub.s32 %r1, %r1, 1; setp.ge.u32 %p1, %r1, 254; @%p1 ret;
+        mov.u32 %r1, %ctaid.x; mov.u32 %r2, %r1;"""
+    swizzled = """add.s32 %r2, %r2, 1; xor.b32 %r3, %r2, %r1; add.s32 %r3, %r3, %r4;
+        st.shared.u8 [%r3], 0;"""
+    in_the_middle = "setp.eq.u32 %p1, %r1, 50; @%p1 st.global.u8 [%rd0], 0;"
+    text = module(given_up + swizzled * 1500 + in_the_middle, ".shared .b8 tile[65536];")
+    assert walk(text, POINTER, block=(256, 1, 1), grid=(99, 1, 1))[1] == {0: (0, 1)}
