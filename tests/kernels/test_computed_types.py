@@ -103,7 +103,8 @@ def by_ctypes(name, value):
 def by_numpy(name, value):
     """As cuda-python's samples make a table: of arrays that hold one element each."""
     arrays = arrays_for(name)
-    values = [*(np.array([x.address], "u8") for x in arrays), np.array([value.value], type(value))]
+    scalar = np.array([value.value, 0], type(value))[:1]  # a wider parameter reads on past it
+    values = [*(np.array([x.address], "u8") for x in arrays), scalar]
     launch = getattr(kernels, name)(table=[x.ctypes.data for x in values], block=N)
     launch.keeps = arrays, values
     return launch
