@@ -63,6 +63,9 @@ void cs_validate_array(cs_call *call, cs_access *access) {
     bool has_no_range = access->pointer.kind == CS_PINNED && access->pointer.in_pieces && array.alive;
     if (array.allocator == CS_BY_CUDA && !has_no_range) {
         access->exact = array.alive && is_one_array(&array);
+        if (access->reach && access->verdict == CS_OUT_OF_BOUNDS && array.alive &&
+            is_batch_of_arrays(region, &array))
+            access->verdict = CS_FINE;
     } else if (!array.alive) {
         if (!call->own) fault = cs_doubt(call, access, CS_USE_AFTER_FREE, CS_PROBABLE);
     } else {

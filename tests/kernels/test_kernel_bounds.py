@@ -109,6 +109,15 @@ def test_a_batchs_stride_may_lead_to_another_array(pool):
     wrong.assert_refused("out-of-bounds")
 
 
+@pytest.mark.simulator
+def test_or_to_another_allocation():
+    first, _, second = (device(FLOATS) for _ in range(3))
+    stride = (second.address - first.address) // 4
+    kernels.fill_batch(first, c_longlong(stride), grid=2, block=32).assert_silent()
+    wrong = kernels.fill_batch(first, c_longlong(stride + FLOATS - 8), grid=2, block=32)
+    wrong.assert_refused("out-of-bounds")
+
+
 def test_an_address_that_depends_on_data_is_not_judged_but_the_others_are():
     x, indices = device(1), device(32, "i4")
     kernels.gather(x, indices, device(32), block=32).assert_silent(read="part")
