@@ -25,6 +25,7 @@ from cublas_safe._native import simulator
 ROUNDS, LAUNCHES, SIZES = scaled(201, 61), 300, scaled(200, 60)
 SOURCE = Path(__file__).with_name("launch_kernels.cu")
 LARGEST_SIDE = 2048
+MOVING = "the same, with a new address each time"
 BLOCKS: dict[str, Callable[[int, int], int]] = {
     "sum": lambda rows, columns: -(-rows * columns // 256),
     "grid_stride": lambda *_: 528,
@@ -37,11 +38,12 @@ BLOCKS: dict[str, Callable[[int, int], int]] = {
 LOOP = """
 #include <time.h>
 double loop(int (*launch)(void *, int, int, int, int, int, int, int, void *, void **, void **),
-            void *kernel, void *a, void *b, void *c, int blocks, int rows, int columns, int count) {
+            void *kernel, void *a, void *b, char *c, int blocks, int rows, int columns, int count,
+            int move) {
     void *parameters[] = {&a, &b, &c, &rows, &columns};
     struct timespec start, end;
     clock_gettime(CLOCK_MONOTONIC, &start);
-    for (int i = 0; i < count; i++)
+    for (int i = 0; i < count; i++, c += move)
         if (launch(kernel, blocks, 1, 1, 256, 1, 1, 0, 0, parameters, 0)) return -1;
     clock_gettime(CLOCK_MONOTONIC, &end);
     return ((end.tv_sec - start.tv_sec) * 1e6 + (end.tv_nsec - start.tv_nsec) / 1e3) / count;
@@ -83,17 +85,25 @@ class Bench:
         return made
 
     def kernel(self, binary: bytes, name: str) -> c_void_p:
-        module, function = c_void_p(), c_void_p()
+        library, kernel, function = c_void_p(), c_void_p(), c_void_p()
         self._loaded.append(binary)
-        if self.driver.cuModuleLoadData(byref(module), binary) or self.driver.cuModuleGetFunction(
-            byref(function), module, name.encode()
+        if status := (
+            self.driver.cuLibraryLoadData(byref(library), binary, None, None, 0, None, None, 0)
+            or self.driver.cuLibraryGetKernel(byref(kernel), library, name.encode())
+            or self.driver.cuKernelGetFunction(byref(function), kernel)
         ):
-            raise SystemExit(f"{name} could not be loaded")
+            raise SystemExit(f"{name} could not be loaded: error {status}")
         return function
 
-    def time(self, launch: c_void_p, kernel: c_void_p, sizes: tuple[int, ...], count: int) -> float:
-        """Microseconds a launch. The sizes are the blocks, the rows and the columns."""
-        taken = self._loop(launch, kernel, *(c_void_p(x.ptr) for x in self.arrays), *sizes, count)
+    def time(
+        self, launch: c_void_p, kernel: c_void_p, sizes: tuple[int, ...], count: int, move: int = 0
+    ) -> float:
+        """Microseconds a launch. The sizes are the blocks, the rows and the columns.
+
+        The output moves on by `move` bytes at each launch.
+        """
+        addresses = (c_void_p(x.ptr) for x in self.arrays)
+        taken = self._loop(launch, kernel, *addresses, *sizes, count, move)
         if taken < 0 or self.driver.cuCtxSynchronize():
             raise SystemExit("a launch failed")
         return float(taken)
@@ -109,6 +119,7 @@ def repeated_launches(report: Report, bench: Bench) -> None:
     contenders = {
         "no hook": (bench.unhooked, read, nullcontext),
         "guard, with its PTX read": (bench.hooked, read, cs.guard),
+        MOVING: (bench.hooked, read, cs.guard),
         "guard, with no PTX and no types": (bench.hooked, unread, cs.guard),
         "guard, deep": (bench.hooked, read, lambda: cs.guard(deep=True)),
         "guard, kernel_timeout": (bench.hooked, read, lambda: cs.guard(kernel_timeout=10)),
@@ -116,10 +127,12 @@ def repeated_launches(report: Report, bench: Bench) -> None:
     samples: dict[str, list[float]] = {name: [] for name in contenders}
     for round_ in range(ROUNDS):
         # The opt-in modes are slow, and need few rounds to be told from the others.
-        for name in list(contenders)[: None if round_ < 5 else 3][:: (-1) ** round_]:
+        for name in list(contenders)[: None if round_ < 5 else 4][:: (-1) ** round_]:
             launch, kernel, within = contenders[name]
             with within() as seen:
-                samples[name].append(bench.time(launch, kernel, (1, 1, 32), LAUNCHES))
+                samples[name].append(
+                    bench.time(launch, kernel, (1, 1, 32), LAUNCHES, 128 * (name == MOVING))
+                )
             if seen is not None:
                 require_read(seen, LAUNCHES * (kernel is read))
     rows = [

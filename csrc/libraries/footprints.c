@@ -104,28 +104,30 @@ static void check_shared_memory(cs_call *call, const cs_footprint *f) {
 void cs_check_footprint(cs_call *call, const uint64_t *arguments, const void *const *values) {
     cs_request *r = call->request;
     const cs_footprint *f = r->footprint;
-    uint64_t unknown = (f->unknown.read | f->unknown.written) & (CS_FAR_WORD - 1);
+    r->may_order |= f->may_order;
+    if (f->in_shared.bytes) check_shared_memory(call, f);
+    cs_check_scalars(call, values);
+    if (cs_repeats_launch(call, arguments)) return;
+    uint64_t unknown = cs_unknown_words(f);
     for (const cs_reach *x = f->each; x < f->each + f->count; x++)
         add_reach(call, x, arguments[x->word]), unknown &= ~cs_bit_of_word(x->word);
-    for (int word; unknown && (word = __builtin_ctzll(unknown)) < f->word_count; unknown &= unknown - 1) {
+    for (; unknown; unknown &= unknown - 1) {
+        int word = __builtin_ctzll(unknown);
         cs_access *access = arguments[word] ? add_word(call, word, arguments[word]) : NULL;
         if (access) access->writes = f->unknown.written >> word & 1;
     }
-    if (f->in_shared.bytes) check_shared_memory(call, f);
-    cs_check_scalars(call, values);
     cs_validate(call);
     cs_compare_orders(call);
     for (cs_fault *fault = call->faults; fault < call->faults + call->fault_count; fault++) {
         add_witness(call, fault);
         memcpy(fault->file, f->file, sizeof fault->file);
     }
-    /* The host may be watching a small piece of its own memory. */
-    r->may_order |= f->may_order;
     for (cs_access *x = call->accesses; x < call->accesses + call->access_count; x++) {
         const cs_reach *reach = cs_reach_of(call, x);
         if (!reach) continue;
         if (!x->writes && f->unknown.written & cs_bit_of_word(reach->word))
             x->changes = cs_changes_by_kernel(call, x, NULL);
+        /* The host may be watching a small piece of its own memory. */
         r->may_order |= x->writes && x->pointer.kind != CS_DEVICE &&
                         cs_end_of(&reach->last[true]) - reach->first[true].offset <= 8;
     }

@@ -28,7 +28,9 @@ void cs_validate(cs_call *call) {
 
 void cs_before(cs_call *call) {
     cs_note_copy(call);
-    cs_contents_before(call);
+    bool is_repeat = call->request && call->request->is_repeat;
+    if (!is_repeat) cs_contents_before(call);
+    if (!is_repeat && call->request && call->request->footprint) cs_keep_clean_launch(call);
     if (!call->routine->effect.kind) return;
     cs_shapes_before(call);
     cs_lifetimes_before(call);

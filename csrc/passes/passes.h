@@ -47,7 +47,9 @@ typedef struct {
     int reading;             /* of a foreign launch */
     cs_footprint *footprint; /* if its PTX was read */
     cs_axes_order *orders;   /* of each pointer in that, while they are being judged */
-    bool may_order;          /* it may wait for other work, or tell it to go on */
+    uint64_t key;            /* of all that the verdict on that rests on */
+    bool is_repeat;
+    bool may_order; /* it may wait for other work, or tell it to go on */
 } cs_request;
 
 typedef struct cs_call {
@@ -234,6 +236,10 @@ bool cs_reinterprets(const cs_call *call, const cs_access *access, const cs_note
 bool cs_walks_by_strides(const cs_reach *reach, const cs_access *access, const cs_note *note);
 void cs_note_order(cs_call *call, const cs_access *access, const cs_notes *all);
 void cs_compare_orders(cs_call *call);
+
+/* repeats.c. The first gives the launch its accesses, if the passes need not see them again. */
+bool cs_repeats_launch(cs_call *call, const uint64_t *arguments);
+void cs_keep_clean_launch(const cs_call *call);
 
 /* scalars.c */
 void cs_check_scalars(cs_call *call, const void *const *values);

@@ -60,12 +60,13 @@ typedef struct {
 } cs_reach;
 
 typedef struct {
-    uint64_t read, written; /* the words through which it may touch more than is shown */
+    uint64_t read, written; /* words */
     int count, given_up;    /* unknown accesses and branches; those of them that more work would show */
 } cs_unknowns;
 
 typedef struct {
     atomic_int users;
+    uint64_t serial; /* no other footprint ever has it */
     cs_unknowns unknown;
     cs_witness in_shared; /* an access outside its array, or else a misaligned one */
     cs_variable shared;
@@ -85,6 +86,11 @@ typedef struct {
 
 static inline int64_t cs_span_of(const cs_stretch *x) {
     return x->run + (x->count[0] - 1) * x->step[0] + (x->count[1] - 1) * x->step[1];
+}
+
+/* The words through which it may touch more than is shown. */
+static inline uint64_t cs_unknown_words(const cs_footprint *f) {
+    return (f->unknown.read | f->unknown.written) & (cs_bit_of_word(f->word_count) - 1);
 }
 
 static inline int64_t cs_end_of(const cs_witness *x) { return x->offset + x->bytes; }

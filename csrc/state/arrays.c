@@ -327,6 +327,8 @@ int cs_hold_dead_array(uint64_t address) {
            cs_hold_block(found.address, found.size, address);
 }
 
+uint64_t cs_map_changes(void) { return version + cs_allocation_changes(); }
+
 uint64_t cs_array_count(void) {
     lock();
     uint64_t count = entry_count;

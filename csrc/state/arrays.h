@@ -53,6 +53,7 @@ int cs_find_allocation(uint64_t address, cs_array *found);
 int cs_hold_dead_array(uint64_t address);
 
 uint64_t cs_last_generation(void);
+uint64_t cs_map_changes(void);        /* rises with any change */
 uint64_t cs_allocation_changes(void); /* rises whenever CUDA itself allocates or frees */
 
 /* False while the C heap's are the only blocks that there have been. */

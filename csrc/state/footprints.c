@@ -45,6 +45,8 @@ void cs_release_footprint(cs_footprint *footprint) {
 }
 
 static void keep(uint64_t hash, const key *k, cs_footprint *footprint) {
+    static uint64_t last_serial;
+    footprint->serial = ++last_serial;
     entry *set = sets[hash >> (64 - SET_BITS)], made = {hash, malloc(size_of(k)), footprint};
     if (!made.of) return;
     memcpy(made.of, k, size_of(k));

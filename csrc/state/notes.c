@@ -17,7 +17,11 @@ typedef struct {
 
 atomic_bool cs_has_uploads, cs_writes_were_missed;
 static cs_argument_notes *calls_under_way, *spare_lists;
-static uint64_t upload_era, use_count;
+static uint64_t upload_era, use_count, change_count;
+
+uint64_t cs_note_changes(void) { return CS_LOAD(change_count); }
+static void count_change(void) { CS_STORE(change_count, change_count + 1); }
+static void lock_for_change(void) { cs_lock(CS_NOTE_LOCK), count_change(); }
 
 /* It needs the lock. malloc might hand out the block of a temporary that NumPy has just freed, which
  * would overwrite the data and hide the mistake. The memory is zeroed, and is never given back. */
@@ -35,6 +39,7 @@ static void *carve(size_t bytes) {
 }
 
 static void remove_note(block_notes *its, int index) {
+    count_change();
     memmove(&its->each[index], &its->each[index + 1], (size_t)(--its->count - index) * sizeof *its->each);
 }
 
@@ -121,7 +126,7 @@ static void add_note(block_notes *its, const cs_note *note) {
 }
 
 void cs_keep_note(const cs_array *block, const cs_note *note, int taker) {
-    cs_lock(CS_NOTE_LOCK);
+    lock_for_change();
     block_notes *its = notes_of(block, true);
     if (its && note->itemsize) add_note(its, note);
     if (its && taker != CS_NO_TAKER && its->taken < INT32_MAX) its->taken++;
@@ -155,7 +160,7 @@ static bool pass_to_block(block_notes *its, const cs_array *block, const cs_pass
 bool cs_pass_address(const cs_array *block, const cs_passing *passing) {
     bool create = passing->function && block->alive;
     if (!create && !CS_LOAD(*block->notes)) return false;
-    cs_lock(CS_NOTE_LOCK);
+    lock_for_change();
     block_notes *its = notes_of(block, create);
     /* A dead block's memory may be anybody's, unless this is the address that its array gave out. */
     bool stale = its && (block->alive || its->unused.address == passing->address) &&
@@ -167,6 +172,8 @@ bool cs_pass_address(const cs_array *block, const cs_passing *passing) {
 /* False if the note ends. */
 static bool change(cs_note *note, uint64_t low, uint64_t high, int changes) {
     if (high <= note->low || low >= note->high) return true;
+    int had = note->any_order * CS_CHANGES_ORDER | note->any_type * CS_CHANGES_TYPE | CS_ENDS_UPLOAD;
+    if (!note->used || changes & ~had) count_change();
     note->used = true;
     note->any_order |= changes & CS_CHANGES_ORDER, note->any_type |= changes & CS_CHANGES_TYPE;
     return !note->uploaded || !(changes & (CS_ENDS_UPLOAD | CS_CHANGES_TYPE));
@@ -197,14 +204,14 @@ cs_argument_notes *cs_new_argument_notes(void) {
 }
 
 void cs_show_arguments(cs_argument_notes *notes) {
-    cs_lock(CS_NOTE_LOCK);
+    lock_for_change();
     notes->next = calls_under_way;
     CS_STORE(calls_under_way, notes);
     cs_unlock(CS_NOTE_LOCK);
 }
 
 void cs_end_argument_notes(cs_argument_notes *notes) {
-    cs_lock(CS_NOTE_LOCK);
+    lock_for_change();
     cs_argument_notes **link = &calls_under_way;
     while (*link != notes) link = &(*link)->next;
     CS_STORE(*link, notes->next);

@@ -51,6 +51,7 @@ bool cs_pass_address(const cs_array *block, const cs_passing *passing);
 enum { CS_CHANGES_ORDER = 1, CS_CHANGES_TYPE = 2, CS_ENDS_UPLOAD = 4 };
 void cs_use_memory(uint64_t low, uint64_t high, int changes, uint64_t call);
 extern atomic_bool cs_has_uploads;
+uint64_t cs_note_changes(void); /* rises whenever a note, or what is known of an address, changes */
 
 /* The notes of one foreign call's arguments. They do not lie on the stack, which a greenlet moves. */
 typedef struct cs_argument_notes {
