@@ -51,8 +51,7 @@ typedef struct {
     int64_t entry;      /* its place in the argument's table of pointers, or among a kernel's parameters */
     uint64_t parameter; /* the pointer that a kernel was given */
     int reach;          /* 1 plus its place in the launch's footprint, or 0 */
-    int attribute; /* the attribute of the argument's descriptor that holds it, or its offset in a parameter
-                    */
+    int attribute;      /* of the argument's descriptor that holds it; or its offset in a parameter */
     int argument, ld_argument;
     int side, type, itemsize, alignment;
     int verdict;            /* the span check's */
@@ -67,6 +66,7 @@ typedef struct {
     bool by_mode, labelled; /* its side follows from the pointer mode, or from a copy's label */
     bool read_already;      /* it is a host scalar, and the CPU could read it */
     bool owned, exact;      /* a Python array holds it; its own array's bounds were checked */
+    bool is_moved;          /* a kernel only moves or fills it, and its type is the declared one */
     bool starts_array;      /* a kernel may use some part of the array that starts here */
     bool refused;
 } cs_access;
@@ -191,6 +191,7 @@ int cs_kind_of_element(int type);
 
 /* elements.c */
 int64_t cs_elements_in(const cs_note *note);
+int64_t cs_bytes_in(const cs_note *note); /* of its elements alone */
 bool cs_is_dense(const cs_note *note);
 
 /* names.c */

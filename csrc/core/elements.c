@@ -8,9 +8,10 @@ int64_t cs_elements_in(const cs_note *note) {
     return count;
 }
 
+int64_t cs_bytes_in(const cs_note *note) { return cs_multiply(cs_elements_in(note), note->itemsize); }
+
 bool cs_is_dense(const cs_note *note) {
-    return note->axes >= 0 &&
-           (uint64_t)cs_multiply(cs_elements_in(note), note->itemsize) == note->high - note->low;
+    return note->axes >= 0 && (uint64_t)cs_bytes_in(note) == note->high - note->low;
 }
 
 /* A complex number counts as two real ones, and a sign does not count. */

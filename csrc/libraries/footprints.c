@@ -1,5 +1,6 @@
 /* Makes an access of each pointer that a kernel uses, and gives the faults in them their witnesses. */
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "libraries.h"
@@ -9,49 +10,18 @@ cs_access *cs_add_parameter(cs_call *call, int parameter, uint64_t pointer) {
     cs_access *access = cs_add_access(call, -1, &(cs_region){pointer, 1, {1, 1}, {0, 0}});
     if (!access) return NULL;
     access->entry = parameter, access->parameter = pointer, access->side = CS_ON_DEVICE;
-    access->type = cs_type_declared(call, parameter), access->sized = false;
+    access->sized = false;
     return access;
 }
 
 static cs_access *add_word(cs_call *call, int word, uint64_t pointer) {
     const cs_footprint *f = call->request->footprint;
     int parameter = call->signature->count - 1;
-    while (parameter && f->offsets[parameter] > 8 * word) parameter--;
+    while (parameter && f->traits.offsets[parameter] > 8 * word) parameter--;
     cs_access *access = cs_add_parameter(call, parameter, pointer);
     if (access && call->signature->parameters[parameter].size > 8)
-        access->attribute = 8 * word - f->offsets[parameter];
+        access->attribute = 8 * word - f->traits.offsets[parameter];
     return access;
-}
-
-/* A pointer may have been moved out of its array, as for indices that start at 1. It then lies in some other
- * array, or in none. That is not so if it is the start of its array, and the program has never had the
- * address of the one that is touched. */
-static bool means_own_array(const cs_array *own, uint64_t pointer, uint64_t low, uint64_t high) {
-    cs_notes touched;
-    if (low < own->address + own->size && high > own->address) return true;
-    if (!cs_find_live_array(low, &touched.block)) return true;
-    cs_find_notes(low, 0, &touched);
-    return pointer == own->address && touched.block.allocator != CS_BY_CUDA && !touched.taken &&
-           !touched.passed;
-}
-
-/* The region has only the first and the last byte, since there may be holes in the memory between them. If
- * the kernel steps from one array to another, the passes have to see those steps. */
-static void set_region(cs_access *access, const cs_reach *reach) {
-    int64_t low = cs_lowest(reach)->offset, high = cs_end_of(cs_highest(reach));
-    uint64_t pointer = access->parameter, first = pointer + (uint64_t)low;
-    const cs_stretch *x = reach->stretches;
-    cs_array own;
-    cs_region steps = x->count[1] > 1
-                          ? (cs_region){first, x->run, {x->count[0], x->count[1]}, {x->step[0], x->step[1]}}
-                          : (cs_region){first, x->run, {1, x->count[0]}, {0, x->step[0]}};
-    bool has_steps = reach->stretch_count == 1 && x->offset == low && cs_span_of(x) == high - low;
-    access->region = has_steps ? steps : (cs_region){first, 1, {2, 1}, {high - low - 1, 0}};
-    if (has_steps && low && low == (1 - steps.count[1]) * steps.step[1]) /* they lead back from the pointer */
-        access->region.address = pointer, access->region.step[1] = -steps.step[1];
-    else if (low && cs_find_live_array(pointer, &own) && first - own.address >= own.size &&
-             means_own_array(&own, pointer, first, pointer + (uint64_t)high))
-        access->region = (cs_region){pointer, cs_max(high, 1), {2, 1}, {cs_min(low, 0), 0}};
 }
 
 static void add_reach(cs_call *call, const cs_reach *reach, uint64_t pointer) {
@@ -59,10 +29,8 @@ static void add_reach(cs_call *call, const cs_reach *reach, uint64_t pointer) {
     if (!access) return;
     access->reach = (int)(reach - call->request->footprint->each) + 1;
     access->sized = true, access->writes = reach->last[true].bytes;
-    if (reach->number != CS_NOT_FOLLOWED && access->type != CS_TYPE_POINTER)
-        access->type = cs_type_computed(reach->number);
-    access->itemsize = cs_itemsize(access->type);
-    set_region(access, reach);
+    cs_give_type(call, access, reach->number);
+    cs_set_region(access, reach);
 }
 
 /* A write goes before a read, since it is certain to do harm. */
@@ -91,21 +59,30 @@ static void add_witness(const cs_call *call, cs_fault *fault) {
     if (cannot_fault || fault->rule == CS_WRONG_DTYPE) fault->certainty = CS_PROBABLE;
 }
 
-static void check_shared_memory(cs_call *call, const cs_footprint *f) {
-    const cs_witness *x = &f->in_shared;
-    int64_t size = f->shared.size < 0 ? call->request->shape.shared : f->shared.size;
+static void check_variable(cs_call *call, const cs_footprint *f) {
+    const cs_witness *x = &f->in_variable;
+    int64_t size = f->variable.size < 0 ? call->request->shape.shared : f->variable.size;
     bool is_outside = x->offset < 0 || cs_end_of(x) > size;
     cs_fault *fault = cs_add_fault(call, is_outside ? CS_OUT_OF_BOUNDS : CS_MISALIGNED, -1);
-    fault->witness = *x, fault->value = size, fault->least = f->shared.size;
+    fault->witness = *x, fault->value = size, fault->least = f->variable.size;
+    fault->access.side = f->variable.space == CS_SHARED ? CS_ANYWHERE : CS_ON_DEVICE;
     if (is_outside && !x->writes && size) fault->certainty = CS_PROBABLE;
-    snprintf(fault->variable, sizeof fault->variable, "%s", f->shared.name);
+    snprintf(fault->variable, sizeof fault->variable, "%s", f->variable.name);
+}
+
+/* The first fault of a rule speaks for the others. */
+static int by_importance(const void *one, const void *other) {
+    const cs_fault *a = one, *b = other;
+    int reads = (a->rule == CS_OUT_OF_BOUNDS && !a->witness.writes) -
+                (b->rule == CS_OUT_OF_BOUNDS && !b->witness.writes);
+    return reads ? reads : (int)(a->access.entry - b->access.entry);
 }
 
 void cs_check_footprint(cs_call *call, const uint64_t *arguments, const void *const *values) {
     cs_request *r = call->request;
     const cs_footprint *f = r->footprint;
-    r->may_order |= f->may_order;
-    if (f->in_shared.bytes) check_shared_memory(call, f);
+    r->may_order |= f->traits.may_order;
+    if (f->in_variable.bytes) check_variable(call, f);
     cs_check_scalars(call, values);
     if (cs_repeats_launch(call, arguments)) return;
     uint64_t unknown = cs_unknown_words(f);
@@ -114,14 +91,18 @@ void cs_check_footprint(cs_call *call, const uint64_t *arguments, const void *co
     for (; unknown; unknown &= unknown - 1) {
         int word = __builtin_ctzll(unknown);
         cs_access *access = arguments[word] ? add_word(call, word, arguments[word]) : NULL;
-        if (access) access->writes = f->unknown.written >> word & 1;
+        if (!access) continue;
+        access->writes = f->unknown.written >> word & 1;
+        cs_give_type(call, access, f->traits.numbers_behind[word]);
     }
     cs_validate(call);
     cs_compare_orders(call);
     for (cs_fault *fault = call->faults; fault < call->faults + call->fault_count; fault++) {
         add_witness(call, fault);
-        memcpy(fault->file, f->file, sizeof fault->file);
+        memcpy(fault->file, f->traits.file, sizeof fault->file);
     }
+    if (call->fault_count > 1)
+        qsort(call->faults, (size_t)call->fault_count, sizeof *call->faults, by_importance);
     for (cs_access *x = call->accesses; x < call->accesses + call->access_count; x++) {
         const cs_reach *reach = cs_reach_of(call, x);
         if (!reach) continue;

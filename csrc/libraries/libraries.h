@@ -39,7 +39,10 @@ void cs_use_handle(cs_call *call, int argument);
 void cs_check_free(cs_call *call);
 void cs_read_parameters(cs_call *call, int table_argument, int buffer_argument);
 
-/* footprints.c. The first is for a pointer of which only the declared type is known, and may give null. */
+/* own_arrays.c */
+void cs_set_region(cs_access *access, const cs_reach *reach);
+
+/* footprints.c. The first is for a pointer whose extent is not known, and may give null. */
 cs_access *cs_add_parameter(cs_call *call, int parameter, uint64_t pointer);
 void cs_check_footprint(cs_call *call, const uint64_t *arguments, const void *const *values);
 

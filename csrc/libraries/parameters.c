@@ -72,8 +72,10 @@ static void check_typed_pointers(cs_call *call, const void **values) {
         uint64_t pointer = 0;
         if (s->parameters[i].declared.is_pointer) memcpy(&pointer, values[i], sizeof pointer);
         cs_access *access = pointer ? cs_add_parameter(call, i, pointer) : NULL;
+        if (!access) continue;
         /* This never accuses: it only lets the kernel change the array's type, and take it as scratch. */
-        if (access) access->writes = !s->parameters[i].declared.is_const;
+        access->writes = !s->parameters[i].declared.is_const;
+        cs_give_type(call, access, 0);
     }
     cs_validate(call);
 }

@@ -5,7 +5,7 @@
 #include "state/kept_stacks.h"
 
 /* A framework cuts its allocations up by itself, and only some of them tell us how. */
-static bool is_one_array(const cs_array *array) {
+bool cs_is_one_array(const cs_array *array) {
     if (array->allocator != CS_BY_CUDA || !array->born_from) return true;
     return cs_kind_of_code(array->born_from) != CS_FRAMEWORK;
 }
@@ -62,10 +62,7 @@ void cs_validate_array(cs_call *call, cs_access *access) {
     /* The driver has judged its own allocations already, unless they are from a pool on the host. */
     bool has_no_range = access->pointer.kind == CS_PINNED && access->pointer.in_pieces && array.alive;
     if (array.allocator == CS_BY_CUDA && !has_no_range) {
-        access->exact = array.alive && is_one_array(&array);
-        if (access->reach && access->verdict == CS_OUT_OF_BOUNDS && array.alive &&
-            is_batch_of_arrays(region, &array))
-            access->verdict = CS_FINE;
+        access->exact = array.alive && cs_is_one_array(&array);
     } else if (!array.alive) {
         if (!call->own) fault = cs_doubt(call, access, CS_USE_AFTER_FREE, CS_PROBABLE);
     } else {

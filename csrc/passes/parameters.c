@@ -59,18 +59,24 @@ static bool has_lost_bits(const cs_call *call, const cs_access *access) {
     return allocation.base == whole || starts_array(&notes, whole);
 }
 
+/* A pointer for indices that start at 1 lies in the array before its own. */
+static bool may_be_moved_back(const cs_array *array, uint64_t address) {
+    enum { PADDING = 512 };
+    cs_array next;
+    return address != array->address &&
+           cs_find_live_array((array->address + array->size + PADDING - 1) & -PADDING, &next);
+}
+
 static int judge_memory(const cs_call *call, const cs_notes *notes, cs_access *access) {
     cs_array array;
-    const cs_declared *declared = declared_of(call, access);
     bool known = cs_find_array(access->parameter, &array);
     if (known && array.alive && !cs_uses_heap(array.allocator)) return CS_FINE;
     cs_query(access->parameter, call->stream, &access->pointer);
-    bool dead = known && !array.alive;
+    bool dead = known && !array.alive && !may_be_moved_back(&array, access->parameter);
     switch (access->pointer.kind) {
     case CS_HOST:
         if (call->scope.flags & CS_ALLOW_PAGEABLE) return CS_FINE;
-        if (is_host_array(notes, declared->is_pointer ? declared->type : CS_TYPE_BYTES,
-                          known ? &array : NULL))
+        if (is_host_array(notes, cs_type_declared(call, access), known ? &array : NULL))
             return CS_HOST_POINTER;
         return !known && has_lost_bits(call, access) ? CS_INVALID_POINTER : CS_FINE;
     case CS_INVALID:
@@ -80,11 +86,14 @@ static int judge_memory(const cs_call *call, const cs_notes *notes, cs_access *a
     }
 }
 
-/* One float format for another. What the kernel may write is let pass if it could be scratch. */
+/* One float format for another, or integers for a type that is both declared and computed with. What the
+ * kernel may write is let pass if it could be scratch. */
 static const cs_note *find_misread(const cs_call *call, const cs_notes *all, const cs_access *access) {
     const cs_note *found = cs_misread_at(all, access->parameter, access->type, access->writes);
-    if (!found || !cs_is_float_kind(found->kind)) return NULL;
     const cs_request *r = call->request;
+    if (!found || cs_is_declared_for(call, access, found)) return NULL;
+    if (!cs_is_float_kind(found->kind) && !(r->footprint && cs_type_declared(call, access) == access->type))
+        return NULL;
     int64_t sizes[CS_MAX_PARAMETERS + 1] = {(int64_t)r->shape.grid[0] * r->shape.block[0]};
     for (int i = 0; i < call->signature->count; i++)
         if (call->signature->parameters[i].size <= sizeof *sizes)

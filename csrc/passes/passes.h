@@ -226,13 +226,17 @@ static inline bool cs_has_type(const cs_call *call, const cs_access *access) {
     return access->type != CS_TYPE_BYTES && !call->routine->moves_bits;
 }
 
-/* reaches.c, for a kernel's accesses. A type is CS_TYPE_BYTES if there is no one such type. */
+/* kernel_types.c. A type is CS_TYPE_BYTES if there is no one such type. */
 int cs_type_computed(int number);
-int cs_type_declared(const cs_call *call, int parameter);
+int cs_type_declared(const cs_call *call, const cs_access *access);
+void cs_give_type(const cs_call *call, cs_access *access, int number); /* 0 with no PTX */
+bool cs_is_declared_for(const cs_call *call, const cs_access *access, const cs_note *note);
 int cs_changes_by_kernel(const cs_call *call, const cs_access *access,
-                         const cs_note *note); /* or of no note */
+                         const cs_note *note);                                           /* or of no note */
+bool cs_reinterprets(const cs_call *call, const cs_access *access, const cs_note *note); /* on purpose */
+
+/* reaches.c */
 bool cs_reaches_every_element(const cs_reach *reach, const cs_note *note, int itemsize);
-bool cs_reinterprets(const cs_call *call, const cs_access *access, const cs_note *note);
 bool cs_walks_by_strides(const cs_reach *reach, const cs_access *access, const cs_note *note);
 void cs_note_order(cs_call *call, const cs_access *access, const cs_notes *all);
 void cs_compare_orders(cs_call *call);
@@ -245,6 +249,7 @@ void cs_keep_clean_launch(const cs_call *call);
 void cs_check_scalars(cs_call *call, const void *const *values);
 
 /* lifetimes.c, for the memory from `low` to `high`. The extent is that of a live array with no allocator. */
+bool cs_is_one_array(const cs_array *array);
 bool cs_lies_within(const cs_region *region, uint64_t low, uint64_t high);
 cs_extent cs_extent_of(uint64_t low, uint64_t high, uint64_t address);
 

@@ -4,19 +4,19 @@
 #include "state/signatures.h"
 
 /* An unsigned integer may carry any bits. A wider integer has the narrower one at its start, and ctypes pads
- * a narrower one with zeros. */
+ * a narrower one with zeros, which is right unless it is negative. */
 static bool is_misread(const cs_note *note, int type) {
     if (cs_is_float_kind(cs_kind_of_element(type)))
         return note->kind != CS_UNSIGNED && cs_misreads(note, type);
     bool is_integer = note->kind == CS_SIGNED || note->kind == CS_UNSIGNED;
-    return cs_is_float_kind(note->kind) ||
-           (is_integer && !note->is_number && note->itemsize < cs_itemsize(type));
+    if (!is_integer || note->itemsize >= cs_itemsize(type)) return cs_is_float_kind(note->kind);
+    return !note->is_number || (note->kind == CS_SIGNED && *(const int8_t *)(uintptr_t)(note->high - 1) < 0);
 }
 
 void cs_check_scalars(cs_call *call, const void *const *values) {
     const cs_request *r = call->request;
     for (int i = 0; r->parameters && i < call->signature->count; i++) {
-        int type = cs_type_computed(r->footprint->numbers[i]);
+        int type = cs_type_computed(r->footprint->traits.numbers[i]);
         uint64_t address = (uintptr_t)values[i];
         if (type == CS_TYPE_BYTES || cs_is_in(r->stack, address)) continue;
         cs_notes all;

@@ -32,7 +32,7 @@ static void read_modifiers(cs_parser *p, statement *s) {
         cs_token word = cs_read_token(p);
         cs_type type = cs_type_named(word);
         if (type.kind) {
-            x->from = type;
+            if (s->types < 2) x->from = type;
             if (!s->types++) x->type = type;
         } else if (cs_space_named(word)) {
             if (x->space != CS_GLOBAL) x->space = (uint8_t)cs_space_named(word);
@@ -297,7 +297,7 @@ void cs_decode(cs_parser *p, cs_token opcode) {
     int operation = s.x.operation = (uint8_t)operation_of(&s);
     if (s.argument && (operation == CS_LOAD || operation == CS_STORE)) return emit_passing(p, &s);
     if (operation == CS_MOVE) return (void)emit(p, s.x, CS_MOVE, s.terms[0], s.terms[1], number(0));
-    if (s.types > 2) s.x.type.kind = s.x.from.kind = 'b';
+    if (s.types > 2) s.x.type.kind = 'b'; /* its operands have several types */
     if (is_among(opcode, "bar barrier nanosleep") && s.x.inputs + s.x.outputs < 3 && !s.types) return;
     cs_emit(p, s.x, s.terms);
 }

@@ -7,7 +7,16 @@
 #include "ptx.h"
 
 /* What a value is computed with, as bits. One that passes through shared memory is not followed. */
-enum { CS_F16 = 1, CS_BF16 = 2, CS_F32 = 4, CS_F64 = 8, CS_I32 = 16, CS_I64 = 32, CS_NOT_FOLLOWED = 64 };
+enum {
+    CS_F16 = 1,
+    CS_BF16 = 2,
+    CS_F32 = 4,
+    CS_F64 = 8,
+    CS_I32 = 16,
+    CS_I64 = 32,
+    CS_NOT_FOLLOWED = 64,
+    CS_BITS = 128
+};
 
 /* A set of the parameters' 8-byte words has a bit for each of the first, and then these. */
 enum { CS_NEAR_WORDS = 60, CS_MOST_POINTERS = 32, CS_WORDS = CS_PARAMETER_BYTES / 8 };
@@ -28,12 +37,23 @@ typedef struct {
     bool is_for_shared;      /* it bears only on accesses to shared memory */
 } cs_facts;
 
+/* What holds for a kernel in every launch. Each footprint has a copy, since it may outlive the kernel. */
+typedef struct {
+    bool may_order;   /* it may wait for other work, or tell it to go on */
+    uint64_t stored;  /* the words through which it may write other than atomically */
+    uint64_t updated; /* and atomically */
+    /* What is computed with: each scalar, the data behind each word, and the values that are not followed. */
+    uint8_t numbers[CS_MAX_PARAMETERS], numbers_behind[CS_NEAR_WORDS], numbers_unfollowed;
+    int word_count;
+    uint16_t offsets[CS_MAX_PARAMETERS];
+    char file[CS_NAME_SIZE];
+} cs_traits;
+
 typedef struct {
     cs_program program; /* only what bears on an address or a path is left */
     cs_facts *facts;
-    uint64_t read, written, escaped;    /* words; the last are stored, and so may be used in any way */
-    bool may_order;                     /* it may wait for other work, or tell it to go on */
-    uint8_t numbers[CS_MAX_PARAMETERS]; /* what each scalar is computed with */
+    cs_traits traits;
+    uint64_t read, escaped; /* words; the second are stored, and so may be used in any way */
     /* The bits of the arguments that some walk has depended on, and the words that it has read whole.
      * Of those, a value that cannot be an address always counts. */
     uint64_t relied_on[CS_WORDS];
@@ -68,14 +88,9 @@ typedef struct {
     atomic_int users;
     uint64_t serial; /* no other footprint ever has it */
     cs_unknowns unknown;
-    cs_witness in_shared; /* an access outside its array, or else a misaligned one */
-    cs_variable shared;
-    /* These five come from the kernel, which may be unloaded first. */
-    bool may_order;
-    char file[CS_NAME_SIZE];
-    int word_count;
-    uint8_t numbers[CS_MAX_PARAMETERS];
-    uint16_t offsets[CS_MAX_PARAMETERS];
+    cs_witness in_variable; /* an access outside a shared or __device__ array, or else a misaligned one */
+    cs_variable variable;
+    cs_traits traits;
     int count;
     cs_reach each[];
 } cs_footprint;
@@ -90,7 +105,7 @@ static inline int64_t cs_span_of(const cs_stretch *x) {
 
 /* The words through which it may touch more than is shown. */
 static inline uint64_t cs_unknown_words(const cs_footprint *f) {
-    return (f->unknown.read | f->unknown.written) & (cs_bit_of_word(f->word_count) - 1);
+    return (f->unknown.read | f->unknown.written) & (cs_bit_of_word(f->traits.word_count) - 1);
 }
 
 static inline int64_t cs_end_of(const cs_witness *x) { return x->offset + x->bytes; }
@@ -102,6 +117,10 @@ static inline const cs_witness *cs_lowest(const cs_reach *x) {
 static inline const cs_witness *cs_highest(const cs_reach *x) {
     return &x->last[!x->last[0].bytes ||
                     (x->last[1].bytes && cs_end_of(&x->last[1]) >= cs_end_of(&x->last[0]))];
+}
+
+static inline int64_t cs_span_of_reach(const cs_reach *x) {
+    return cs_end_of(cs_highest(x)) - cs_lowest(x)->offset;
 }
 
 /* flow.c. It takes over the program. Null if that is too tangled, or memory has run out. */

@@ -165,8 +165,7 @@ static cs_cut use_memory(cs_walker *w, const cs_box *box, uint32_t at, const cs_
         if (cs_varies(box, &address)) return cs_make_constant(box, &address);
         return load_arguments(w, box, x, address.first - CS_VARIABLE_ADDRESS), no_cut;
     }
-    /* A pointer that has been rounded by division is no base, and a size that is added to it is no pointer.
-     */
+    /* A pointer that was rounded by division is no base, and a size that is added to it is no pointer. */
     bool is_of_size =
         address.base > 0 && !cs_may_be_address(word_behind(w, &address)) && cs_may_be_address(address.first);
     if ((address.base <= 0 && !is_variable) || is_of_size || (x->space && x->space != space)) {
@@ -175,7 +174,8 @@ static cs_cut use_memory(cs_walker *w, const cs_box *box, uint32_t at, const cs_
         rely_on(w, &address, x->bytes - 1u);
         address.first -= word_behind(w, &address), w->time++;
         touch(w, box, at, &address);
-    } else if (space == CS_SHARED) {
+    } else if (space == CS_SHARED ||
+               (space == CS_GLOBAL && w->analysis->program.variables[~address.base].size > 0)) {
         cs_cut cut = cs_avoid_wraps(box, &address, (cs_type){'s', 32, 1});
         if (cut.kind) return cut;
         address.first = (uint64_t)((int64_t)(int32_t)address.first - CS_VARIABLE_ADDRESS);

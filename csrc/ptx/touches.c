@@ -141,22 +141,22 @@ static void follow_steps(cs_gathering *all, cs_reach *reach, const cs_touch *t) 
 }
 
 /* One fault is kept, and a certain one takes the place of a read. */
-static void gather_shared(cs_gathering *all, const cs_box *box, const cs_touch *t) {
+static void gather_in_variable(cs_gathering *all, const cs_box *box, const cs_touch *t) {
     const cs_instruction *x = t->instruction;
     const cs_variable *variable = &all->program->variables[-t->address.base - 1];
     cs_footprint *f = all->footprint;
     int64_t size = variable->size < 0 ? all->sizes->shared : variable->size;
     bool is_past = end_of(t, true) + x->bytes > size;
-    if (f->in_shared.bytes && (f->in_shared.writes || x->operation == CS_LOAD)) return;
-    if (is_past || end_of(t, false) < 0) f->in_shared = witness_of_end(all, box, t, is_past);
+    if (f->in_variable.bytes && (f->in_variable.writes || x->operation == CS_LOAD)) return;
+    if (is_past || end_of(t, false) < 0) f->in_variable = witness_of_end(all, box, t, is_past);
     else if (!find_misaligned(all, box, t, 0, variable->alignment < x->bytes ? variable->alignment : x->bytes,
-                              &f->in_shared))
+                              &f->in_variable))
         return;
-    f->shared = *variable;
+    f->variable = *variable;
 }
 
 bool cs_gather(cs_gathering *all, const cs_box *box, const cs_touch *t) {
-    if (t->address.base < 0) return gather_shared(all, box, t), true;
+    if (t->address.base < 0) return gather_in_variable(all, box, t), true;
     const cs_instruction *x = t->instruction;
     cs_footprint *f = all->footprint;
     int word = t->address.base - 1;
@@ -177,8 +177,10 @@ bool cs_gather(cs_gathering *all, const cs_box *box, const cs_touch *t) {
         reach->wrapped = witness_of_end(all, box, t, false);
     reach->number |= t->facts->number;
     follow_steps(all, reach, t);
+    /* A kernel may look at a value to see whether its atomic update is needed. */
+    bool is_peek = f->traits.updated & ~f->traits.stored & cs_bit_of_word(word);
     int manner = x->operation == CS_ATOMIC ? CS_UPDATES_ATOMICALLY
-                 : x->is_flag              ? CS_USES_AS_FLAG
+                 : x->is_flag || is_peek   ? CS_USES_AS_FLAG
                                            : x->operation == CS_STORE;
     if (low > -far && high < far) add_stretch(reach, stretch_of(t, manner));
     return true;

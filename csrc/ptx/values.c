@@ -3,6 +3,7 @@
 #include "values.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "integers.h"
 
@@ -46,8 +47,8 @@ static uint8_t number_in(const cs_instruction *x, cs_type type) {
     bool is_bitwise = x->operation == CS_SHIFT_RIGHT || (type.kind == 'b' && x->operation != CS_SHIFT_LEFT);
     if (type.kind == 'f') return type.bits == 16 ? CS_F16 : type.bits == 32 ? CS_F32 : CS_F64;
     if (type.kind == 'h') return CS_BF16;
-    if (is_bitwise || type.kind == '?') return cs_is_arithmetic(x) ? 0 : CS_NOT_FOLLOWED;
-    return type.bits == 32 ? CS_I32 : type.bits == 64 ? CS_I64 : 0;
+    if (is_bitwise || type.kind == '?') return cs_is_arithmetic(x) ? CS_BITS : CS_NOT_FOLLOWED;
+    return type.bits == 32 ? CS_I32 : type.bits == 64 ? CS_I64 : CS_BITS;
 }
 
 static bool is_global(const cs_instruction *x, origin address) {
@@ -55,9 +56,11 @@ static bool is_global(const cs_instruction *x, origin address) {
            (x->space == CS_GENERIC && address.bases != CS_IN_VARIABLE && !address.place);
 }
 
-static bool polls(const cs_instruction *x, const cs_term *in) {
-    return x->is_flag ||
-           (x->operation == CS_ATOMIC && x->inputs > 1 && in[1].kind == CS_NUMBER && !in[1].number);
+/* A compare-and-swap that expects what was read from there is an update, and waits for nobody. */
+static bool polls(const sweep *s, const cs_instruction *x, const cs_term *in) {
+    if (x->operation != CS_ATOMIC || x->inputs < 2) return x->is_flag;
+    if (x->inputs > 2 && origin_of(s, &in[1]).sources & origin_of(s, in).bases) return false;
+    return x->is_flag || (in[1].kind == CS_NUMBER && !in[1].number);
 }
 
 static origin loaded_by(const sweep *s, const cs_instruction *x, int lane) {
@@ -68,7 +71,7 @@ static origin loaded_by(const sweep *s, const cs_instruction *x, int lane) {
     if (place || x->space == CS_PARAMETERS)
         return (origin){.bases = !is_word ? 0 : place ? cs_bit_of_word(word) : CS_ANY_WORD};
     /* The barrier of a cooperative grid polls too, at an address that comes from no argument. */
-    uint64_t sources = address.bases | (address.bases && polls(x, in) ? POLLED : 0);
+    uint64_t sources = address.bases | (address.bases && polls(s, x, in) ? POLLED : 0);
     if (is_global(x, address)) return (origin){is_word ? CS_FROM_MEMORY : 0, .sources = sources};
     return (origin){is_word ? CS_FROM_MEMORY : 0, .made_as = CS_NOT_FOLLOWED};
 }
@@ -106,16 +109,21 @@ static void go_backwards(sweep *s, const cs_instruction *x) {
     case CS_UNPACK: used &= FLOATS; break;
     case CS_STORE: first = 1, used = is_global(x, origin_of(s, in)) ? 0 : CS_NOT_FOLLOWED; break;
     case CS_ATOMIC: first = 1, used = number_in(x, x->type); break;
-    case CS_PACK:
+    case CS_PACK: used = CS_BITS; break;
     case CS_LOAD:
     case CS_BRANCH: return;
-    default: used = x->operation >= CS_OTHER_ACCESS ? CS_NOT_FOLLOWED : number_in(x, x->from);
+    default:
+        used = x->operation >= CS_OTHER && (x->operation > CS_OTHER || x->type.kind == 'b')
+                   ? CS_NOT_FOLLOWED
+                   : number_in(x, x->from);
     }
     for (int i = first; i < end; i++) add(s, &in[i], (origin){.used_as = used});
 }
 
-/* A wide word may hold several floats. An integer is as wide as its element, and may then be extended. */
+/* A wide word may hold several floats. An integer is as wide as its element, and may then be extended. Work
+ * on the bits of a 16-bit element may be that of another format. */
 static uint8_t fit_to_element(uint8_t number, int bits) {
+    if (bits == 16 && number & CS_BITS && number & FLOATS) return CS_F16 | CS_BF16;
     uint8_t floats = bits < 16 ? 0 : bits == 16 ? CS_F16 | CS_BF16 : bits == 32 ? FLOATS & ~CS_F64 : FLOATS;
     bool is_integer = number & (bits == 32 ? CS_I32 | CS_I64 : bits == 64 ? CS_I64 : 0);
     return (number & (floats | CS_NOT_FOLLOWED)) | (!is_integer ? 0 : bits == 32 ? CS_I32 : CS_I64);
@@ -123,9 +131,9 @@ static uint8_t fit_to_element(uint8_t number, int bits) {
 
 static void describe_access(cs_analysis *a, const sweep *s, const cs_instruction *x, cs_facts *facts) {
     const cs_term *in = cs_inputs(s->program, x), *out = in - x->outputs;
-    uint8_t number = x->operation == CS_ATOMIC    ? number_in(x, x->type)
-                     : x->outputs + x->inputs < 2 ? CS_NOT_FOLLOWED
-                                                  : 0;
+    uint8_t number = x->operation == CS_ATOMIC                                ? number_in(x, x->type)
+                     : x->outputs + x->inputs < 2 || x->operation > CS_ATOMIC ? CS_NOT_FOLLOWED
+                                                                              : 0;
     for (int i = 0; x->operation == CS_LOAD && i < x->outputs; i++) number |= origin_of(s, &out[i]).used_as;
     for (int i = 0; i < x->inputs; i++) {
         origin from = origin_of(s, &in[i]);
@@ -138,7 +146,10 @@ static void describe_access(cs_analysis *a, const sweep *s, const cs_instruction
     else if (!x->inputs || !is_global(x, origin_of(s, in))) facts->bases = 0;
     else if (!facts->bases) facts->bases = CS_FROM_MEMORY;
     if (cs_may_read(x)) a->read |= facts->bases;
-    if (cs_may_write(x)) a->written |= facts->bases;
+    if (cs_may_write(x))
+        *(x->operation == CS_ATOMIC ? &a->traits.updated : &a->traits.stored) |= facts->bases;
+    for (uint64_t words = facts->bases & (CS_FAR_WORD - 1); words; words &= words - 1)
+        a->traits.numbers_behind[__builtin_ctzll(words)] |= facts->number;
 }
 
 static void describe_parameter(cs_analysis *a, const sweep *s, const cs_instruction *x) {
@@ -146,29 +157,46 @@ static void describe_parameter(cs_analysis *a, const sweep *s, const cs_instruct
     for (int i = 0; x->outputs == 1 && i < a->program.parameter_count; i++) {
         __auto_type its = &a->program.parameters[i];
         if (its->offset + 1 != place_of(s, in) || its->size != x->bytes) continue;
-        a->numbers[i] |= its->type.kind == 'f' ? number_in(x, its->type)
-                                               : fit_to_element(origin_of(s, in - 1).used_as, x->type.bits);
+        a->traits.numbers[i] |= its->type.kind == 'f'
+                                    ? number_in(x, its->type)
+                                    : fit_to_element(origin_of(s, in - 1).used_as, x->type.bits);
     }
+}
+
+/* Any float that the kernel computes with may have passed through shared memory or a shuffle. Indices are
+ * integers too, so an integer counts only where it is seen to. */
+static void describe_unfollowed(cs_analysis *a, const sweep *s, const cs_instruction *x) {
+    const cs_term *in = cs_inputs(s->program, x);
+    if (x->operation == CS_ATOMIC || x->operation >= CS_OTHER)
+        a->traits.numbers_unfollowed |= (number_in(x, x->type) | number_in(x, x->from)) & FLOATS;
+    for (const cs_term *out = in - x->outputs; out < in; out++)
+        if (origin_of(s, out).made_as & CS_NOT_FOLLOWED)
+            a->traits.numbers_unfollowed |= origin_of(s, out).used_as;
 }
 
 /* A kernel waits if a flag steers one of its loops. It signals if it sets a flag after a fence; an atomic
  * whose result is used only counts the kernel's own blocks. */
 static void describe(cs_analysis *a, const sweep *s) {
     bool has_fenced = false;
+    a->traits.word_count = (int)(a->program.variables->size + 7) / 8;
+    memcpy(a->traits.file, a->program.file, sizeof a->traits.file);
+    for (int i = 0; i < a->program.parameter_count; i++)
+        a->traits.offsets[i] = (uint16_t)a->program.parameters[i].offset;
     for (uint32_t i = 0, loop_end = 0; i < a->program.count; i++) {
         const cs_instruction *x = &a->program.code[i];
         if (x->operation == CS_LOAD && x->space == CS_PARAMETERS) describe_parameter(a, s, x);
         else if (x->operation == CS_STORE || cs_is_access(x)) describe_access(a, s, x, &a->facts[i]);
+        describe_unfollowed(a, s, x);
         if (a->facts[i].loop_end > loop_end) loop_end = a->facts[i].loop_end;
         has_fenced |= x->releases;
         bool sets_flag = x->operation == CS_STORE
                              ? x->is_flag
                              : x->operation == CS_ATOMIC &&
                                    (!x->outputs || !origin_of(s, cs_inputs(s->program, x) - 1).used_as);
-        a->may_order |= has_fenced && sets_flag && cs_is_access(x) &&
-                        origin_of(s, cs_inputs(s->program, x)).bases && x->space != CS_SHARED;
-        a->may_order |= x->operation == CS_BRANCH && i < loop_end &&
-                        origin_of(s, cs_inputs(s->program, x)).sources & POLLED;
+        a->traits.may_order |= has_fenced && sets_flag && cs_is_access(x) &&
+                               origin_of(s, cs_inputs(s->program, x)).bases && x->space != CS_SHARED;
+        a->traits.may_order |= x->operation == CS_BRANCH && i < loop_end &&
+                               origin_of(s, cs_inputs(s->program, x)).sources & POLLED;
     }
 }
 

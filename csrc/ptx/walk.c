@@ -277,11 +277,7 @@ cs_footprint *cs_walk(cs_analysis *a, const cs_sizes *sizes, const uint64_t *arg
     cs_walker *w = walker_for(a);
     cs_footprint *f = w ? malloc(sizeof *f + CS_MOST_POINTERS * sizeof *f->each) : NULL;
     if (!f) return NULL;
-    *f = (cs_footprint){.may_order = a->may_order, .word_count = (int)(a->program.variables->size + 7) / 8};
-    memcpy(f->numbers, a->numbers, sizeof f->numbers);
-    for (int i = 0; i < a->program.parameter_count; i++)
-        f->offsets[i] = (uint16_t)a->program.parameters[i].offset;
-    memcpy(f->file, a->program.file, sizeof f->file);
+    *f = (cs_footprint){.traits = a->traits};
     cs_gathering *all = &w->gathered;
     all->program = &a->program, all->sizes = sizes, all->arguments = arguments, all->footprint = f;
     double threads = 1;
@@ -289,7 +285,7 @@ cs_footprint *cs_walk(cs_analysis *a, const cs_sizes *sizes, const uint64_t *arg
     if (threads) walk_launch(w, false);
     f->unknown = w->unknown;
     if (w->ran_out) {
-        f->unknown = (cs_unknowns){a->read, a->written, 1, 1};
+        f->unknown = (cs_unknowns){a->read, a->traits.stored | a->traits.updated, 1, 1};
         w->limit = w->time + FIRST_THREADS_WORK, w->unknown = (cs_unknowns){0};
         walk_launch(w, true);
     } else if (f->unknown.given_up && f->unknown.count && threads <= SMALL_LAUNCH) {

@@ -246,8 +246,7 @@ static PyObject *find_storage(PyObject *Py_UNUSED(module), PyObject *given) {
     Py_RETURN_FALSE;
 }
 
-/* take(the bytes of a cs_note, whether the program takes it, the array), for the arrays that Python watches.
- */
+/* take(the bytes of a cs_note, whether the program takes it, the array), for arrays that Python watches. */
 static PyObject *take_note(PyObject *Py_UNUSED(module), PyObject *const *x, Py_ssize_t count) {
     if (count != 3 || !PyBytes_Check(x[0]) || Py_SIZE(x[0]) != sizeof(cs_note))
         return PyErr_Format(PyExc_TypeError, "take needs a note, a flag and an array");

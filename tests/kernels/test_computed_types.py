@@ -92,6 +92,30 @@ def test_what_goes_through_shared_memory_has_only_its_declared_type():
     kernels.through_shared(device(N, "f8"), device(N), block=N).assert_silent()
 
 
+@pytest.mark.parametrize("move", [kernels.typed_copy, kernels.typed_reverse], ids=["copy", "tile"])
+def test_other_data_may_be_moved_as_floats_if_the_launch_counts_its_bytes(move):
+    for dtype, count in (("i4", N), ("f2", 2 * N), ("f8", N // 2)):
+        move(device(count, dtype), device(count, dtype), block=N).assert_silent()
+    move(device(N, "f8"), device(N), block=N).assert_probable("wrong-dtype", "float64")
+
+
+def test_a_fill_must_not_count_wider_elements():
+    kernels.typed_clear(device(N // 2, "f8"), block=N).assert_silent()
+    kernels.typed_clear(device(N, "f8"), block=N).assert_probable("wrong-dtype", "float64")
+
+
+def test_what_is_gathered_has_a_type_only_if_the_kernel_computes_with_it():
+    indices, y = device(N, "i4"), device(N)
+    kernels.typed_gather(device(N, "f2"), indices, y, block=N).assert_silent(read="part")
+    kernels.gather_twice(device(N), indices, y, block=N).assert_silent(read="part")
+    launch = kernels.gather_twice(device(N, "f8"), indices, y, block=N)
+    launch.assert_probable("wrong-dtype", "float64")
+
+
+def test_a_kernel_may_choose_its_format_as_it_runs():
+    kernels.widen_either(device(N, "f2"), device(N), 0, block=N).assert_silent()
+
+
 def arrays_for(name):
     return [device(N, "f8" if "doubles" in name else "f4") for _ in range(1 + ("scale" in name))]
 
@@ -131,8 +155,9 @@ def test_an_int_may_be_given_unsigned_or_wider(kind, make):
     make("fill_first", kind(2)).assert_silent()
 
 
-def test_a_narrower_integer_is_padded_by_ctypes_but_not_by_numpy():
+def test_a_narrower_integer_is_padded_with_zeros_by_ctypes_and_not_at_all_by_numpy():
     by_ctypes("fill_first_wide", c_int(2)).assert_silent()
+    by_ctypes("fill_first_wide", c_int(-1)).assert_probable("wrong-dtype", "is given int32")
     launch = by_numpy("fill_first_wide", c_int(2))
     launch.assert_probable("wrong-dtype", "as int64, but is given int32")
 

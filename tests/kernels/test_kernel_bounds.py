@@ -66,6 +66,12 @@ def test_inside_a_pool_a_write_is_certain_and_a_read_is_probable(pool):
     kernels.twice(x, large, FLOATS + 1, **sizes).assert_probable("out-of-bounds", "reads 4 bytes")
 
 
+def test_a_probable_read_does_not_hide_a_certain_write(pool):
+    wrong = kernels.twice(pool.take(0), pool.take(2), FLOATS + 1, grid=5, block=256)
+    with pytest.raises(cs.CheckError, match="writes 4 bytes past"), launches_succeed(), cs.guard():
+        assert wrong.go() != 0
+
+
 def test_inside_a_pool_a_write_before_the_start_is_refused(pool):
     pool.take(0)
     wrong = kernels.fill_from(pool.take(1), -1, block=32)
@@ -93,6 +99,12 @@ def test_a_one_based_pointer_may_lie_in_the_array_before_or_in_none(pool):
         kernels.fill_from(moved, 1, block=32).assert_silent()
 
 
+def test_or_in_one_that_was_freed(pool):
+    before, y = pool.take(0), pool.take(1)
+    pool.give_back(before)
+    kernels.fill_from(y - 4, 1, block=32).assert_silent()
+
+
 def test_an_end_pointer_may_lie_in_the_next_array_or_in_none(pool):
     y, _next, alone = pool.take(0), pool.take(1), device(FLOATS)
     for begin in (y, alone.address):
@@ -100,13 +112,13 @@ def test_an_end_pointer_may_lie_in_the_next_array_or_in_none(pool):
         kernels.fill_range(begin, begin + BYTES + 4, block=32).assert_refused("out-of-bounds")
 
 
-def test_a_batchs_stride_may_lead_to_another_array(pool):
+@pytest.mark.parametrize("batch", [kernels.fill_batch, kernels.bump_batch], ids=["fill", "bump"])
+def test_a_batchs_stride_may_lead_to_another_array(pool, batch):
     first, second = View(pool.take(0), (FLOATS,)), View(pool.take(4), (FLOATS,))
     stride = (second.address - first.address) // 4
-    kernels.fill_batch(first, c_longlong(stride), grid=2, block=32).assert_silent()
-    kernels.fill_batch(second, c_longlong(-stride), grid=2, block=32).assert_silent()
-    wrong = kernels.fill_batch(first, c_longlong(stride // 2), grid=2, block=32)
-    wrong.assert_refused("out-of-bounds")
+    batch(first, c_longlong(stride), grid=2, block=32).assert_silent()
+    batch(second, c_longlong(-stride), grid=2, block=32).assert_silent()
+    batch(first, c_longlong(stride // 2), grid=2, block=32).assert_refused("out-of-bounds")
 
 
 @pytest.mark.simulator
@@ -129,6 +141,12 @@ def test_nor_is_an_access_behind_a_branch_on_data():
     kernels.fill_where(wanted, y, block=32).assert_silent(read="part")
     kernels.fill_counted(wanted, None).assert_silent(read="part")
     kernels.fill_where(wanted, y, block=33).assert_refused("out-of-bounds", "reads")
+
+
+def test_a_modules_array_must_hold_the_block():
+    kernels.fill_table(block=64).assert_silent()
+    words = "writes 4 bytes past the end of table, a __device__ array of 256 bytes"
+    kernels.fill_table(block=65).assert_refused("out-of-bounds", words)
 
 
 def test_a_static_shared_array_must_hold_the_block():

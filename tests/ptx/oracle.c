@@ -115,7 +115,7 @@ static const char *fault_in_claims(const cs_footprint *f, const cs_sizes *sizes)
         for (int i = 0; i < x->stretch_count; i++)
             if (!is_touched(x->word, &x->stretches[i])) return "a false stretch";
     }
-    if (!is_true(SHARED, &f->in_shared) || (f->in_shared.bytes && cs_end_of(&f->in_shared) <= sizes->shared))
+    if (!is_true(SHARED, &f->in_variable) || (f->in_variable.bytes && cs_end_of(&f->in_variable) <= sizes->shared))
         return "a false access outside shared memory";
     return NULL;
 }
@@ -124,7 +124,7 @@ static const char *fault_in_claims(const cs_footprint *f, const cs_sizes *sizes)
 static const char *fault_in_ends(const cs_footprint *f, const cs_sizes *sizes) {
     for (const access *x = runs; x < runs + run_count; x++) {
         if (x->array == SHARED) {
-            if (!f->unknown.count && !f->in_shared.bytes && x->offset + x->bytes > sizes->shared)
+            if (!f->unknown.count && !f->in_variable.bytes && x->offset + x->bytes > sizes->shared)
                 return "a missed access outside shared memory";
             continue;
         }
@@ -154,7 +154,7 @@ static const char *fault_in_reliance(cs_analysis *a, const cs_footprint *f, cons
     }
     cs_footprint *g = cs_walk(a, sizes, others);
     bool same = f->count == g->count && !memcmp(&f->unknown, &g->unknown, sizeof f->unknown) &&
-                are_same(&f->in_shared, &g->in_shared);
+                are_same(&f->in_variable, &g->in_variable);
     for (const cs_reach *x = f->each, *y = g->each; same && x < f->each + f->count; x++, y++) {
         same = x->word == y->word && x->stretch_count == y->stretch_count &&
                are_same(&x->misaligned, &y->misaligned) && are_same(&x->wrapped, &y->wrapped);

@@ -130,6 +130,20 @@ def test_but_they_do_with_a_plain_use(other):
         other(total, stream())
 
 
+def test_a_look_before_an_atomic_update_is_part_of_it():
+    most = array()
+    with silence():
+        queue("raise_to", most, 1)
+        queue("raise_to", most, 2)
+
+
+def test_a_loop_that_retries_an_update_waits_for_nobody():
+    product, y = zeros(), array()
+    with only("stream-race", "multiply_into writes parameter 2"):
+        queue("multiply_into", product, y, count=32)
+        read(y, stream())
+
+
 def test_a_volatile_flag_is_meant_to_be_shared():
     flag, seen = array(), array()
     with silence():

@@ -91,10 +91,10 @@ def _moved(finding: Finding, write: Callable[[str, int], str]) -> Finding:
 
 
 def fold_arguments(findings: Iterable[Finding]) -> list[Finding]:
-    """Merge the findings of one call into one for each rule, errors first."""
-    by_rule: dict[str, list[Finding]] = {}
+    """Merge the findings of one call into one for each rule and severity, errors first."""
+    by_rule: dict[tuple[str, str], list[Finding]] = {}
     for finding in findings:
-        by_rule.setdefault(finding.rule, []).append(finding)
+        by_rule.setdefault((finding.rule, finding.severity), []).append(finding)
     folded = []
     for first, *rest in by_rule.values():
         names = dict.fromkeys(f.argument for f in rest if f.argument != first.argument)

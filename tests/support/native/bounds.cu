@@ -20,6 +20,7 @@ KERNEL fill_range(float *begin, float *end) {
     for (float *at = begin + threadIdx.x; at < end; at += blockDim.x) *at = 1;
 }
 KERNEL fill_batch(float *y, long long stride) { y[blockIdx.x * stride + threadIdx.x] = 1; }
+KERNEL bump_batch(float *y, long long stride) { y[blockIdx.x * stride + threadIdx.x] += 1; }
 KERNEL copy_wide(const float4 *x, float4 *y) { y[threadIdx.x] = x[threadIdx.x]; }
 KERNEL add_bias(float *y, const float *bias) { INDEX; y[i] += bias ? bias[i] : 1; }
 KERNEL add_if(float *y, const float *bias, int wanted) { INDEX; y[i] += wanted ? bias[i] : 1; }
@@ -33,6 +34,9 @@ struct Pair {
     float *y;
 };
 KERNEL twice_pair(Pair p) { INDEX; if (i < p.n) p.y[i] = 2 * p.x[i]; }
+
+__device__ float table[64];
+KERNEL fill_table() { table[threadIdx.x] = 1; }
 
 KERNEL reverse_static(float *y) {
     __shared__ float tile[64];

@@ -21,8 +21,8 @@ OF_COUNTS = {
     "damaged_launches": "a kernel's name could not be demangled, so its parameters went unchecked",
     "unseen_orders": (
         "races were not looked for across a host function, a wait for a value or semaphore, "
-        "an event from elsewhere, a call with no contract, or a graph that was built or changed "
-        "by hand"
+        "an event from elsewhere, a kernel that waits or signals through memory, a call with no "
+        "contract, or a graph that was built or changed by hand"
     ),
     "forgotten_work": (
         "too many streams or arrays were busy at once, so races with the oldest were not looked for"

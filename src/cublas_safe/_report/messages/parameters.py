@@ -142,11 +142,12 @@ def _of_scalar(p: _Parameter) -> Finding:
     )
 
 
-def _of_shared(x: CallFault) -> Finding:
+def _of_variable(x: CallFault) -> Finding:
     fault, witness, kernel = x.fault, x.fault.witness, kernel_name(x.record.launches.each[0])
     verb, name = "writes" if witness.writes else "reads", short_name(text_of(fault.variable))
-    array = f"{name.rpartition('::')[2]}, a shared array of {counted(fault.value, 'byte')}"
-    hint = "make the array large enough for this block's size"
+    space = "__device__" if x.access.side == lib.CS_ON_DEVICE else "shared"
+    array = f"{name.rpartition('::')[2]}, a {space} array of {counted(fault.value, 'byte')}"
+    hint = "make the array large enough for this launch"
     if fault.least < 0:
         array = f"the launch's {counted(fault.value, 'byte')} of dynamic shared memory"
         hint = "give its size in bytes as the launch's third argument: <<<grid, block, bytes>>>"
@@ -163,7 +164,7 @@ def is_about_kernel(x: CallFault) -> bool:
 
 def of_kernel(x: CallFault) -> Finding:
     if x.access.entry < 0:
-        return _of_shared(x)
+        return _of_variable(x)
     p = _Parameter(x)
     if x.access.side == lib.CS_ON_HOST:
         return _of_scalar(p)
