@@ -9,6 +9,8 @@ from kernel_support import Kernels
 from stream_support import Pool, findings, stream
 from support import View
 
+from cublas_safe._native import simulator
+
 kernels = Kernels("bounds")
 N = 64
 
@@ -22,7 +24,8 @@ class Loop:
         self.stream = c_void_p(stream())
 
     def run(self, change):
-        library, callback = natives.load("repeater"), CFUNCTYPE(None)(lambda: change(self))
+        library = natives.load("repeater", "-Wl,--no-as-needed", simulator.FOLDER / "libcuda.so.1")
+        callback = CFUNCTYPE(None)(lambda: change(self))
         with nvcc_support.launches_succeed(), findings(strict=True) as found:
             places = byref(self.x), byref(self.y), N, byref(self.stream)
             steps = library.repeat(self.function, *places, callback)
