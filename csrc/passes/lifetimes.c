@@ -39,12 +39,12 @@ static bool fits(const cs_region *region, const cs_array *array) {
 
 /* Separate arrays can be passed as one batch, with the distance between them as its stride. */
 static bool is_batch_of_arrays(const cs_region *region, const cs_array *array) {
-    enum { PADDING = 512 };
     cs_region block = *region;
     cs_array last;
     block.count[1] = 1;
     bool apart = region->step[1] < 0 || (uint64_t)region->step[1] > array->size;
-    if (region->count[1] < 2 || !apart || region->step[1] % PADDING || !fits(&block, array)) return false;
+    if (region->count[1] < 2 || !apart || region->step[1] % CS_POOL_UNIT || !fits(&block, array))
+        return false;
     block.address += (uint64_t)(region->count[1] - 1) * (uint64_t)region->step[1];
     return cs_find_array(block.address, &last) && last.alive && fits(&block, &last) &&
            block.address - last.address == region->address - array->address;

@@ -61,10 +61,9 @@ static bool has_lost_bits(const cs_call *call, const cs_access *access) {
 
 /* A pointer for indices that start at 1 lies in the array before its own. */
 static bool may_be_moved_back(const cs_array *array, uint64_t address) {
-    enum { PADDING = 512 };
     cs_array next;
     return address != array->address &&
-           cs_find_live_array((array->address + array->size + PADDING - 1) & -PADDING, &next);
+           cs_find_live_array((array->address + array->size + CS_POOL_UNIT - 1) & -CS_POOL_UNIT, &next);
 }
 
 static int judge_memory(const cs_call *call, const cs_notes *notes, cs_access *access) {

@@ -72,7 +72,6 @@ static void list_stretches(const cs_call *call, cs_work *work, const cs_access *
 
 /* Whatever the kernel does there conflicts with a write of the whole array, as a read of some part does. */
 static void list_some_part(const cs_call *call, cs_work *work, const cs_access *x) {
-    enum { TORCH_ROUNDS_TO = 512 };
     cs_array array;
     if (!cs_find_live_array(x->parameter, &array) || cs_uses_heap(array.allocator)) return;
     cs_region whole = bytes_at(array.address, array.size);
@@ -81,8 +80,7 @@ static void list_some_part(const cs_call *call, cs_work *work, const cs_access *
     const cs_declared *declared = &call->signature->parameters[x->entry].declared;
     use->entry = (short)x->entry, use->somewhere = true, use->pinned = array.allocator == CS_BY_CUPY_PINNED;
     if (declared->is_pointer) use->itemsize = (short)cs_itemsize(declared->type);
-    if (array.allocator == CS_BY_TORCH && array.size % TORCH_ROUNDS_TO == 0)
-        use->padding = TORCH_ROUNDS_TO - 1;
+    if (array.allocator == CS_BY_TORCH && array.size % CS_POOL_UNIT == 0) use->padding = CS_POOL_UNIT - 1;
 }
 
 static void list_parameters(cs_call *call, cs_work *work) {

@@ -10,6 +10,8 @@
 
 enum cs_allocator { CS_BY_CUDA, CS_BY_TORCH, CS_BY_CUPY, CS_BY_CUPY_PINNED, CS_BY_NUMPY, CS_BY_TORCH_CPU };
 
+enum { CS_POOL_UNIT = 512 }; /* torch and CuPy round the blocks of their pools up to this */
+
 typedef struct {
     uint64_t address, size, generation;  /* the generation rises with every birth */
     uint64_t born_from, died_from;       /* native return addresses, or 0 */

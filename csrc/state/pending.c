@@ -5,7 +5,7 @@
 #include "arrays.h"
 #include "order.h"
 
-enum { KEPT = 256, LARGEST_ELEMENT = 8, LARGEST_PADDING = 511 };
+enum { KEPT = 256, LARGEST_ELEMENT = 8 };
 
 typedef struct {
     uint64_t low, high;
@@ -41,7 +41,7 @@ static bool overlap(const cs_use *a, const cs_use *b) {
     cs_array array;
     uint64_t bytes = b->entry >= 0 ? (uint64_t)a->elements * (uint64_t)b->itemsize : 0;
     if (bytes && cs_find_live_array(region.address, &array) && array.address == region.address &&
-        array.size - bytes <= LARGEST_PADDING && bytes > array.size / 2)
+        array.size - bytes < CS_POOL_UNIT && bytes > array.size / 2)
         region.run = (int64_t)bytes;
     return cs_check_overlap(&region, &b->region) == CS_OVERLAP;
 }

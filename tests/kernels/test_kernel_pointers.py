@@ -10,6 +10,7 @@ from kernel_support import device
 from launch_support import FORMS, launch, pack
 from parameter_support import SCALE, findings, launch_named, rules, scale
 from support import View, driver, refused, trace
+from wrong_addresses import freed, host, truncated
 
 import cublas_safe as cs
 from cublas_safe._native import lib
@@ -18,27 +19,12 @@ pytestmark = pytest.mark.simulator
 N = c_int(100)
 
 
-def host():
-    x = np.ones(100, "f4")
-    return x, x.ctypes.data
-
-
-def freed():
-    with cs.guard():
-        return None, driver().freed()
-
-
 def dead_block():
     with cs.guard():
         slab = driver().alloc(4096)
         lib.cs_array_born(TORCH, slab, 512, 0)
         lib.cs_array_died(TORCH, slab, 0)
     return None, slab
-
-
-def truncated():
-    x = device((100,))
-    return x, ctypes.c_int(x.address).value % (1 << 64)
 
 
 def doubles():

@@ -7,9 +7,7 @@ import numpy as np
 import pytest
 from kernel_support import Kernels, device
 from stream_support import Pool
-from support import driver
-
-import cublas_safe as cs
+from wrong_addresses import freed, host, truncated
 
 kernels = Kernels("bounds")
 
@@ -18,23 +16,8 @@ class Pair(ctypes.Structure):
     _fields_ = (("n", c_int), ("x", c_void_p), ("y", c_void_p))
 
 
-def host():
-    x = np.ones(100, "f4")
-    return x, x.ctypes.data
-
-
-def freed():
-    with cs.guard():
-        return None, driver().freed()
-
-
 def null():
     return None, 0
-
-
-def cut():
-    x = device(100)
-    return x, c_int(x.address).value % (1 << 64)
 
 
 def misaligned():
@@ -46,7 +29,7 @@ MISTAKES = {
     host: ("host-pointer", "host memory"),
     freed: ("use-after-free", "has been freed"),
     null: ("invalid-pointer", "null"),
-    cut: ("invalid-pointer", "probably truncated"),
+    truncated: ("invalid-pointer", "probably truncated"),
     misaligned: ("misaligned", "not aligned to 4 bytes"),
 }
 each_mistake = pytest.mark.parametrize("mistake", MISTAKES)

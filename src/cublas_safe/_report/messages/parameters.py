@@ -19,6 +19,7 @@ Words = tuple[str, str | None]
 """What the kernel does, and the hint if it is not the rule's usual repair."""
 
 _WIDEN = "a 32-bit index has wrapped on the way; if that is not meant, compute it in 64 bits"
+_CONVERT = "convert the array, or launch the kernel for its type"
 
 
 class _Parameter:
@@ -91,8 +92,7 @@ def _misaligned(p: _Parameter) -> Words:
 
 def _wrong_dtype(p: _Parameter) -> Words:
     dtype = ELEMENT_OF_CODE[p.x.access.type].dtype
-    hint = "convert the array, or launch the kernel for its type"
-    return f"{p.verb} {dtype} {'to' if p.witness.writes else 'from'} {p.array}", hint
+    return f"{p.verb} {dtype} {'to' if p.witness.writes else 'from'} {p.array}", _CONVERT
 
 
 def _wrong_layout(p: _Parameter) -> Words:
@@ -129,7 +129,7 @@ def _of_unread(p: _Parameter) -> Words:
     predicate, hint = {
         "host-pointer": ("is a host array, which the GPU cannot use", spans.COPY_TO_GPU),
         "use-after-free": (spans.IN_FREED_ARRAY, None),
-        "wrong-dtype": ("is given an array of another type", _wrong_dtype(p)[1]),
+        "wrong-dtype": ("is given an array of another type", _CONVERT),
     }[p.x.rule]
     return f"{p.span.name} {predicate}", hint
 
