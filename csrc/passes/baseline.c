@@ -53,7 +53,7 @@ bool cs_is_accepted(const cs_policy *policy, const cs_call *call, const cs_site 
     char files[sizeof site->stack];
     list_files(site->stack, files, sizeof files);
     for (const cs_fault *fault = call->faults; fault < call->faults + call->fault_count; fault++) {
-        bool accepted = policy->accepts_all || fault->severity != CS_ERROR;
+        bool accepted = policy->accepts_all || fault->severity != CS_REFUSAL;
         for (int i = 0; !accepted && i < policy->known_count; i++)
             accepted = is_known(&policy->known[i], call, fault, site) && has_files(&policy->known[i], files);
         if (!accepted) return false;

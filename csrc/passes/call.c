@@ -79,7 +79,7 @@ cs_fault *cs_refuse(cs_call *call, cs_access *access, int rule) {
 
 cs_fault *cs_doubt(cs_call *call, cs_access *access, int rule, int certainty) {
     if (certainty == CS_PROBABLE && !call->scope.wrapped && !cs_caller_of(call)->foreign) return NULL;
-    /* One warning speaks for a whole table, and none may push out an error. */
+    /* One fault speaks for a whole table, and none may push out a certain one. */
     for (int i = 0; i < call->fault_count; i++)
         if (call->faults[i].argument == access->argument && call->faults[i].rule == rule &&
             (!call->signature || call->faults[i].access.entry == access->entry))

@@ -56,19 +56,18 @@ int cs_severity_in(const cs_call *call, const cs_policy *policy, int rule, int c
                : severity;
 }
 
-/* Drops the faults that are ignored, and says whether an error is left. */
-static bool apply_policy(cs_call *call, const cs_policy *policy) {
-    bool error = false;
-    int kept = 0;
+/* Drops the faults that are ignored, and gives the highest severity of those that are left. */
+static int apply_policy(cs_call *call, const cs_policy *policy) {
+    int kept = 0, highest = CS_IGNORED;
     for (int i = 0; policy && i < call->fault_count; i++) {
         cs_fault *fault = &call->faults[i];
         fault->severity = cs_severity_in(call, policy, fault->rule, fault->certainty);
         if (is_exempt(call, fault)) call->undecided = true, fault->severity = CS_IGNORED;
-        error |= fault->severity == CS_ERROR;
+        if (fault->severity > highest) highest = fault->severity;
         if (fault->severity != CS_IGNORED) call->faults[kept++] = *fault;
     }
     call->fault_count = kept;
-    return error;
+    return highest;
 }
 
 void cs_fill_record(const cs_call *call, const cs_site *site, cs_record *r) {
@@ -107,8 +106,8 @@ void cs_note_refused_foreign_call(cs_call *call, uint64_t place) {
 static void make_record(cs_call *call, cs_site *site, uint64_t key, bool refused, cs_record *record) {
     if (!call->site) cs_name_site(call->caller.address, site);
     cs_fill_record(call, site, record);
-    cs_add_hints(call, record);
     record->key = key, record->refused = refused;
+    cs_add_hints(call, record);
 }
 
 /* If the scope has closed meanwhile, nothing would report a refusal, so the call has to go through. */
@@ -149,7 +148,8 @@ bool cs_report_faults(cs_call *call) {
 
     cs_lock(CS_SCOPE_LOCK);
     const cs_policy *policy = cs_keep_scope(&call->scope.id, call->caller.address);
-    bool error = apply_policy(call, policy), stops = error;
+    int severity = apply_policy(call, policy);
+    bool error = severity >= CS_ERROR, stops = severity == CS_REFUSAL;
     uint64_t key = key_of(call);
     /* A baseline tells faults apart by all their Python lines, so each call's are taken. */
     bool is_placed = call->fault_count && policy->has_baseline && !call->site && key != DEAD_CONTEXT;
@@ -157,7 +157,7 @@ bool cs_report_faults(cs_call *call) {
         cs_name_site(call->caller.address, &site);
         cs_python_stack(site.stack, sizeof site.stack);
         for (const char *c = site.stack; *c; c++) key = mix(key, (unsigned char)*c);
-        stops = error && !cs_is_accepted(policy, call, &site);
+        stops = stops && !cs_is_accepted(policy, call, &site);
     }
     bool done = !call->fault_count || cs_fold_repeat(call->scope.id, key, key != DEAD_CONTEXT && !is_placed,
                                                      call->site || is_placed ? NULL : &site);

@@ -103,11 +103,10 @@ void cs_add_hints(cs_call *call, cs_record *record) {
         if (!fault->note.itemsize) add_note(call, fault);
         if (fault->rule == CS_HOST_POINTER) fault->copied_to = recent_copy_of(call, address);
         if (fault->rule == CS_INVALID_POINTER && address) fault->untruncated = cs_untruncated(call, address);
-        if (fault->certainty != CS_ADVICE && fault->severity == CS_WARNING &&
-            !cs_means_dead_context(fault->rule))
-            cs_suspect_warning(fault->rule, &record->site);
+        if (fault->certainty != CS_ADVICE && !record->refused && !cs_means_dead_context(fault->rule))
+            cs_suspect_finding(fault->rule, &record->site);
         if (cs_means_dead_context(fault->rule))
-            fault->has_history = fault->suspected = cs_last_warning(&record->earlier);
+            fault->has_history = fault->suspected = cs_last_suspected(&record->earlier);
         if (earlier_is_taken || fault->suspected) continue;
         bool about_handle = fault->rule == CS_POINTER_MODE || fault->rule == CS_INVALID_HANDLE;
         if (about_handle) cs_handle_history(call->routine->library, call->handle.address, &record->earlier);

@@ -98,7 +98,7 @@ static int rule_for(const cs_access *access) {
 
 static void check_host_scalar(cs_call *call, cs_access *access) {
     if (access->itemsize < 16 || access->region.address % 16 == 0) return;
-    if (call->routine->unaligned_scalars) cs_doubt(call, access, CS_MISALIGNED, CS_PROBABLE);
+    if (call->routine->unaligned_scalars) cs_doubt(call, access, CS_MISALIGNED, CS_ADVICE);
     else cs_refuse(call, access, CS_MISALIGNED);
 }
 

@@ -255,12 +255,24 @@ static PyObject *call_watched(PyObject *function, PyObject *arguments, PyObject 
     return Py_XDECREF(refusal), result;
 }
 
+/* The findings about the arguments of the wrapped call that this thread is about to make, or null. */
+static _Thread_local PyObject *found_before;
+
+static PyObject *settle_after_call(PyObject *Py_UNUSED(module), PyObject *findings) {
+    PyObject *earlier = found_before;
+    found_before = earlier ? PySequence_Concat(earlier, findings) : Py_NewRef(findings);
+    Py_XDECREF(earlier);
+    return found_before ? Py_NewRef(Py_None) : NULL;
+}
+
 /* If Python is cut short before it has raised them, the records go to the enclosing guard. */
-static PyObject *settle_records(PyObject *wrapper, PyObject *given, uint64_t scope, uint64_t guard,
-                                PyObject *result) {
+static PyObject *settle_records(PyObject *wrapper, PyObject *given, PyObject *earlier, uint64_t scope,
+                                uint64_t guard, PyObject *result) {
     PyObject *error = take_error();
     PyObject *outcome =
-        ask_wrapper(wrapper, "_settle", Py_BuildValue("KOO", (unsigned long long)scope, error, given));
+        ask_wrapper(wrapper, "_settle",
+                    Py_BuildValue("KOOO", (unsigned long long)scope, error, given, earlier ?: Py_None));
+    Py_XDECREF(earlier);
     bool delivered = outcome || PyErr_ExceptionMatches(callbacks[DELIVERED]);
     if (!delivered && !guard) cs_print_records(scope);
     cs_move_records(scope, delivered ? 0 : guard);
@@ -290,7 +302,8 @@ static PyObject *run_wrapped(wrapped_call *call) {
     Py_XDECREF(none);
     if (!none || !cs_scope_enter(scope, (uint64_t)guard, call->policy, CS_WRAPPED_CALL))
         return cs_close_arguments(&found), none ? PyErr_NoMemory() : NULL;
-    wrapped_function = call->function;
+    PyObject *earlier = found_before;
+    found_before = NULL, wrapped_function = call->function;
     PyObject *result = cross(&foreign_call, PyObject_Call, call->function, call->passed, call->named);
     wrapped_function = NULL;
     cs_close_arguments(&found);
@@ -299,11 +312,12 @@ static PyObject *run_wrapped(wrapped_call *call) {
         cs_look_for_fault(scope, false);
         Py_END_ALLOW_THREADS
     }
-    bool needs_settling = cs_scope_leave(scope);
+    bool needs_settling = cs_scope_leave(scope) || earlier;
     if (foreign_call.has_refusal) cs_mark_reported(scope);
     if (foreign_call.has_records) cs_finish_records(foreign_call.id);
-    return needs_settling ? settle_records(call->wrapper, call->given, scope, (uint64_t)guard, result)
-                          : result;
+    return needs_settling
+               ? settle_records(call->wrapper, call->given, earlier, scope, (uint64_t)guard, result)
+               : result;
 }
 
 /* What the arrays are turned into has a plan of its own, under the next serial number. */
@@ -352,6 +366,7 @@ static PyObject *call_wrapped(PyObject *wrapper, PyObject *arguments, PyObject *
         Py_DECREF(fields);
     }
     if (call.held) cs_release_blocks(call.held);
+    if (!result) Py_CLEAR(found_before);
     Py_DECREF(callee);
     return result;
 }
@@ -441,6 +456,7 @@ PyMODINIT_FUNC PyInit__boundary(void) {
     static PyMethodDef methods[] = {
         {"connect", (PyCFunction)(void (*)(void))connect_python, METH_FASTCALL, NULL},
         {"wrapped_call_method", wrapped_call_method, METH_NOARGS, NULL},
+        {"settle_after_call", settle_after_call, METH_O, NULL},
         {"attempt", attempt, METH_VARARGS, NULL},
         {"attributes_of", attributes_of, METH_O, NULL},
         {"is_open_handle", is_open_handle, METH_O, NULL},

@@ -105,7 +105,7 @@ static void record_crash(cs_open_call *call, const siginfo_t *info) {
 
     cs_fault *fault = record.faults;
     fault->rule = CS_NATIVE_CRASH, fault->argument = fault->access.entry = -1;
-    fault->has_history = fault->suspected = cs_last_warning(&record.earlier);
+    fault->has_history = fault->suspected = cs_last_suspected(&record.earlier);
     cs_lock(CS_SCOPE_LOCK);
     const cs_policy *policy = cs_policy_of(scope.id);
     if (policy)

@@ -24,7 +24,7 @@ typedef struct {
 } cs_site;
 
 enum cs_certainty { CS_CERTAIN, CS_PROBABLE, CS_ADVICE };
-enum cs_severity { CS_IGNORED, CS_WARNING, CS_ERROR };
+enum cs_severity { CS_IGNORED, CS_WARNING, CS_ERROR, CS_REFUSAL }; /* the last also stops its call */
 
 /* The array that an access lies in. Its ends are offsets from the access's address. */
 typedef struct {

@@ -35,6 +35,6 @@ int cs_severity(const cs_policy *policy, int rule, int certainty, const char *ro
             (!*name || cs_names_routine(name, routine) || cs_names_library(name, library)))
             return CS_IGNORED;
     }
-    bool error = certainty == CS_CERTAIN || (certainty == CS_PROBABLE && policy->flags & CS_STRICT);
-    return error && !(policy->flags & CS_WARN_ONLY) ? CS_ERROR : CS_WARNING;
+    if (certainty == CS_ADVICE || policy->flags & CS_WARN_ONLY) return CS_WARNING;
+    return certainty == CS_CERTAIN || policy->flags & CS_STRICT ? CS_REFUSAL : CS_ERROR;
 }

@@ -71,8 +71,8 @@ typedef struct {
 void cs_list_new_blocks(int wanted);
 int cs_take_new_block(cs_block *found);
 
-/* suspects.c. After this warning, the call went on. */
-void cs_suspect_warning(int rule, const cs_site *site);
+/* suspects.c. After this finding, the call went on. */
+void cs_suspect_finding(int rule, const cs_site *site);
 
 /* Only C reads the rest. */
 
@@ -236,7 +236,7 @@ void cs_ask_limits(const cs_kernel *kernel, const cs_launch_shape *shape, cs_lim
 /* suspects.c. `kernel` is null for a graph; `words` are the values of the kernel's. */
 void cs_suspect_launch(const cs_launch_shape *shape, const cs_kernel *kernel, const uint64_t *words);
 void cs_suspect_routine(const cs_routine *routine);
-int cs_last_warning(cs_site *site); /* its rule, or 0 */
+int cs_last_suspected(cs_site *site); /* its rule, or 0 */
 void cs_drop_own_suspect(void);
 void cs_clear_suspects(void);
 bool cs_has_suspects(void);

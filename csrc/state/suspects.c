@@ -17,9 +17,9 @@ static unsigned next;
 static atomic_uint held;
 static atomic_int newest_inside = -1; /* the routine that made the newest launch */
 
-/* The latest warning of a probable mistake, after which the call went on. */
-static int warned_rule;
-static cs_site warned_site;
+/* The latest mistake after which the call went on. */
+static int suspected_rule;
+static cs_site suspected_site;
 
 static void lock(void) { cs_lock(CS_LAUNCH_LOCK); }
 static void unlock(void) { cs_unlock(CS_LAUNCH_LOCK); }
@@ -51,16 +51,16 @@ void cs_suspect_routine(const cs_routine *routine) {
     unlock();
 }
 
-void cs_suspect_warning(int rule, const cs_site *site) {
+void cs_suspect_finding(int rule, const cs_site *site) {
     lock();
-    warned_rule = rule, warned_site = *site;
+    suspected_rule = rule, suspected_site = *site;
     unlock();
 }
 
-int cs_last_warning(cs_site *site) {
+int cs_last_suspected(cs_site *site) {
     lock();
-    int rule = warned_rule;
-    if (rule) *site = warned_site;
+    int rule = suspected_rule;
+    if (rule) *site = suspected_site;
     unlock();
     return rule;
 }
@@ -75,7 +75,7 @@ void cs_drop_own_suspect(void) {
 
 void cs_clear_suspects(void) {
     lock();
-    held = warned_rule = 0;
+    held = suspected_rule = 0;
     unlock();
 }
 

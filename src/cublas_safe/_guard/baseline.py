@@ -86,10 +86,15 @@ class Baseline:
         entries = entries_of(finding, self._project)
         if self.is_written:
             return entries
-        loose = [entry._replace(via=ANYWHERE) for entry in entries]
+        return [next(filter(self._known.__contains__, self._forms(x)), x) for x in entries]
+
+    def _forms(self, entry: Entry) -> list[Entry]:
+        """A file may list a probable mistake as a warning, and may leave out its callers."""
+        severities = (
+            (entry.severity, "warning") if self._section == "runtime" else (entry.severity,)
+        )
         return [
-            other if entry not in self._known and other in self._known else entry
-            for entry, other in zip(entries, loose, strict=True)
+            entry._replace(via=x, severity=y) for y in severities for x in (entry.via, ANYWHERE)
         ]
 
     def settle(self, report: Report, incomplete: str | None) -> Outcome:

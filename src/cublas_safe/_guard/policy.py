@@ -42,20 +42,26 @@ class Policy:
         return self._named
 
     def apply(
-        self, findings: Iterable[Finding], library: str = "", warnings: int = lib.CS_ADVICE
+        self, findings: Iterable[Finding], library: str = "", before_call: bool = False
     ) -> list[Finding]:
-        """For findings that Python made. `warnings` is the certainty of its warnings."""
+        """For findings that Python made. Before a call, their warnings are probable mistakes."""
         kept, enclosing = [], current_guard()
+        lesser = lib.CS_PROBABLE if before_call else lib.CS_ADVICE
         for finding in findings:
             severity = lib.cs_severity_under(
                 self.native,
                 enclosing,
                 VERDICTS.index(finding.rule),
-                lib.CS_CERTAIN if finding.severity == "error" else warnings,
+                lib.CS_CERTAIN if finding.severity == "error" else lesser,
                 os.fsencode(finding.routine),
                 os.fsencode(library),
             )
             if severity != lib.CS_IGNORED:
-                error = severity == lib.CS_ERROR
-                kept.append(replace(finding, severity="error" if error else "warning"))
+                error, refused = (
+                    severity >= lib.CS_ERROR,
+                    before_call and severity == lib.CS_REFUSAL,
+                )
+                kept.append(
+                    replace(finding, severity="error" if error else "warning", refused=refused)
+                )
         return kept

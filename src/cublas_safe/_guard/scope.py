@@ -11,7 +11,7 @@ from .._native import boundary, lib
 from .._report.errors import CheckError, CheckWarning, NothingCheckedError
 from .._report.evidence import Evidence, identity
 from .._report.failed_calls import is_failure, possible_causes
-from .._report.finding import Finding, Severity, as_refused, fold_arguments
+from .._report.finding import Finding, Severity, fold_arguments
 from .._report.records import findings_of, records_of
 from .._report.report import Report
 from .._report.requirements import misspellings, unmet
@@ -209,15 +209,15 @@ def _deliver_from_boundary(faults: list[Finding], library: str) -> CheckError | 
     """Gives the error if the call is to be refused."""
     if not (scope := innermost()):
         return None
-    judged = scope.policy.apply(fold_arguments(faults), library, warnings=lib.CS_PROBABLE)
+    judged = scope.policy.apply(fold_arguments(faults), library, before_call=True)
     findings = list(map(here().mark, judged))
-    errors = [finding for finding in findings if finding.severity == "error"]
-    if not errors or (scope.known and all(map(scope.known.covers, errors))):
-        scope.receive(findings)
+    refusing = [replace(finding, refused=False) for finding in findings if finding.refused]
+    if not refusing or (scope.known and all(map(scope.known.covers, refusing))):
+        scope.receive(replace(finding, refused=False) for finding in findings)
         if findings:
             suspect(findings[0].rule)
         return None
-    scope.receive(findings := as_refused(findings))
+    scope.receive(findings)
     scope.note_skipped_call()
     return CheckError(findings, is_in_report=True)
 

@@ -11,7 +11,7 @@ _LISTED_AT_MOST = 30
 
 
 class CheckError(Exception):
-    """A call was refused. `finding` is the first error and `findings` holds all of them."""
+    """A mistake was found. `finding` is the first error and `findings` holds all of them."""
 
     __module__ = "cublas_safe"
 

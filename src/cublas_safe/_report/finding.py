@@ -66,11 +66,6 @@ class Template(NamedTuple):
         return Finding(self.rule, routine, name, message, hint, details=details)
 
 
-def as_refused(findings: Iterable[Finding]) -> list[Finding]:
-    """Mark the errors among one call's findings as having stopped the call."""
-    return [replace(finding, refused=finding.severity == "error") for finding in findings]
-
-
 def with_absolute_paths(finding: Finding) -> Finding:
     """For a reader whose working directory may be another."""
     return _moved(finding, "{}:{}".format)
@@ -91,12 +86,12 @@ def _moved(finding: Finding, write: Callable[[str, int], str]) -> Finding:
 
 
 def fold_arguments(findings: Iterable[Finding]) -> list[Finding]:
-    """Merge the findings of one call into one for each rule and severity, errors first."""
-    by_rule: dict[tuple[str, str], list[Finding]] = {}
+    """Merge the findings of one call into one for each rule and severity, the gravest first."""
+    by_rule: dict[tuple[str, str, bool], list[Finding]] = {}
     for finding in findings:
-        by_rule.setdefault((finding.rule, finding.severity), []).append(finding)
+        by_rule.setdefault((finding.rule, finding.severity, finding.refused), []).append(finding)
     folded = []
     for first, *rest in by_rule.values():
         names = dict.fromkeys(f.argument for f in rest if f.argument != first.argument)
         folded.append(replace(first, also=(*first.also, *filter(None, names))))
-    return sorted(folded, key=lambda finding: finding.severity != "error")
+    return sorted(folded, key=lambda finding: (not finding.refused, finding.severity != "error"))

@@ -7,7 +7,7 @@ from typing import Any
 from .._forks import setting_up
 from .._native import ffi, lib
 from .array_notes import Namer
-from .finding import Finding, as_refused, fold_arguments
+from .finding import Finding, fold_arguments
 from .sites import read_site
 
 
@@ -18,8 +18,7 @@ def findings_of(raw: Any, namer: Namer | None = None) -> list[Finding]:
         from .messages.wording import word_faults
 
     site, folded = read_site(record.site), fold_arguments(word_faults(record, namer))
-    findings = [replace(site.mark(finding), count=record.count) for finding in folded]
-    return as_refused(findings) if record.refused else findings
+    return [replace(site.mark(finding), count=record.count) for finding in folded]
 
 
 def records_of(scope: int) -> Iterator[tuple[int, Any]]:

@@ -38,7 +38,7 @@ RULES = {
         "ask that routine's size query with the same arguments, and check the unit of its answer",
     ),
     "use-after-free": Rule(
-        "an address belongs to a freed array (a warning while a pool holds its memory)",
+        "an address belongs to a freed array",
         "keep the array in a variable for as long as its address is in use",
     ),
     "misaligned": Rule(
@@ -90,7 +90,7 @@ RULES = {
         "give the address of one value for each parameter, in the kernel's order",
     ),
     "launch-config": Rule(
-        "the driver rejected a kernel's grid, block or shared memory (a warning, if handled)",
+        "the driver rejected a kernel's grid, block or shared memory, and nobody handled that",
         "stay within the limits named; the grid comes first, then the block",
     ),
     "kernel-fault": Rule(
@@ -110,7 +110,7 @@ RULES = {
         'start children with multiprocessing.get_context("spawn")',
     ),
     "stream-race": Rule(
-        "two streams use the same bytes, one to write, with nothing to order them (a warning)",
+        "two streams use the same bytes, one to write, with nothing to order them",
         "use one stream, or make the second wait for an event of the first",
     ),
     "capture-escape": Rule(
@@ -118,7 +118,7 @@ RULES = {
         "queue the work on the stream that is being captured; for cuBLAS, call cublasSetStream",
     ),
     "call-failed": Rule(
-        "a CUDA call was wrong, or the program then failed (a warning); or CUDA did not start",
+        "a CUDA call failed, and nobody handled that; or CUDA did not start",
         "check the status of every call; the finding names the likely cause",
     ),
     "native-crash": Rule(

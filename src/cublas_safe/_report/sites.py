@@ -68,4 +68,4 @@ def suspect(rule: str) -> None:
     """Note that the current call goes on despite this finding, which may explain a later crash."""
     raw = ffi.new("cs_site *")
     lib.cs_python_stack(raw.stack, len(raw.stack))
-    lib.cs_suspect_warning(VERDICTS.index(rule), raw)
+    lib.cs_suspect_finding(VERDICTS.index(rule), raw)

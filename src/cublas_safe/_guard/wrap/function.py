@@ -16,6 +16,7 @@ from ..._contracts.abi import (
     slot_of,
 )
 from ..._native import boundary, ffi
+from ..._report.finding import Finding
 from ..._signatures.compare import View
 from ..._signatures.debug_info import compiled_prototype
 from ..._signatures.description import Prototype
@@ -112,14 +113,20 @@ class WrappedFunction:
         __tracebackhide__ = True
         self._state.refuse(plan.inspect(self._function, arguments, unfit))
 
-    def _settle(self, scope: int, error: BaseException | None, arguments: Sequence[Any]) -> None:
+    def _settle(
+        self,
+        scope: int,
+        error: BaseException | None,
+        arguments: Sequence[Any],
+        earlier: list[Finding] | None,
+    ) -> None:
         __tracebackhide__ = True
         function, prototype = self._function, self._prototype
         if not prototype and isinstance(function, CTYPES_FUNCTION):
             prototype = compiled_prototype(function)
         names = prototype.names if prototype else []
         names += [f"argument {n + 1}" for n in range(len(names), len(arguments))]
-        self._state.settle(scope, error, (self._name, arguments, names))
+        self._state.settle(scope, error, (self._name, arguments, names), earlier or [])
 
     @property
     def _as_parameter_(self) -> Any:

@@ -7,15 +7,15 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from ..._native import ffi, lib
+from ..._native import boundary, ffi, lib
 from ..._report.array_notes import ArrayNote
 from ..._report.errors import CheckError, NothingCheckedError
 from ..._report.evidence import Evidence
-from ..._report.finding import Finding, as_refused, fold_arguments
+from ..._report.finding import Finding, fold_arguments
 from ..._report.records import findings_of, records_of
 from ..._report.report import Report, write_json
 from ..._report.requirements import unmet
-from ..._report.sites import here
+from ..._report.sites import here, suspect
 from ..._report.tally import add_counts, snapshot
 from .. import hooks
 from ..boundary.variables import namer
@@ -85,8 +85,9 @@ class LibraryState:
         scope: int,
         error: BaseException | None,
         call: tuple[str, Sequence[object], Sequence[str]],
+        earlier: Sequence[Finding],
     ) -> None:
-        """Raise what was refused inside a call that has just returned."""
+        """Raise the errors of a call that has just returned."""
         __tracebackhide__ = True
         variable = namer()
 
@@ -95,7 +96,7 @@ class LibraryState:
 
             return describe_argument(call, address, note, variable)
 
-        findings = [f for _, record in records_of(scope) for f in findings_of(record, describe)]
+        findings = [*earlier, *(f for _, x in records_of(scope) for f in findings_of(x, describe))]
         if rejection := escaped_rejection(findings, error):
             findings.remove(rejection)
             findings += self.policy.apply([replace(rejection, severity="error")], self.library)
@@ -106,10 +107,14 @@ class LibraryState:
         self.deliver(findings)
 
     def refuse(self, faults: Iterable[Finding]) -> None:
-        """Before the call, unless the settings let all of these through."""
+        """Before the call. If none of these refuses it, they are delivered when it has returned."""
         __tracebackhide__ = True
-        if folded := fold_arguments(faults):
-            self.deliver(as_refused(self.policy.apply(folded, self.library, lib.CS_PROBABLE)))
+        found = self.policy.apply(fold_arguments(faults), self.library, before_call=True)
+        if any(finding.refused for finding in found):
+            self.deliver(found)
+        elif found:
+            suspect(found[0].rule)
+            boundary.settle_after_call(found)
 
     def deliver(self, findings: Sequence[Finding]) -> None:
         __tracebackhide__ = True

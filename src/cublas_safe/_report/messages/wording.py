@@ -277,8 +277,8 @@ def _word(x: CallFault) -> Finding:
         return memory_calls.of_free(x)
     finding = libraries.explained(x, libraries.of_plan(x) or _WORDS[x.rule](x))
     if x.fault.suspected:
-        warning = f"likely cause: the [{VERDICTS[x.fault.suspected]}] warning"
-        return _with_details(finding, warning + f", from {x.earlier}" * bool(str(x.earlier)))
+        cause = f"likely cause: the [{VERDICTS[x.fault.suspected]}] finding"
+        return _with_details(finding, cause + f", from {x.earlier}" * bool(str(x.earlier)))
     return finding
 
 
@@ -289,6 +289,10 @@ def word_faults(record: Any, namer: Namer | None) -> Iterator[Finding]:
             seen = f"the static runtime passed it on as {x.routine.name}, hence the argument names"
             finding = replace(finding, routine=routine_name(record.written_as - 1))
             finding = _with_details(finding, seen)
-        yield replace(finding, severity="error" if x.fault.severity == lib.CS_ERROR else "warning")
+        yield replace(
+            finding,
+            severity="error" if x.fault.severity >= lib.CS_ERROR else "warning",
+            refused=bool(record.refused) and x.fault.severity == lib.CS_REFUSAL,
+        )
         if x.rule == "wrong-prototype":
             return  # every later argument is out of place
