@@ -134,7 +134,7 @@ void cs_print_record(cs_record *record) {
 void cs_warn_of_waiting_ranks(const cs_record *record) {
     const cs_routine *routine = &cs_routines[record->routine];
     const cs_fault *fault = record->faults, *end = fault + record->fault_count;
-    while (fault < end && fault->severity != CS_ERROR) fault++;
+    while (fault < end && fault->severity != CS_REFUSAL) fault++;
     char who[64] = "this rank";
     if (record->ranks) snprintf(who, sizeof who, "rank %d of %d", record->rank, record->ranks);
     line out = {.length = 0};

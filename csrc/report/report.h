@@ -53,7 +53,7 @@ typedef struct {
     int error;            /* the driver's */
     int destroyed;        /* of a handle */
     int has_history;      /* the record's `earlier` and `allocated` are about this fault */
-    int suspected;        /* the rule of an earlier warning that may be the cause, or 0 */
+    int suspected;        /* the rule of an earlier finding that may be the cause, or 0 */
     double timeout;
     cs_shape shape;
     char declared[CS_SPELLING_SIZE]; /* the type of the kernel's parameter that this is about */
