@@ -1,8 +1,8 @@
-"""A baseline's errors in the form in which the shim compares a call with them."""
+"""A baseline's entries in the form in which the shim compares a call with them."""
 
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Collection
 from typing import Any
 
 from .._native import ffi
@@ -36,11 +36,10 @@ def _texts(entry: Entry) -> dict[str, bytes]:
 
 
 class ShimTable:
-    def __init__(self, entries: Iterable[Entry]) -> None:
-        errors = [entry for entry in entries if entry.severity == "error"]
-        self.table: Any = ffi.new("cs_known_fault[]", len(errors))
+    def __init__(self, entries: Collection[Entry]) -> None:
+        self.table: Any = ffi.new("cs_known_fault[]", len(entries))
         self._strings: list[Any] = []
-        for entry, known in zip(errors, self.table, strict=True):
+        for entry, known in zip(entries, self.table, strict=True):
             known.rule, known.from_anywhere = VERDICTS.index(entry.rule), entry.via == ANYWHERE
             for name, text in _texts(entry).items():
                 self._strings.append(ffi.new("char[]", text))
