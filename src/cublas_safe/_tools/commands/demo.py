@@ -47,7 +47,8 @@ def _unedited_program() -> bool:
         report = Path(folder, "report.json")
         options = ["--simulate" if simulator.active() else "--no-simulate", "--json", str(report)]
         command = [sys.executable, "-m", "cublas_safe", "run", *options, "program.py"]
-        if subprocess.call(command, cwd=folder, stderr=subprocess.STDOUT):
+        status = subprocess.call(command, cwd=folder, stderr=subprocess.STDOUT)
+        if status != 1 or not report.exists():
             return False
         findings = json.loads(report.read_text())["findings"]
     return {finding["rule"] for finding in findings} == {"use-after-free", "stream-race"}
