@@ -74,10 +74,18 @@ def scale(x, n, step=1):
 
 @contextlib.contextmanager
 def silent(**settings):
-    """Under strict, which would refuse whatever is otherwise a warning."""
+    """Under strict, which would refuse a probable mistake too."""
     with cs.guard(strict=True, **settings) as report:
         yield report
     assert report.findings == []
+
+
+@contextlib.contextmanager
+def probable(rule, *words, **settings):
+    """The block's one finding is an error whose call goes on."""
+    with support.went_on(rule, *words), cs.guard(**settings) as report:
+        yield report
+    assert len(report.findings) == 1, str(report)
 
 
 @contextlib.contextmanager

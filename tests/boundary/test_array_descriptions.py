@@ -1,4 +1,4 @@
-"""An array whose address was taken is compared with the contract, for a warning."""
+"""An array whose address was taken is compared with the contract, for a probable mistake."""
 
 import collections
 import ctypes
@@ -15,13 +15,13 @@ from boundary_support import (
     address,
     download,
     f32,
+    probable,
     ptr,
     scale,
     sevens,
     silent,
     user_library,
     user_path,
-    warned,
 )
 from support import View, refused
 
@@ -30,13 +30,13 @@ import cublas_safe as cs
 pytestmark = pytest.mark.usefixtures("cuda")
 
 
-def test_a_wrong_dtype_is_a_warning_and_under_strict_a_refusal():
+def test_a_wrong_dtype_goes_on_and_under_strict_is_refused():
     doubles = Array(np.ones(8))
     with refused("wrong-dtype", "x") as caught, cs.guard(strict=True):
         assert {scale(ptr(doubles), 8) for _ in range(20)} == {7}
     assert caught.value.finding.count == 20
     assert (doubles.get() == 1).all()
-    with warned("wrong-dtype", "doubles, Array float64 (8,)", "taken as float32"):
+    with probable("wrong-dtype", "doubles, Array float64 (8,)", "taken as float32"):
         assert scale(ptr(doubles), 8) == RAN
 
 
@@ -60,7 +60,7 @@ def test_attributes_and_items_are_found_and_named(name):
     holder = HOLDERS[name](x := Array(np.ones(8)))
     bare = ptr(x)
     del x
-    with warned("wrong-dtype", name):
+    with probable("wrong-dtype", name):
         scale(bare, 8)
     del holder
 
@@ -73,12 +73,12 @@ def test_a_method_s_arrays_are_found_one_level_deeper():
         def step(self):
             scale(ptr(self.layers[0]), 8)
 
-    with warned("wrong-dtype", "self.layers[0], Array"):
+    with probable("wrong-dtype", "self.layers[0], Array"):
         Model().step()
 
 
 def test_pytest_s_own_variables_lend_no_name():
-    with warned("wrong-dtype", ": numpy float64 (8,)") as report:
+    with probable("wrong-dtype", ": numpy float64 (8,)") as report:
         assert scale(ptr(Array(np.ones(8))), 8) == RAN
     assert "py_assert" not in str(report)
 
@@ -90,7 +90,7 @@ def test_a_row_major_matrix_that_is_described_as_column_major():
         matrix = (trans, m, n, f32(1), ptr(a), m)
         natives.cublas().cublasSgemv_v2(natives.handle(), *matrix, ptr(x), 1, f32(0), ptr(y), 1)
 
-    with warned("wrong-layout", "row-major 6x4", "CUBLAS_OP_T"):
+    with probable("wrong-layout", "row-major 6x4", "CUBLAS_OP_T"):
         gemv(0, 6, 4)
     with silent():
         gemv(1, 4, 6)
@@ -98,7 +98,7 @@ def test_a_row_major_matrix_that_is_described_as_column_major():
 
 def test_a_strided_view_that_is_passed_without_its_stride():
     column = View(cs.empty(32, "f4"), (8,), strides=(16,))
-    with warned("wrong-layout", "column, View", "gaps"):
+    with probable("wrong-layout", "column, View", "gaps"):
         scale(ptr(column), 8)
     with silent():
         scale(ptr(column), 8, step=4)
@@ -122,9 +122,9 @@ def read_only():
 def test_an_array_that_only_an_argument_holds(declared, spell):
     function = user_library().download
     function.argtypes = [declared, c_void_p, c_int]
-    with warned("read-only", "numpy float32 (16,)"):
+    with probable("read-only", "numpy float32 (16,)"):
         function(spell(read_only()), sevens(), 64)
-    with warned("wrong-layout", "numpy float32 (16,)"):
+    with probable("wrong-layout", "numpy float32 (16,)"):
         function(spell(np.zeros(32, "f4")[::2]), sevens(), 64)
     with silent():
         function(spell(np.zeros(16, "f4")), sevens(), 64)
@@ -141,7 +141,7 @@ def test_a_read_only_array_may_be_read():
 
 def test_a_host_scalar_in_a_ctypes_array_has_a_type_too():
     x, alpha = Array(np.ones(4, "f4")), (ctypes.c_double * 1)(2)
-    with warned("wrong-dtype", "alpha"):
+    with probable("wrong-dtype", "alpha"):
         natives.cublas().cublasSscal_v2(natives.handle(), 4, alpha, ptr(x), 1)
 
 
@@ -152,7 +152,7 @@ def test_the_calls_inside_the_user_s_library_are_compared_too(wrap, function):
     floats, doubles = Array(np.ones(8, "f4")), Array(np.ones(8))
     with silent():
         assert twice(natives.handle(), ptr(floats), 8) == RAN
-    with warned("wrong-dtype", "in libuser.so"):
+    with probable("wrong-dtype", "in libuser.so"):
         assert twice(natives.handle(), ptr(doubles), 8) == RAN
 
 

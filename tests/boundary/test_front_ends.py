@@ -12,6 +12,7 @@ import pytest
 from boundary_support import (
     SOURCE,
     Array,
+    probable,
     ptr,
     scale,
     sevens,
@@ -59,26 +60,26 @@ def front_end(tmp_path):
 
 
 def found(report):
-    return [(x["rule"], x["severity"], x["count"]) for x in report["findings"]]
+    return [(x["rule"], x["severity"], x["refused"], x["count"]) for x in report["findings"]]
 
 
 @pytest.mark.parametrize("name", ["run", "pytest"])
 @pytest.mark.parametrize(
-    ("program", "options", "rule", "severity", "words"),
+    ("program", "options", "rule", "is_refused", "words"),
     [
-        ("overrun", [], "out-of-bounds", "error", "out, numpy float32 (4,)"),
-        ("dtype", [], "wrong-dtype", "warning", "doubles, Array float64 (8,)"),
-        ("dtype", ["strict"], "wrong-dtype", "error", "doubles, Array float64 (8,)"),
-        ("dead", ["strict", "deep"], "use-after-free", "error", "it was freed from test_it.py:5"),
-        ("lost bits", [], "truncated-argument", "error", "test_it.py:5"),
-        ("lost bits", ["strict"], "truncated-argument", "error", "test_it.py:5"),
-        ("refused", ["strict"], "truncated-argument", "error", "test_it.py:5"),
+        ("overrun", [], "out-of-bounds", True, "out, numpy float32 (4,)"),
+        ("dtype", [], "wrong-dtype", False, "doubles, Array float64 (8,)"),
+        ("dtype", ["strict"], "wrong-dtype", True, "doubles, Array float64 (8,)"),
+        ("dead", ["strict", "deep"], "use-after-free", True, "it was freed from test_it.py:5"),
+        ("lost bits", [], "truncated-argument", True, "test_it.py:5"),
+        ("lost bits", ["strict"], "truncated-argument", True, "test_it.py:5"),
+        ("refused", ["strict"], "truncated-argument", True, "test_it.py:5"),
     ],
 )
-def test_a_mistake_is_counted_once(front_end, name, program, options, rule, severity, words):
+def test_a_mistake_is_counted_once(front_end, name, program, options, rule, is_refused, words):
     done, report = front_end(name, program, *options)
-    assert found(report) == [(rule, severity, 1)], done.stdout + done.stderr
-    assert bool(done.returncode) == (severity == "error")
+    assert found(report) == [(rule, "error", is_refused, 1)], done.stdout + done.stderr
+    assert done.returncode == 1
     assert words in done.stdout + done.stderr
 
 
@@ -93,7 +94,7 @@ def test_a_mistake_is_counted_once(front_end, name, program, options, rule, seve
 )
 def test_strict_from_a_file_or_a_marker(front_end, name, source):
     done, report = front_end(name, "dtype", **source)
-    assert (done.returncode, found(report)) == (1, [("wrong-dtype", "error", 1)])
+    assert (done.returncode, found(report)) == (1, [("wrong-dtype", "error", True, 1)])
 
 
 def test_strict_is_inherited_and_can_be_turned_off_inside():
@@ -103,7 +104,7 @@ def test_strict_is_inherited_and_can_be_turned_off_inside():
         cs.wrap(user_library(), strict=True).twice(*arguments)
     with silent(), refused("wrong-dtype", "x"):
         cs.wrap(user_library()).twice(*arguments)
-    with warned("wrong-dtype", strict=True), cs.guard(strict=False):
+    with probable("wrong-dtype", strict=True), cs.guard(strict=False):
         scale(ptr(doubles), 8)
 
 
@@ -205,5 +206,5 @@ def test_a_table_of_the_first_release_is_read_whole(front_end):
         exact = false
     """
     done, report = front_end("run", "dtype", table=textwrap.dedent(table))
-    assert (done.returncode, found(report)) == (0, [("wrong-dtype", "warning", 1)])
+    assert (done.returncode, found(report)) == (0, [("wrong-dtype", "warning", False, 1)])
     assert "overlap:cublasSgemm_v2" in report["ignores"]

@@ -8,7 +8,7 @@ from ctypes import byref, c_size_t, c_void_p
 
 import natives
 import pytest
-from boundary_support import silent, user_path, warned
+from boundary_support import probable, silent, user_path
 
 import cublas_safe as cs
 
@@ -106,7 +106,7 @@ def without_result(library, name):
 )
 def test_a_status_that_the_program_examines_is_lost(use, wrap):
     wait = without_result(wrap(natives.cudart()), "cudaDeviceSynchronize")
-    with warned("wrong-prototype", "restype is None", "a status, cudaError_t", "c_int"):
+    with probable("wrong-prototype", "restype is None", "a status, cudaError_t", "c_int"):
         as_a_statement(wait)
         use(wait)
 
@@ -128,7 +128,7 @@ def test_a_release_may_hide_its_status_from_a_helper_that_checks_every_call():
 
 def test_a_restype_that_changes_is_followed():
     wait = natives.cudart()["cudaDeviceSynchronize"]
-    with warned("wrong-prototype") as report:
+    with probable("wrong-prototype") as report:
         check(wait())
         assert not report.findings
         wait.restype = None
@@ -140,5 +140,5 @@ def test_debug_information_tells_a_void_function_from_one_with_a_result():
     with silent():
         check(without_result(library, "set_errno")(0))
         check(without_result(ctypes.CDLL(user_path()), "echo")(1))
-    with warned("wrong-prototype", "C returns a 64-bit integer"):
+    with probable("wrong-prototype", "C returns a 64-bit integer"):
         check(without_result(library, "echo")(1))

@@ -10,7 +10,7 @@ from ctypes import c_void_p
 import natives
 import numpy as np
 import pytest
-from boundary_support import Array, ptr, scale, sevens, silent, user_library, user_path, warned
+from boundary_support import Array, probable, ptr, scale, sevens, silent, user_library, user_path
 from support import SIMULATED, run_code
 
 import cublas_safe as cs
@@ -41,7 +41,7 @@ def nosy_objects(heard):
 def test_none_of_the_program_s_code_runs():
     doubles, heard = Array(np.ones(8)), []
     for _each in nosy_objects(heard):
-        with warned("wrong-dtype", "doubles"):
+        with probable("wrong-dtype", "doubles"):
             scale(ptr(doubles), 8)
     assert heard == []
 
@@ -158,7 +158,7 @@ def test_del_frees_at_once():
 
 
 def test_del_frees_at_once_after_a_finding():
-    with warned("wrong-dtype", "doubles"):
+    with probable("wrong-dtype", "doubles"):
         doubles = Array(np.ones(8))
         watched = weakref.ref(doubles)
         scale(ptr(doubles), 8)
@@ -173,7 +173,7 @@ def test_a_loop_over_locals_is_not_disturbed():
             total += value + scale(ptr(doubles), 8) if name in ("width", "height") else 0
         return total
 
-    with warned("wrong-dtype"):
+    with probable("wrong-dtype"):
         assert configure(Array(np.ones(8))) == 7
 
 
@@ -183,7 +183,7 @@ def test_a_function_that_calls_eval_or_vars_on_something_still_names_its_variabl
         scale(ptr(doubles), 8)
         return model and (model.eval(), vars(model))
 
-    with warned("wrong-dtype", "doubles"):
+    with probable("wrong-dtype", "doubles"):
         step(None)
 
 
@@ -201,7 +201,7 @@ def test_a_tracer_that_calls_the_library_leaves_the_variables_bound(kind):
         second = first + 1
         return first + second
 
-    with pytest.warns(cs.CheckWarning, match="doubles"), cs.guard():
+    with pytest.warns(cs.CheckWarning, match="doubles"), cs.guard(warn_only=True):
         getattr(sys, f"set{kind}")(tracer)
         try:
             result = traced(1)
@@ -212,7 +212,7 @@ def test_a_tracer_that_calls_the_library_leaves_the_variables_bound(kind):
 
 def test_code_with_odd_globals_still_calls():
     odd = {"__name__": None, "scale": scale, "ptr": ptr, "x": Array(np.ones(8)), 7: np.ones(4)}
-    with warned("wrong-dtype", "x, Array"):
+    with probable("wrong-dtype", "x, Array"):
         assert eval("scale(ptr(x), 8)", odd) == 0
 
 

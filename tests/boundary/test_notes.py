@@ -17,12 +17,12 @@ from boundary_support import (
     Array,
     download,
     f32,
+    probable,
     ptr,
     scale,
     sevens,
     silent,
     user_library,
-    warned,
 )
 from support import View, refused, run_code
 
@@ -58,7 +58,7 @@ TORCH_ROUTES = {
 def test_each_way_to_a_numpy_arrays_address(route):
     with silent():
         as_alpha(NUMPY_ROUTES[route](floats := np.ones(2, "f4")))
-    with warned("wrong-dtype", "its array holds float64"):
+    with probable("wrong-dtype", "its array holds float64"):
         as_alpha(NUMPY_ROUTES[route](doubles := np.ones(2)))
     assert floats.all() and doubles.all()
 
@@ -68,7 +68,7 @@ def test_each_way_to_a_tensors_address(route, torch):
     floats, doubles = torch.ones(2, 2), torch.ones(2, 2, dtype=torch.float64)
     with silent():
         as_alpha(TORCH_ROUTES[route](torch, floats))
-    with warned("wrong-dtype", "its array holds float64"):
+    with probable("wrong-dtype", "its array holds float64"):
         as_alpha(TORCH_ROUTES[route](torch, doubles))
 
 
@@ -79,7 +79,7 @@ def test_our_own_arrays(spell):
     floats, doubles = cs.to_device(np.ones(8, "f4")), cs.to_device(np.ones(8))
     with silent():
         scale(c_void_p(spell(floats)), 8)
-    with warned("wrong-dtype", "doubles, cublas_safe float64 (8,)"):
+    with probable("wrong-dtype", "doubles, cublas_safe float64 (8,)"):
         scale(c_void_p(spell(doubles)), 8)
 
 
@@ -106,7 +106,7 @@ def test_each_way_to_a_device_arrays_address(route):
         _floats, address = DEVICE_ROUTES[route](library, "f4")
         scale(c_void_p(address), 8)
     assert not [gap for gap in report.gaps if "types and layouts" in gap]
-    with warned("wrong-dtype", f"{name} int32 (8,)"):
+    with probable("wrong-dtype", f"{name} int32 (8,)"):
         _words, address = DEVICE_ROUTES[route](library, "i4")
         scale(c_void_p(address), 8)
 
@@ -120,7 +120,7 @@ def test_a_view_that_was_only_hashed_says_nothing_against_its_base():
 
 
 def test_every_call_is_checked():
-    with warned("wrong-dtype") as report:
+    with probable("wrong-dtype") as report:
         for turn in range(40):
             x = cs.to_device(np.ones(8, "f8" if turn in (19, 37) else "f4"))
             scale(c_void_p(x.ptr), 8)
@@ -129,7 +129,7 @@ def test_every_call_is_checked():
 
 def test_a_base_in_a_variable_does_not_excuse_its_column():
     target, copy = sevens(), natives.cudart().cudaMemcpy
-    with warned("wrong-layout", "numpy float32 (8,)"):
+    with probable("wrong-layout", "numpy float32 (8,)"):
         matrix = np.ones((8, 3), "f4")
         copy(target, ptr(matrix[:, 0]), c_size_t(32), TO_DEVICE)
 
@@ -138,7 +138,7 @@ def test_a_base_in_a_variable_does_not_excuse_its_column():
 def test_a_note_ends_with_its_block():
     with silent():
         as_alpha(old := (floats := np.ones(37, "f4")).ctypes.data)
-    with warned("wrong-dtype", "int32"):
+    with probable("wrong-dtype", "int32"):
         del floats
         words = np.ones(37, "i4")
         assert words.ctypes.data == old
@@ -157,7 +157,7 @@ def test_a_block_keeps_few_notes_and_forgets_no_view_that_fits():
 
 
 def test_many_views_of_one_type_still_have_that_type():
-    with warned("wrong-dtype", "float64"):
+    with probable("wrong-dtype", "float64"):
         rows = np.ones((50, 2))
         as_alpha([row.ctypes.data for row in rows][0])  # noqa: RUF015
 
@@ -212,7 +212,7 @@ def test_a_number_behind_a_pointer_says_nothing_of_its_memory():
 def test_a_view_of_a_librarys_memory_is_noted_for_one_call(cuda):
     block, _ = cuda.alloc(64), natives.handle()
     words = View(block, (16,), "i4")
-    with warned("wrong-dtype", "words"):
+    with probable("wrong-dtype", "words"):
         scale(ptr(words), 16)
     with silent():
         scale(c_void_p(block), 16)
@@ -243,14 +243,14 @@ def test_scratch_may_have_any_type_and_order(shape, dtype, wrap):
 
 
 def test_an_output_has_just_the_elements_that_are_written():
-    with warned("wrong-dtype", "C is taken as float32", "float64 (24,)"):
+    with probable("wrong-dtype", "C is taken as float32", "float64 (24,)"):
         through_scratch(Array(np.zeros(24, "f4")), Array(np.zeros(24)))
 
 
 def test_a_row_major_output_that_python_passes_itself_is_no_scratch():
     a, b = Array(np.ones((6, 4), "f4", order="F")), Array(np.eye(4, dtype="f4"))
     c, gemm = Array(np.zeros((6, 4), "f4")), natives.cublas().cublasSgemm_v2
-    with warned("wrong-layout", "row-major 6x4"):
+    with probable("wrong-layout", "row-major 6x4"):
         gemm(natives.handle(), 0, 0, 6, 4, 4, f32(1), ptr(a), 6, ptr(b), 4, f32(0), ptr(c), 6)
 
 

@@ -15,12 +15,12 @@ from boundary_support import (
     Array,
     address,
     download,
+    probable,
     ptr,
     sevens,
     silent,
     user_library,
     user_path,
-    warned,
 )
 from support import refused, run_code
 
@@ -131,9 +131,9 @@ def dead_address():
     return np.ones(37, "f4").ctypes.data
 
 
-def test_a_dead_array_is_a_warning_and_the_call_goes_on():
+def test_a_dead_array_is_a_probable_mistake_and_the_call_goes_on():
     target, copy = sevens(), natives.cudart().cudaMemcpy
-    with warned("use-after-free", "numpy array of 148 bytes", "deep shows where"):
+    with probable("use-after-free", "numpy array of 148 bytes", "deep shows where"):
         assert copy(target, c_void_p(dead_address()), c_size_t(148), TO_DEVICE) == 0
     with refused("use-after-free", "src"), cs.guard(strict=True):
         assert copy(target, c_void_p(dead_address()), c_size_t(148), TO_DEVICE) == 1
@@ -141,7 +141,7 @@ def test_a_dead_array_is_a_warning_and_the_call_goes_on():
 
 def test_a_temporary_as_alpha_is_dead_before_the_call():
     x, handle, scal = Array(np.ones(4, "f4")), natives.handle(), natives.cublas().cublasSscal_v2
-    with warned("use-after-free", "alpha"):
+    with probable("use-after-free", "alpha"):
         scal(handle, 4, c_void_p(np.array([2], "f4").ctypes.data), ptr(x), 1)
     with silent():
         scal(handle, 4, np.array([2], "f4").ctypes, ptr(x), 1)
@@ -150,7 +150,7 @@ def test_a_temporary_as_alpha_is_dead_before_the_call():
 def test_deep_says_where_an_array_was_allocated_and_freed():
     target, copy = sevens(), natives.cudart().cudaMemcpy
     line = sys._getframe().f_lineno
-    with warned("use-after-free", deep=True) as report:
+    with probable("use-after-free", deep=True) as report:
         values = np.empty(37, "f4")
         source = ptr(values)
         del values
@@ -186,9 +186,9 @@ def test_cffi_gets_what_the_map_knows():
 
 def test_cffi_gets_the_notes_too():
     doubles, handle = Array(np.ones(8)), natives.handle().value
-    with warned("wrong-dtype", "numpy float64 (8,)"):
+    with probable("wrong-dtype", "numpy float64 (8,)"):
         cffi_library().twice(handle, address(doubles), 8)
-    with warned("wrong-dtype", "doubles, Array float64 (8,)"):
+    with probable("wrong-dtype", "doubles, Array float64 (8,)"):
         cs.wrap(cffi_library()).twice(handle, address(doubles), 8)
 
 
@@ -221,14 +221,14 @@ def test_a_pool_s_array_is_read_to_its_end_and_no_further(name, n):
 
 @pytest.mark.gpu
 @pytest.mark.parametrize("name", ["cupy", "torch"])
-def test_a_pool_s_dead_array_is_a_warning(name):
+def test_a_pool_s_dead_array_is_a_probable_mistake(name):
     pytest.importorskip(name)
     # Only in a fresh process is it certain that no graph has used the pool's allocation.
     run_code(f"""
         import sys; sys.path.insert(0, {str(SOURCE.parent)!r})
         from boundary_support import *
         from test_raw_addresses import DEVICE_ARRAYS
-        with warned("use-after-free", "a {name} array"):
+        with probable("use-after-free", "a {name} array"):
             import {name}
             kept, gone = DEVICE_ARRAYS["{name}"]({name}, 9), ptr(DEVICE_ARRAYS["{name}"]({name}, 9))
             assert scale(ptr(kept), 9) == scale(gone, 9) == RAN

@@ -5,7 +5,7 @@ from ctypes import POINTER, c_float, c_size_t, c_void_p, cast
 import natives
 import numpy as np
 import pytest
-from boundary_support import TO_DEVICE, ptr, sevens, silent, user_library, warned
+from boundary_support import TO_DEVICE, probable, ptr, sevens, silent, user_library
 from support import View
 
 import cublas_safe as cs
@@ -28,7 +28,7 @@ def new_array():
 
 
 def test_a_temporary_whose_block_the_next_array_has_taken():
-    with warned("use-after-free", "another array has its memory"):
+    with probable("use-after-free", "another array has its memory"):
         source = ptr(new_array())
         successor = new_array()
         upload(source)
@@ -55,7 +55,7 @@ def test_an_address_that_was_used_in_time_leaves_nothing_behind():
 def test_the_very_integer_of_an_array_that_has_gone_however_long_ago():
     copy = natives.cudart().cudaMemcpy
     copy.argtypes = [c_void_p, c_void_p, c_size_t, c_size_t]
-    with warned("use-after-free", "another array has its memory"):
+    with probable("use-after-free", "another array has its memory"):
         first = new_array()
         copy(upload.target, old := first.ctypes.data, 148, TO_DEVICE)
         del first
@@ -96,7 +96,7 @@ def add(x, y):
 
 
 def test_two_arguments_with_an_address_that_the_new_array_gave_out_once(pool):
-    with warned("use-after-free", "x points into an array that has been freed"):
+    with probable("use-after-free", "x points into an array that has been freed"):
         source = ptr(pool.take())
         add(source, ptr(pool.take()))
 
@@ -127,7 +127,7 @@ def test_a_real_pools_temporary(name):
         else lambda: library.ones(128, "f4")
     )
     take = (lambda x: x.data_ptr()) if name == "torch" else lambda x: x.data.ptr
-    with warned("use-after-free", "another array has its memory"):
+    with probable("use-after-free", "another array has its memory"):
         source, y = c_void_p(take(make())), make()
         add(source, c_void_p(take(y)))
     del y
@@ -145,14 +145,14 @@ def new_plan(library):
 
 def test_a_plan_that_has_kept_the_address(pool):
     library = user_library()
-    with warned("use-after-free", "set_points() in libuser.so was given its address"):
+    with probable("use-after-free", "set_points() in libuser.so was given its address"):
         library.set_points(plan := new_plan(library), ptr(pool.take()), 128)
         library.add_points(natives.handle(), plan, ptr(pool.take()))
 
 
 def test_a_plan_that_was_given_a_dead_temporary(pool):
     library = user_library()
-    with warned("use-after-free", "set_points()"):
+    with probable("use-after-free", "set_points()"):
         plan, points = new_plan(library), ptr(pool.take())
         lib.cs_array_died(lib.CS_BY_TORCH, pool.place, 0)
         library.set_points(plan, points, 128)

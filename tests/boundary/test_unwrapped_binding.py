@@ -17,6 +17,7 @@ from boundary_support import (
     RAN,
     Array,
     f32,
+    probable,
     ptr,
     silent,
     user_library,
@@ -130,8 +131,8 @@ def test_a_call_that_disagrees_with_the_contract_is_always_refused(name):
     assert caught.value.finding.count == 20
 
 
-def test_an_extra_argument_is_a_warning():
-    with warned("wrong-prototype", "takes 1 argument, but the call has 2"):
+def test_an_extra_argument_is_a_probable_mistake():
+    with probable("wrong-prototype", "takes 1 argument, but the call has 2"):
         assert natives.cudart().cudaFree(None, 0) == 0
 
 

@@ -6,7 +6,7 @@ from ctypes import byref, c_float, c_size_t, c_void_p
 import natives
 import numpy as np
 import pytest
-from boundary_support import RAN, TO_DEVICE, Array, f32, ptr, scale, silent, user_library, warned
+from boundary_support import RAN, TO_DEVICE, Array, f32, probable, ptr, scale, silent, user_library
 from launch_support import kernel, launch
 from support import refused
 
@@ -33,7 +33,7 @@ def upload(to, host, nbytes=None, spell=ptr):
     ids=["numpy", "ctypes"],
 )
 def test_uploaded_doubles_are_not_floats(block, host, spell):
-    with warned("wrong-dtype", "an upload of", "float64 (8,)"):
+    with probable("wrong-dtype", "an upload of", "float64 (8,)"):
         upload(block, host, spell=spell)
         scale(block, 8)
 
@@ -43,20 +43,20 @@ def test_a_library_that_uploads_for_itself():
     with silent():
         assert call(natives.handle(), np.ones(8, "f4").ctypes, 8, byref(total)) == RAN
     assert total.value == 8
-    with warned("wrong-dtype", "an upload of numpy float64 (8,)"):
+    with probable("wrong-dtype", "an upload of numpy float64 (8,)"):
         call(natives.handle(), np.ones(8).ctypes, 8, byref(total))
 
 
 def test_the_layout_is_carried_too(block):
     x, y = Array(np.ones(4, "f4")), Array(np.ones(6, "f4"))
-    with warned("wrong-layout", "row-major 6x4"):
+    with probable("wrong-layout", "row-major 6x4"):
         upload(block, np.ones((6, 4), "f4"))
         matrix = (0, 6, 4, f32(1), block, 6)
         natives.cublas().cublasSgemv_v2(natives.handle(), *matrix, ptr(x), 1, f32(0), ptr(y), 1)
 
 
 def test_each_part_of_an_allocation_has_its_own_upload(block):
-    with warned("wrong-dtype", "int32"):
+    with probable("wrong-dtype", "int32"):
         upload(block, np.ones(8, "f4"))
         upload(second := c_void_p(block.value + 32), np.ones(8, "i4"))
         scale(block, 8)
@@ -64,7 +64,7 @@ def test_each_part_of_an_allocation_has_its_own_upload(block):
 
 
 def test_an_upload_whose_size_was_worked_out_for_floats(block):
-    with warned("wrong-dtype", "an upload of numpy float64 (8,)"):
+    with probable("wrong-dtype", "an upload of numpy float64 (8,)"):
         upload(block, np.ones(8), 32)
         scale(block, 8)
 
@@ -91,7 +91,7 @@ def test_managed_memory_may_be_rewritten_by_the_host(cuda):
 
 
 def test_a_result_keeps_its_type_through_a_download(block):
-    with warned("wrong-dtype", "an upload of numpy float64 (8,)"):
+    with probable("wrong-dtype", "an upload of numpy float64 (8,)"):
         result = np.empty(8)
         assert natives.cudart().cudaMemcpy(ptr(result), block, c_size_t(64), 2) == 0
         upload(block, result)
@@ -99,7 +99,7 @@ def test_a_result_keeps_its_type_through_a_download(block):
 
 
 def test_a_reversed_view_is_not_uploaded_in_its_order(block):
-    with warned("wrong-layout"):
+    with probable("wrong-layout"):
         upload(block, np.ones(16, "f4")[7::-1], 32)
 
 
@@ -149,7 +149,7 @@ def test_so_does_work_outside_every_guard(block):
 @pytest.mark.simulator
 def test_memory_whose_upload_has_been_used_may_be_given_another_job(block):
     reads_doubles, writes_floats = kernel("_Z1kPKd", sizes=(8,)), kernel("_Z1kPf", sizes=(8,))
-    with warned("wrong-dtype", "parameter 1 of k"):
+    with probable("wrong-dtype", "parameter 1 of k"):
         upload(block, np.ones(8, "f8"))
         launch(writes_floats, 1, 8, block.value)
     with silent():

@@ -27,8 +27,9 @@ def test_demo_finds_a_freed_array_and_a_race_in_a_program_that_does_not_import_u
     text = run("-m", "cublas_safe", "demo", cwd=tmp_path).stdout
     listing, findings = text.partition(">>>")[0].split("$ cublas-safe run program.py")
     freed, _, race = re.findall(r"(?m)^ +(\d+) .*#", listing)
-    found = re.findall(r"(?s)warning: \[([\w-]+)\].*?called from program.py:(\d+)", findings)
+    found = re.findall(r"(?s)error: \[([\w-]+)\].*?called from program.py:(\d+)", findings)
     assert found == [("use-after-free", freed), ("stream-race", race)]
+    assert "2 errors, 0 warnings" in findings and "refused" not in findings
 
 
 def test_demo_says_when_it_falls_back_to_the_simulator():

@@ -37,14 +37,13 @@ def test_a_smaller_scalar_may_be_misaligned(cuda):
     cuda.cuCtxSynchronize()
 
 
-def test_zgemm_survives_one_so_it_gets_a_warning_and_runs():
+@pytest.mark.parametrize("strict", [False, True])
+def test_zgemm_survives_one_so_it_gets_a_warning_and_runs(strict):
     a, c = cs.to_device(np.eye(4, dtype="c16")), cs.to_device(np.zeros((4, 4), "c16"))
     alpha, beta = scalar(2j, "c16", 8), scalar(0, "c16", 0)
     arguments = (natives.handle(), 0, 0, 4, 4, 4, alpha, a, 4, a, 4, beta, c, 4)
-    with refused("misaligned", "alpha"):
-        cs.wrap(natives.cublas(), strict=True).cublasZgemm_v2(*arguments)
     with pytest.warns(cs.CheckWarning, match=r"\[misaligned\] cublasZgemm_v2: alpha"):
-        assert cs.wrap(natives.cublas()).cublasZgemm_v2(*arguments) == 0
+        assert cs.wrap(natives.cublas(), strict=strict).cublasZgemm_v2(*arguments) == 0
     assert_close(c, 2j * np.eye(4))
 
 

@@ -7,7 +7,7 @@ import natives
 import numpy as np
 import pytest
 from fft_support import INVALID_VALUE, Layout, Transform, cufft, execute, made_plan, new_plan
-from support import SIMULATED, View, mirror, refused, run_code
+from support import SIMULATED, View, mirror, refused, run_code, verdict, went_on
 
 import cublas_safe as cs
 from cublas_safe._contracts.table import PROTOTYPES
@@ -149,7 +149,7 @@ def test_a_plan_of_another_kind_is_named(cuda):
 def test_the_extents_are_the_plans_whichever_routine_runs_it(cuda):
     plan, doubles = new_plan(Transform("Z2Z", (N,)), "1d"), cuda.alloc(2 * BYTES)
     status, findings, _ = guarded("C2C", plan, doubles, doubles)
-    assert (status, [(x.rule, x.severity) for x in findings]) == (0, [("wrong-dtype", "warning")])
+    assert (status, list(map(verdict, findings))) == (0, [("wrong-dtype", "error", False)])
     status, findings, _ = guarded("C2C", plan, doubles, cuda.alloc(BYTES))
     assert (status, {x.rule for x in findings}) == (INVALID_VALUE, {"wrong-dtype", "out-of-bounds"})
 
@@ -202,7 +202,7 @@ def test_a_work_area_must_outlive_its_use_though_a_pool_keeps_the_memory(cuda, r
     if reused:
         from_pool(8)
     status, (finding,), _ = guarded("C2C", plan, x, x)
-    assert (status, finding.rule, finding.severity) == (0, "use-after-free", "warning")
+    assert (status, *verdict(finding)) == (0, "use-after-free", "error", False)
     assert "cufftSetWorkArea" in finding.hint
     assert f"plan.workArea = {slab:#x}" in str(finding)
     refusal("use-after-free", "plan.workArea", "C2C", plan, x, x, strict=True)
@@ -322,7 +322,7 @@ def test_the_simulator_exports_every_function_of_cufft_and_nccl():
 def wrapped():
     library = cs.wrap(cufft()._name)
     yield library
-    assert cs.report_of(library).warnings == []
+    assert all(finding.refused for finding in cs.report_of(library))
 
 
 def test_a_wrapped_call_holds_each_array_to_the_plans_type(wrapped):
@@ -346,10 +346,10 @@ def test_a_strided_view_is_right_with_its_strides_in_the_plan(wrapped):
     assert wrapped.cufftExecC2C(plan, mirror(view), cs.empty(view.shape, "c8"), -1) == 0
 
 
-def test_a_strided_view_with_a_packed_plan_is_a_warning():
+def test_a_strided_view_with_a_packed_plan_is_a_probable_mistake():
     library, view = cs.wrap(cufft()._name), mirror(np.ones(2 * N, "c8")[::2])
-    with pytest.warns(cs.CheckWarning, match=r"(?s)wrong-layout.*idata.*give the plan"):
-        assert library.cufftExecC2C(new_plan(COMPLEX, "1d"), view, cs.empty(N, "c8"), -1) == 0
+    with went_on("wrong-layout", "idata", "give the plan"):
+        library.cufftExecC2C(new_plan(COMPLEX, "1d"), view, cs.empty(N, "c8"), -1)
 
 
 def test_only_a_transform_to_real_numbers_writes_its_input(wrapped):

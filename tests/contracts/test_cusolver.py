@@ -165,10 +165,10 @@ def test_too_small_an_lwork_with_enough_memory_is_only_probably_wrong(handle):
     x = Reflections(handle, N)
     call = x.call(room(x.needed), x.needed - 1)
     (finding,) = guarded(*call)[1]
-    assert (finding.rule, finding.severity) == ("short-workspace", "warning")
+    assert (finding.rule, finding.severity, finding.refused) == ("short-workspace", "error", False)
     assert finding.message.startswith(f"work is given with lwork={x.needed - 1}, but")
     status, (finding,) = guarded(*call, strict=True)
-    assert (status, finding.rule, finding.severity) == (INVALID_VALUE, "short-workspace", "error")
+    assert (status, finding.rule, finding.refused) == (INVALID_VALUE, "short-workspace", True)
 
 
 def test_a_workspace_may_follow_the_matrix_in_one_allocation_but_not_overlap_it(handle):

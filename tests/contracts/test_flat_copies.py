@@ -15,13 +15,14 @@ from memory_support import (
     device,
     fetch,
     form,
-    guarded,
     made,
     passes,
     pattern,
     refuses,
+    unguarded,
     words,
 )
+from support import went_on
 
 import cublas_safe as cs
 
@@ -133,12 +134,9 @@ def test_a_flat_copy_of_a_padded_image_is_doubted(allocate):
     width, height, pitch = 400, 6, c_size_t()
     image = made(allocate[0], byref(pitch), width, height, *allocate[1:])
     host = np.zeros(pitch.value * height, "u1")
-    with pytest.warns(cs.CheckWarning, match="wrong-layout"):
-        status, report = guarded("cudaMemcpy", host.ctypes.data, image, width * height, D2H)
-    assert (status, [(x.rule, x.argument) for x in report.findings]) == (
-        0,
-        [("wrong-layout", "src")],
-    )
+    with went_on("wrong-layout") as caught, cs.guard():
+        assert unguarded("cudaMemcpy", host.ctypes.data, image, width * height, D2H) == 0
+    assert caught.value.finding.argument == "src"
     passes("cudaMemcpy2D", host.ctypes.data, width, image, pitch, width, height, D2H)
     passes("cudaMemcpy", host.ctypes.data, image, host.nbytes, D2H)
     passes("cudaMemcpy", host.ctypes.data, image, width, D2H)

@@ -7,7 +7,7 @@ import natives
 import numpy as np
 import pytest
 from natives import pointer
-from support import View, refused, run_code
+from support import View, refused, run_code, went_on
 
 import cublas_safe as cs
 
@@ -115,7 +115,7 @@ def test_row_major_leading_dimensions(blas, h):
 def test_a_c_ordered_array_read_as_column_major(blas, h):
     a, x, y = dev((1024, 512), "f8"), dev(512, "f8"), dev(1024, "f8")
     advice = "trans=CUBLAS_OP_T, lda=512, m=512, n=1024"
-    with pytest.warns(cs.CheckWarning, match=f"(?s)wrong-layout.*{advice}"):
+    with went_on("wrong-layout", advice):
         blas.Dgemv_v2(h, N, 1024, 512, ONE_D, a, 1024, x, 1, ONE_D, y, 1)
     blas.Dgemv_v2(h, T, 512, 1024, ONE_D, a, 512, x, 1, ONE_D, y, 1)
 

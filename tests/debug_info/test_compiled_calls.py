@@ -2,14 +2,13 @@
 
 import contextlib
 import ctypes
-import warnings
 from ctypes import POINTER, byref, c_double, c_float, c_int, c_int64, c_size_t, c_uint, c_void_p
 
 import natives
 import numpy as np
 import pytest
 from debug_support import build, calls, ptr
-from support import View, refused, run_code
+from support import View, refused, run_code, verdict
 
 import cublas_safe as cs
 
@@ -31,11 +30,9 @@ def checked(request):
     @contextlib.contextmanager
     def enter(**settings):
         library, findings = ctypes.CDLL(build()), []
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", cs.CheckWarning)
-            with contextlib.suppress(cs.CheckError), cs.guard(**settings) as outer:
-                library = cs.wrap(library, **settings) if request.param == "wrap" else library
-                yield library, findings
+        with contextlib.suppress(cs.CheckError), cs.guard(**settings) as outer:
+            library = cs.wrap(library, **settings) if request.param == "wrap" else library
+            yield library, findings
         findings += (cs.report_of(library) if request.param == "wrap" else outer).findings
 
     return enter
@@ -51,6 +48,8 @@ def typed(array, element):
 
 
 DTYPE, PROTOTYPE, CUT = "wrong-dtype", "wrong-prototype", "truncated-argument"
+CERTAIN, PROBABLE = ("error", True), ("error", False)
+"""The severity, and whether the call is refused."""
 WRONG = {
     "a bare address": (lambda c, f, d: declared(c.run, c_void_p, c_int)(d.ctypes.data, 1), "a"),
     "a c_void_p": (lambda c, f, d: c.run(ptr(d), 1), "a"),
@@ -68,27 +67,27 @@ WRONG = {
     "variadic": (lambda c, f, d: c.sum(ptr(d), 1, c_double(2)), "a"),
 }
 MISMATCHED = {
-    "too few": (lambda c: c.run(None), PROTOTYPE, "error", None),
-    "too few of the fixed": (lambda c: c.sum(None), PROTOTYPE, "error", None),
-    "too many": (lambda c: c.run(None, 1, 2), PROTOTYPE, "warning", None),
-    "float for double": (lambda c: c.scalars(c_float(), 1, c_float()), PROTOTYPE, "error", "alpha"),
-    "int for float": (lambda c: c.scalars(c_double(), 1, 2), PROTOTYPE, "error", "beta"),
-    "reordered": (lambda c: c.scalars(1, c_double(), c_float()), PROTOTYPE, "warning", "alpha"),
-    "address for int": (lambda c: c.run(None, byref(c_int())), PROTOTYPE, "error", "n"),
-    "text for char": (lambda c: c.takes_address(0, b"N"), PROTOTYPE, "error", "letter"),
-    "no byref": (lambda c: c.by_address(Large()), PROTOTYPE, "warning", "l"),
-    "on the stack": (lambda c: c.seventh(*range(7)), PROTOTYPE, "warning", "g"),
-    "undeclared": (lambda c: c.run(BIG, 1), CUT, "error", "a"),
-    "cut by C": (lambda c: declared(c.run, c_void_p, c_int64)(0, BIG), CUT, "error", "n"),
-    "an instance": (lambda c: c.run(None, c_size_t(BIG)), CUT, "error", "n"),
+    "too few": (lambda c: c.run(None), PROTOTYPE, CERTAIN, None),
+    "too few of the fixed": (lambda c: c.sum(None), PROTOTYPE, CERTAIN, None),
+    "too many": (lambda c: c.run(None, 1, 2), PROTOTYPE, PROBABLE, None),
+    "float for double": (lambda c: c.scalars(c_float(), 1, c_float()), PROTOTYPE, CERTAIN, "alpha"),
+    "int for float": (lambda c: c.scalars(c_double(), 1, 2), PROTOTYPE, CERTAIN, "beta"),
+    "reordered": (lambda c: c.scalars(1, c_double(), c_float()), PROTOTYPE, PROBABLE, "alpha"),
+    "address for int": (lambda c: c.run(None, byref(c_int())), PROTOTYPE, CERTAIN, "n"),
+    "text for char": (lambda c: c.takes_address(0, b"N"), PROTOTYPE, CERTAIN, "letter"),
+    "no byref": (lambda c: c.by_address(Large()), PROTOTYPE, PROBABLE, "l"),
+    "on the stack": (lambda c: c.seventh(*range(7)), PROTOTYPE, PROBABLE, "g"),
+    "undeclared": (lambda c: c.run(BIG, 1), CUT, CERTAIN, "a"),
+    "cut by C": (lambda c: declared(c.run, c_void_p, c_int64)(0, BIG), CUT, CERTAIN, "n"),
+    "an instance": (lambda c: c.run(None, c_size_t(BIG)), CUT, CERTAIN, "n"),
     "C's is wider": (
         lambda c: declared(c.aliased, c_void_p, c_uint)(0, BIG, 0, 0),
         CUT,
-        "error",
+        CERTAIN,
         "n",
     ),
-    "C's is narrower": (lambda c: declared(c.run, c_void_p, c_size_t)(0, BIG), CUT, "error", "n"),
-    "taken for a sign": (lambda c: c.aliased(None, 1 << 31, 0, 0), CUT, "error", "n"),
+    "C's is narrower": (lambda c: declared(c.run, c_void_p, c_size_t)(0, BIG), CUT, CERTAIN, "n"),
+    "taken for a sign": (lambda c: c.aliased(None, 1 << 31, 0, 0), CUT, CERTAIN, "n"),
 }
 RIGHT = {
     "floats": lambda c, f, d: c.run(ptr(f), 1),
@@ -122,19 +121,19 @@ RIGHT = {
 
 
 @pytest.mark.parametrize("case", WRONG)
-def test_other_elements_than_c_takes_are_a_warning(case, checked):
+def test_other_elements_than_c_takes_are_a_probable_mistake(case, checked):
     call, parameter = WRONG[case]
     with checked() as (library, findings):
         call(library, np.zeros(8, "f4"), np.zeros(8, "f8"))
-    assert [(x.rule, x.severity, x.argument) for x in findings] == [(DTYPE, "warning", parameter)]
+    assert [(*verdict(x), x.argument) for x in findings] == [(DTYPE, *PROBABLE, parameter)]
 
 
 @pytest.mark.parametrize("case", MISMATCHED)
-def test_only_a_value_that_would_arrive_changed_is_an_error(case, checked):
+def test_only_a_value_that_would_arrive_changed_is_refused(case, checked):
     call, *expected = MISMATCHED[case]
     with checked() as (library, findings):
         call(library)
-    assert [[x.rule, x.severity, x.argument] for x in findings] == [expected]
+    assert [[x.rule, (x.severity, x.refused), x.argument] for x in findings] == [expected]
 
 
 @pytest.mark.parametrize("case", RIGHT)
@@ -151,7 +150,7 @@ def test_the_finding_names_the_parameter_and_the_array_and_strict_refuses(strict
         library.run(ptr(weights), 8)
     assert calls(ctypes.CDLL(build())) - before == made
     (finding,) = findings
-    assert finding.severity == ("error" if strict else "warning")
+    assert (finding.severity, finding.refused) == ("error", strict)
     assert finding.message.startswith("a points at weights, ")
     assert "float64" in finding.message
     assert finding.message.endswith("but C takes a pointer to float32")

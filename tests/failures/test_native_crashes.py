@@ -56,10 +56,10 @@ def test_a_guard_has_an_exit_report_and_faulthandler_still_prints(tmp_path, earl
     assert text.count("Fatal Python error: Segmentation fault") == 1
 
 
-def test_an_earlier_warning_is_the_likely_cause(tmp_path):
+def test_an_earlier_finding_is_the_likely_cause(tmp_path):
     code = f"runtime.cudaStreamCreateWithFlags(byref(c_void_p()), 0x7000)\n{CRASH}"
     _, text = under_run(tmp_path, code, status=SEGV)
-    assert "likely cause: the [call-failed] warning, from script.py:2" in text
+    assert "likely cause: the [call-failed] finding, from script.py:2" in text
 
 
 @pytest.mark.parametrize(

@@ -79,7 +79,8 @@ def test_a_pool_hides_nothing_with_or_without_exact(library, make, address):
             ),
             [(), ("--exact",)],
         )
-    assert "1 error, 1 warning" in pooled
+    assert "2 errors, 0 warnings" in pooled
+    assert "refused 1 call;" in pooled
     assert "[use-after-free] cublasSscal_v2: x points into an array that has been freed" in pooled
     assert "[invalid-pointer] cublasSscal_v2: x points at freed" in exact
     for output in (pooled, exact):

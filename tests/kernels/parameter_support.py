@@ -27,7 +27,7 @@ def findings(name, *arguments, **options):
         assert launch_named(name, *arguments, **options) == 0
         found = [report.expect(finding.rule) for finding in list(report)]
     assert [name for name, _ in operations] == ["launch"]
-    assert all(finding.severity == "warning" for finding in found)
+    assert all(finding.severity == "error" and not finding.refused for finding in found)
     return found
 
 

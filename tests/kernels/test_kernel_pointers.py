@@ -42,7 +42,7 @@ MISTAKES = {
 
 
 @pytest.mark.parametrize("mistake", MISTAKES)
-def test_a_mistake_is_a_warning_that_names_the_kernel_and_the_parameter(mistake):
+def test_a_mistake_is_an_error_that_names_the_kernel_and_the_parameter(mistake):
     out = device((100,))
     _array, address = mistake()
     rule, words = MISTAKES[mistake]

@@ -1,4 +1,4 @@
-"""What a report says of launches: their counts, and the warning that came before a fault."""
+"""What a report says of launches: their counts, and the finding that came before a fault."""
 
 import json
 
@@ -40,15 +40,16 @@ def test_run_counts_them(tmp_path):
     assert json.loads(file.read_text())["launches"] == {"total": 3, "foreign": 2, "typed": 1}
 
 
-@pytest.mark.parametrize(("flags", "status"), [([], 0), (["--strict"], 1)])
-def test_run_fails_for_a_probable_mistake_only_under_strict(flags, status):
+@pytest.mark.parametrize("flags", [[], ["--strict"]])
+def test_run_fails_for_a_probable_mistake_and_refuses_it_only_under_strict(flags):
     code = PRELUDE + "x = np.ones(9, 'f4'); launch_named('_Z1kPf', x.ctypes.data)"
-    done = run("-m", "cublas_safe", "run", *flags, "-c", code, status=status)
+    done = run("-m", "cublas_safe", "run", *flags, "-c", code, status=1)
+    assert ("refused 1 call" in done.stderr) == bool(flags)
     assert "parameter 1 of k is a host array" in done.stderr
     assert "1 launch: 1 of your own kernels\n" in done.stderr
 
 
-def test_pytest_adds_up_its_tests_and_under_strict_fails_the_wrong_one(suite, monkeypatch):
+def test_pytest_adds_up_its_tests_and_fails_the_wrong_one(suite, monkeypatch):
     monkeypatch.setenv("PYTHONPATH", str(TESTS / "kernels"), prepend=":")
     result = suite(
         f"""
@@ -60,7 +61,6 @@ def test_pytest_adds_up_its_tests_and_under_strict_fails_the_wrong_one(suite, mo
             x = device((9,), "f8")
             launch_named("_Z1kPKf", x.address)
         """,
-        "--cublas-safe-strict",
         xdist=False,
     )
     result.assert_outcomes(passed=1, failed=1)
@@ -73,11 +73,11 @@ def test_pytest_adds_up_its_tests_and_under_strict_fails_the_wrong_one(suite, mo
 
 
 @pytest.mark.parametrize(("dtype", "named"), [("f8", True), ("f4", False)])
-def test_a_fault_names_the_warning_before_it_as_its_likely_cause(dtype, named):
+def test_a_fault_names_the_finding_before_it_as_its_likely_cause(dtype, named):
     code = f"x = device((9,), {dtype!r})\nlaunch(scale(fault=700), 1, 1, x.address, None, c_int(9))"
     errors = run("-m", "cublas_safe", "run", "-c", PRELUDE + code, status=1).stderr
     assert "[kernel-fault]" in errors
-    assert ("likely cause: the [wrong-dtype] warning, from" in errors) == named
+    assert ("likely cause: the [wrong-dtype] finding, from" in errors) == named
 
 
 def test_a_refused_launch_leaves_the_context_alive():

@@ -337,6 +337,7 @@ def main(path, group):
             with suppress(cs.CheckError), cs.guard() as report:
                 function(lib, package, wrong)
             found = {"rules": sorted({x.rule for x in report}), "text": "\n".join(map(str, report))}
+            found["went on"] = all(x.severity == "error" and not x.refused for x in report)
             print(json.dumps({f"{function.__name__} {wrong}": found}), flush=True)
 
 

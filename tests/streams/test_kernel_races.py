@@ -194,7 +194,7 @@ def test_pinned_memory_is_filled_again_while_its_upload_is_queued(cuda, waits):
 @pytest.mark.parametrize("same_stream", [False, True])
 def test_a_free_in_a_stream_must_follow_the_work_and_is_never_refused(cuda, same_stream):
     left, right = stream(), stream()
-    wrong = only("use-after-free", "frees dptr", severity="error", strict=True)
+    wrong = only("use-after-free", "frees dptr", strict=True)
     with silence() if same_stream else wrong:
         x = cuda.made("cuMemAllocAsync", c_uint64(BYTES), c_uint64(left))
         write(x, left)

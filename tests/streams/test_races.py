@@ -335,7 +335,7 @@ def test_two_calls_of_ours_are_not_judged():
 
 def test_strict_refuses_the_second_use_and_forgets_it():
     x, left, right = array(), stream(), stream()
-    with only("stream-race", severity="error", strict=True):
+    with only("stream-race", refused=True, strict=True):
         assert write(x, left) == 0
         assert call("cuMemsetD8Async", x, 7, BYTES, right) == 1
         assert read(x, left) == 0
@@ -344,7 +344,7 @@ def test_strict_refuses_the_second_use_and_forgets_it():
 
 def test_strict_refuses_a_call_of_ours():
     x, out = array(), cs.to_device(np.zeros((4, 4), "f4"))
-    with only("stream-race", severity="error", strict=True):
+    with only("stream-race", refused=True, strict=True):
         write(x, stream())
         with pytest.raises(cs.CudaError, match="races with another stream"):
             cs.sgemm(View(x, (4, 4)), View(x, (4, 4)), out)
@@ -381,8 +381,9 @@ def test_a_wrapped_library_is_held_to_its_own_earlier_calls():
     cuda, x = cs.wrap(ctypes.CDLL("libcuda.so.1"), strict=True), c_void_p(array())
     left, right = c_void_p(stream()), c_void_p(stream())
     cuda.cuMemsetD8Async(x, 0, 8, left)
-    with pytest.raises(cs.CheckError, match="stream-race"):
+    with pytest.raises(cs.CheckError, match="stream-race") as caught:
         cuda.cuMemsetD8Async(x, 0, 8, right)
+    assert caught.value.finding.refused
     cuda.cuStreamSynchronize(left)
     assert cuda.cuMemsetD8Async(x, 0, 8, right) == 0
 

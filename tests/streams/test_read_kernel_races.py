@@ -203,7 +203,7 @@ def test_a_graph_writes_only_what_its_kernels_do(used):
 @pytest.mark.parametrize("needs_result", [False, True])
 def test_a_launch_that_escapes_a_capture_is_refused_if_it_needs_the_graphs_result(needs_result):
     x, y, z, side = array(), array(), array(), stream()
-    with only("capture-escape", severity="error" if needs_result else "warning"), capture(side):
+    with only("capture-escape", refused=needs_result), capture(side):
         queue("twice", x, y, on=side)
         status = kernels.twice(y if needs_result else x, z, block=32, stream=DEFAULT).go()
     assert bool(status) == needs_result
@@ -211,14 +211,14 @@ def test_a_launch_that_escapes_a_capture_is_refused_if_it_needs_the_graphs_resul
 
 def test_an_overrun_is_refused_as_it_is_captured():
     x, y, side = array(), array(BYTES - 4), stream()
-    with only("out-of-bounds", severity="error"), capture(side) as graph:
+    with only("out-of-bounds", refused=True), capture(side) as graph:
         assert kernels.twice(x, y, block=FLOATS, stream=side).go() != 0
     assert graph, "the refused launch has not broken the capture"
 
 
 def test_a_replay_is_refused_once_a_kernels_array_has_gone(cuda):
     x, y, side = array(1 << 24), array(), stream()
-    with only("use-after-free", "parameter 1 of a graph's twice", severity="error"):
+    with only("use-after-free", "parameter 1 of a graph's twice", refused=True):
         with capture(side) as graph:
             queue("twice", x, y, on=side)
         must("cuGraphLaunch", graph, side)

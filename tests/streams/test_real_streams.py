@@ -32,3 +32,5 @@ def test_each_wrong_form_breaks_its_rule_and_each_right_one_is_silent(library, g
         f"{program.__name__} True": [rule] for program, rule in GROUPS[group].items() if rule
     }
     assert {name: x["rules"] for name, x in found.items()} == wanted, found
+    probable = [x for x in found.values() if x["rules"] != ["capture-escape"]]
+    assert [x["text"] for x in probable if not x["went on"]] == []

@@ -20,7 +20,7 @@ def test_each_block_of_a_known_slab_keeps_its_own_bounds_and_life(pool):
     block = pool.take(3)
     with silence():
         assert write(block, DEFAULT) == 0
-    with only("out-of-bounds", severity="error"):
+    with only("out-of-bounds", refused=True):
         assert write(block, DEFAULT, BYTES + 1) != 0
     with only("use-after-free"):
         pool.give_back(block)
@@ -29,7 +29,7 @@ def test_each_block_of_a_known_slab_keeps_its_own_bounds_and_life(pool):
 
 def test_a_slab_that_is_freed_under_its_pool_is_gone(pool):
     must("cuMemFree_v2", pool.slab)
-    with only("invalid-pointer", severity="error"):
+    with only("invalid-pointer", refused=True):
         assert write(pool.take(), DEFAULT) != 0
 
 
@@ -37,7 +37,7 @@ def test_an_allocation_that_is_no_pools_and_is_freed_unseen_is_gone():
     run_code("""
         from stream_support import *
         unhooked = ctypes.cast(driver().lib["cuMemFree_v2"], c_void_p).value
-        with only("invalid-pointer", severity="error"):
+        with only("invalid-pointer", refused=True):
             Pool().take()
             assert write(address := array(), DEFAULT) == 0
             assert ctypes.CFUNCTYPE(ctypes.c_int, c_uint64)(unhooked)(address) == 0

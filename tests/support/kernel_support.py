@@ -65,22 +65,22 @@ class Launch:
         status, found, how = self.outcome(strict=True, **settings)
         assert (status, list(map(str, found)), how) == (0, [], {read: 1})
 
-    def _assert_one(self, severity, rule, words, **settings):
+    def _assert_one(self, refused, rule, words, **settings):
         status, found, _ = self.outcome(**settings)
         text = "\n".join(map(str, found))
-        assert [(x.rule, x.severity) for x in found] == [(rule, severity)], text
+        assert list(map(support.verdict, found)) == [(rule, "error", refused)], text
         assert [word for word in words if word not in text] == [], text
-        assert bool(status) == (severity == "error")
+        assert bool(status) == refused
         return found[0]
 
     def assert_refused(self, rule, *words):
-        return self._assert_one("error", rule, words)
+        return self._assert_one(True, rule, words)
 
     def assert_probable(self, rule, *words):
-        """It is a warning and goes on, and under strict it is refused."""
+        """It is an error and goes on, and under strict it is refused."""
         if support.SIMULATED:
-            self._assert_one("warning", rule, words)
-        return self._assert_one("error", rule, words, strict=True)
+            self._assert_one(False, rule, words)
+        return self._assert_one(True, rule, words, strict=True)
 
 
 class Kernels:

@@ -2,7 +2,6 @@
 
 import ctypes
 import re
-import warnings
 from ctypes import byref, c_int, c_size_t, c_uint64, c_void_p
 
 import natives
@@ -48,10 +47,9 @@ def passes_where_legal(name, *arguments):
 
 
 def not_refused(name, *arguments):
-    """Returns the status of a call that CUDA may reject by itself, and so earn a warning."""
-    with warnings.catch_warnings(action="ignore", category=cs.CheckWarning):
-        status, report = guarded(name, *arguments)
-    assert "error" not in [finding.severity for finding in report.findings]
+    """Returns the status of a call that CUDA may reject by itself. Nothing else is found."""
+    status, report = guarded(name, *arguments, ignore="call-failed")
+    assert report.findings == []
     return status
 
 

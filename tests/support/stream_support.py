@@ -7,7 +7,7 @@ from ctypes import byref, c_size_t, c_uint64, c_void_p
 import natives
 from array_support import TORCH
 from launch_support import kernel, launch
-from support import driver
+from support import driver, verdict
 
 import cublas_safe as cs
 from cublas_safe._native import lib
@@ -65,12 +65,12 @@ def findings(**settings):
 
 
 @contextlib.contextmanager
-def only(rule, *words, severity="warning", **settings):
-    """The block has this one finding, or with no rule, none."""
+def only(rule, *words, refused=False, **settings):
+    """The block has this one error, or with no rule, none."""
     with findings(**settings) as found:
         yield found
     text = "\n".join(map(str, found))
-    assert [(x.rule, x.severity) for x in found] == [(rule, severity)] * bool(rule), text
+    assert list(map(verdict, found)) == [(rule, "error", refused)] * bool(rule), text
     assert [word for word in words if word not in text] == [], text
 
 

@@ -145,6 +145,11 @@ def wide(x):
     return x.astype("c16" if x.dtype.kind == "c" else "f8")
 
 
+FOUND_AFTERWARDS = ("kernel-fault", "kernel-timeout", "context-poisoned", "forked-context")
+FOUND_AFTERWARDS += ("launch-config", "call-failed")
+"""The rules that may be found only once the call has been made."""
+
+
 @contextlib.contextmanager
 def refused(rule, argument=None, *words):
     import pytest  # which the many child processes that import this module seldom need
@@ -154,9 +159,28 @@ def refused(rule, argument=None, *words):
     finding = caught.value.finding
     assert finding.rule == rule, str(finding)
     assert argument in (None, finding.argument), str(finding)
+    assert finding.refused or rule in FOUND_AFTERWARDS, str(finding)
     assert finding.hint
     for word in words:
         assert word in str(finding)
+
+
+@contextlib.contextmanager
+def went_on(rule, *words):
+    """The block raises for one probable mistake, whose call was made, and for nothing else."""
+    import pytest
+
+    with pytest.raises(cs.CheckError) as caught:
+        yield caught
+    error = caught.value
+    if error.__cause__:  # such as an assertion that failed inside a guard
+        raise error.__cause__
+    assert list(map(verdict, error.findings)) == [(rule, "error", False)], str(error)
+    assert [word for word in words if word not in str(error)] == [], str(error)
+
+
+def verdict(finding):
+    return finding.rule, finding.severity, finding.refused
 
 
 def simulator():

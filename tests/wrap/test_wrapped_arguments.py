@@ -8,7 +8,7 @@ import cffi
 import natives
 import numpy as np
 import pytest
-from support import View, assert_close, mirror, random, refused, wide
+from support import View, assert_close, mirror, random, refused, went_on, wide
 
 import cublas_safe as cs
 
@@ -287,11 +287,11 @@ class TestInsideAPool:
         with refused("read-only", "C"):
             product(pool(0, (16,)), pool(1024, (16,), readonly=True))
 
-    def test_gaps_of_a_strided_view_are_a_warning(self, pool, blas):
+    def test_gaps_of_a_strided_view_are_a_probable_mistake(self, pool, blas):
         a, b = mirror(random((4, 8))[:, :4]), pool(0, (16,))
         arguments = list(natives.sgemm_arguments(natives.handle(), b, pool(1024, (16,))))
         arguments[7:9] = a, 8
         assert blas.cublasSgemm_v2(*arguments) == 0
         arguments[8] = 4
-        with pytest.warns(cs.CheckWarning, match="wrong-layout.*gaps"):
+        with went_on("wrong-layout", "gaps"):
             blas.cublasSgemm_v2(*arguments)
