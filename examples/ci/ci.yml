@@ -10,4 +10,4 @@ jobs:
       # CUBLAS_SAFE is a variable of the repository: the URL of a wheel, or git+URL of the source.
       - run: pip install "cublas-safe[simulator,pytest] @ ${{ vars.CUBLAS_SAFE }}"
       - run: cublas-safe audit smallblas.py --simulate --require-calls
-      - run: pytest --cublas-safe-simulate --cublas-safe-strict --cublas-safe-require-calls
+      - run: pytest --cublas-safe-simulate --cublas-safe-require-calls

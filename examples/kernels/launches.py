@@ -32,4 +32,4 @@ attempt(library.accumulate, 2048, x, y)  # more threads than a block holds
 attempt(library.accumulate, 32, x, y)
 attempt(library.accumulate, 33, x, y)  # one thread more than the arrays have elements
 attempt(library.accumulate, 32, host, y)  # a host array
-attempt(library.pick, 32, host, indices, y)  # here that is only a warning, and ends the context
+attempt(library.pick, 32, host, indices, y)  # here it is only probable, and ends the context

@@ -1,5 +1,5 @@
 """torch.compile with its CUDA graphs, which must give no finding:
-`cublas-safe run --strict torch_compiled.py`.
+`cublas-safe run torch_compiled.py`.
 
 A replay's results lie in blocks that torch's allocator counts as free.
 """

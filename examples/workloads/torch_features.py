@@ -1,5 +1,5 @@
 """Autocast, a DataLoader's workers and a CUDA graph, which must give no finding:
-`cublas-safe run --strict torch_features.py`."""
+`cublas-safe run torch_features.py`."""
 
 import torch
 from own_binding import absolute_sum

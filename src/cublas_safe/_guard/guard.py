@@ -192,8 +192,8 @@ class _Steps(Generator[Any, Any, Any]):
 def guard(**settings: Unpack[Settings]) -> Guard:
     """Check the process's CUDA calls, on every thread, while the block or function runs.
 
-    A refused call is skipped, and raised as CheckError when the block ends. Until then, or until
-    `expect` takes its finding, it makes the next wait or download fail.
+    Errors are raised as CheckError when the block ends. Until then, or until `expect` takes its
+    finding, a refused call makes the next wait or download fail.
     `with guard() as report` gives the Report.
     """
     return Guard(validate(settings))

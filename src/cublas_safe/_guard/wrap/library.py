@@ -104,7 +104,7 @@ def wrap(
     """Check the CUDA calls that a library makes, with no rebuild.
 
     `library` is a path, a ctypes.CDLL or a cffi library, and the result stands in for it. If
-    a call inside a function is refused, the function raises CheckError when it returns.
+    a call inside a function has an error, the function raises CheckError when it returns.
     `signatures` gives, for a function's name, its arguments' names and types in order, and its
     "return" type.
     """
