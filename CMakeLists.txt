@@ -49,7 +49,8 @@ generate_from_table(${GENERATED})
 # Thousands of small functions: more optimisation only lengthens the build.
 set_source_files_properties(thunks.c PROPERTIES COMPILE_OPTIONS "-O1;-foptimize-sibling-calls;-g0")
 
-set_source_files_properties(${CSRC}/hook/driver_search.c PROPERTIES
+# These rely on calls that become jumps.
+set_source_files_properties(${CSRC}/hook/driver_search.c ${CSRC}/hook/unknown_thunks.c PROPERTIES
   COMPILE_OPTIONS "-O2;-foptimize-sibling-calls;-fno-sanitize=all;-fno-lto")
 
 set(PYTHON_FACING ${PROJECT_BINARY_DIR}/constants.h ${CSRC}/state/arrays.h)

@@ -143,10 +143,18 @@ void free(void *memory);
 
 /* The tables that are generated from src/cublas_safe/_contracts, which says what they mean. */
 typedef struct {
-    int number;
+    int status;
+    const char *const *routines;
+} cs_tried;
+
+/* Its lists end with a zero. */
+typedef struct {
+    int number, refusal, pending;
+    const char *prefix, *create, *destroy;
+    const int *misuse, *runtime_retries;
+    const char *const *also, *const *queries, *const *runtime_probes;
+    const cs_tried *tried;
     bool covers_inner_calls;
-    const int *runtime_retries; /* a list of statuses ends with 0 */
-    int pending;
     bool numbered_handles, handles_made_unseen, handles_can_leak;
 } cs_library;
 
@@ -158,11 +166,12 @@ typedef struct {
     const char *name, *arguments; /* the names, with spaces between */
     const char *query;            /* the function that sizes its workspaces, or null */
     const cs_library *library;
-    const int *misuse; /* null if it returns no status */
     cs_effect effect;
+    int number;     /* in the table, or -1 if it has no row */
+    int makes_kind; /* of the handle that it stores in its first argument, or 0 */
     int argument_count, types[3];
-    bool has_data, is_copy, per_thread, unaligned_scalars, moves_bits;
-    bool changes_state, queues_work, stream_is_unknown, is_wait, is_query, is_runtimes_probe;
+    bool has_status, ends_handle, has_data, is_copy, per_thread, unaligned_scalars, moves_bits;
+    bool changes_state, queues_work, stream_is_unknown, is_wait;
 } cs_routine;
 
 typedef struct {
@@ -175,10 +184,12 @@ typedef struct {
     int type;
 } cs_pointee;
 
+extern const cs_library cs_libraries[CS_LIBRARY_COUNT];
 extern const cs_routine cs_routines[CS_ROUTINE_COUNT]; /* sorted by name */
 /* Each of these ends with a null. */
 extern const char *const cs_described_files[], *const cs_counted_prefixes[], *const cs_exempt[];
 extern const char *const cs_cuda_libraries[], *const cs_library_namespaces[];
+extern const char *const cs_unwatched[], *const cs_framework_packages[];
 extern const char *const cs_rowless_prefixes[], *const cs_harmless[]; /* the second is sorted */
 extern const size_t cs_harmless_count;
 extern const cs_pointee cs_pointees[];
@@ -197,7 +208,9 @@ bool cs_is_dense(const cs_note *note);
 /* names.c */
 int cs_routine_named(const char *name);
 void cs_argument_name(const cs_routine *routine, int argument, char *name, size_t room);
-bool cs_is_counted(const char *name); /* of an export with no row */
+/* For an export with no row. It has no library if its calls are not to be seen. */
+const cs_library *cs_library_of(const char *name);
+bool cs_is_counted(const char *name);
 bool cs_names_routine(const char *name, const char *routine);
 bool cs_matches_any(const char *const *patterns, const char *name);
 const char *cs_file_name(const char *path);
@@ -205,7 +218,11 @@ const char *cs_file_name(const char *path);
 /* static_runtime.c. Given the return address of the driver call that this thread is inside. Null
  * if it is not known; otherwise `caller` becomes the place that called the runtime. */
 const cs_routine *cs_static_runtime_routine(uint64_t *caller);
-void *cs_last_error_function(uint64_t inside); /* cudaGetLastError of the runtime there, or null */
+/* cudaGetLastError or cudaPeekAtLastError of the runtime there, or null. */
+void *cs_last_error_function(uint64_t inside, bool only_peeks);
+
+/* logs.c. What CUDA has logged about the call that has just failed on this thread, or else nothing. */
+void cs_read_reason(char *reason, size_t room);
 
 /* loader.c. The tables are valid once cs_have_driver() was true, and cs_bind_cublas() succeeded. */
 #define CS_AS_FIELD(name, parameters) int(*name) parameters;
@@ -231,6 +248,7 @@ typedef struct {
     int (*ranks)(void *, int *), (*rank)(void *, int *), (*device)(void *, int *);
     int (*pending_error)(void *, int *);
     int (*device_count)(int *);
+    size_t (*version)(void);
     int (*pointer_mode)(cublasHandle_t, cublasPointerMode_t *);
     int (*math_mode)(cublasHandle_t, cublasMath_t *);
     int (*stream)(cublasHandle_t, CUstream *);
@@ -245,6 +263,18 @@ typedef struct {
 } cs_original;
 
 extern cs_original cs_originals[CS_ROUTINE_COUNT * CS_COPIES];
+
+/* The same for a function with no row. */
+typedef struct {
+    void *function, *thunk;
+    cs_routine routine;
+    atomic_int duties; /* see hook/unknown_routines.c */
+    char name[80];
+} cs_export;
+
+enum { CS_MOST_EXPORTS = 4096 };
+extern cs_export cs_exports[CS_MOST_EXPORTS];
+extern atomic_int cs_export_count;
 void *cs_unhooked(void *function);
 
 /* device.c. Makes a context of `device` current until cs_leave_device(), unless one is already. */
@@ -295,8 +325,17 @@ static inline void cs_region_bounds(const cs_region *region, __int128 *low, __in
 /* A small number is a size, even where the program itself happens to be loaded that low. */
 static inline bool cs_is_likely_address(uint64_t word) { return word >= 1 << 24 && !(word >> 57); }
 
+static inline uint64_t cs_hash_bytes(uint64_t hash, const void *bytes, size_t size) {
+    for (size_t i = 0; i < size; i++) hash = (hash ^ ((const unsigned char *)bytes)[i]) * 0x100000001b3;
+    return hash;
+}
+
 static inline bool cs_is_float_kind(int kind) {
     return kind == CS_FLOAT || kind == CS_BFLOAT || kind == CS_COMPLEX;
+}
+
+static inline bool cs_is_of(const cs_routine *routine, int library) {
+    return routine->library->number == library;
 }
 
 static inline bool cs_may_end_context(const cs_routine *routine) {

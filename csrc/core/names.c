@@ -1,4 +1,5 @@
 /* Finds routines and libraries by the names that people and the loader give them. */
+#include <ctype.h>
 #include <dlfcn.h>
 #include <fnmatch.h>
 #include <stdlib.h>
@@ -34,6 +35,17 @@ bool cs_matches_any(const char *const *patterns, const char *name) {
 
 static int compare_texts(const void *name, const void *entry) {
     return strcmp(name, *(const char *const *)entry);
+}
+
+const cs_library *cs_library_of(const char *name) {
+    const cs_library *found = NULL;
+    if (!strncmp(name, "__cudaLaunchKernel", 18)) return &cs_libraries[CS_RUNTIME_LIBRARY]; /* <<<...>>> */
+    for (const cs_library *x = cs_libraries; x < cs_libraries + CS_LIBRARY_COUNT; x++)
+        if (!strncmp(name, x->prefix, strlen(x->prefix)) &&
+            (!found || strlen(x->prefix) > strlen(found->prefix)))
+            found = x;
+    if (found == &cs_libraries[CS_DRIVER_LIBRARY] && !isupper((unsigned char)name[2])) return NULL;
+    return found && !cs_matches_any(cs_unwatched, name) ? found : NULL;
 }
 
 bool cs_is_counted(const char *name) {

@@ -11,13 +11,14 @@
 #include "locks.h"
 
 enum { MOST_FUNCTIONS = 256, MOST_FRAMES = 24 };
+static const char *const error_readers[] = {"cudaGetLastError", "cudaPeekAtLastError"};
 
 /* It is never changed or freed. */
 typedef struct runtime {
     struct runtime *next;
     uintptr_t low, high;
     unsigned long long unloads; /* after a further unload, another file may lie there */
-    void *last_error;
+    void *last_error[2];
     int count;
     struct {
         uintptr_t start, size;
@@ -32,7 +33,9 @@ static void add_functions(runtime *found, uintptr_t base, int file, const ElfW(S
     for (size_t i = 0; symbols && names && i < table->sh_size / sizeof *symbols; i++) {
         const ElfW(Sym) *s = &symbols[i];
         if (!s->st_size || s->st_name >= texts.sh_size || strncmp(names + s->st_name, "cuda", 4)) continue;
-        if (!strcmp(names + s->st_name, "cudaGetLastError")) found->last_error = (void *)(base + s->st_value);
+        for (int peeks = 0; peeks < 2; peeks++)
+            if (!strcmp(names + s->st_name, error_readers[peeks]))
+                found->last_error[peeks] = (void *)(base + s->st_value);
         int routine = cs_routine_named(names + s->st_name);
         if (routine < 0 || found->count == MOST_FUNCTIONS) continue;
         found->functions[found->count].start = base + s->st_value;
@@ -94,11 +97,11 @@ const cs_routine *cs_static_runtime_routine(uint64_t *caller) {
     return s.routine;
 }
 
-void *cs_last_error_function(uint64_t inside) {
+void *cs_last_error_function(uint64_t inside, bool only_peeks) {
     cs_image image;
     if (!cs_image_at(inside, &image)) return NULL;
     cs_image_read_symbols(&image);
-    void *exported = cs_image_lookup(&image, "cudaGetLastError");
+    void *exported = cs_unhooked(cs_image_lookup(&image, error_readers[only_peeks]));
     const runtime *r = exported ? NULL : runtime_in(&image);
-    return r ? r->last_error : exported;
+    return r ? r->last_error[only_peeks] : exported;
 }

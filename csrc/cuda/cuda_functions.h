@@ -50,9 +50,10 @@
     X(cuOccupancyMaxActiveBlocksPerMultiprocessor, \
       (int *blocks, CUfunction function, int threads, size_t shared))
 
-/* These came with CUDA 11 to 12.5, and are null under an older driver. */
+/* These came with CUDA 11 to 12.9, and are null under an older driver. */
 #define CS_LATER_DRIVER_FUNCTIONS(X) \
     X(cuCtxRecordEvent, (CUcontext context, CUevent event)) \
+    X(cuLogsDumpToMemory, (unsigned *position, char *text, size_t *size, unsigned flags)) \
     X(cuFuncGetModule, (CUmodule * module, CUfunction function)) \
     X(cuKernelGetLibrary, (CUlibrary * library, CUkernel kernel)) \
     X(cuKernelGetAttribute, (int *value, CUfunction_attribute attribute, CUkernel kernel, CUdevice device)) \

@@ -194,6 +194,15 @@ typedef struct {
     unsigned numAttrs;
 } CUlaunchConfig;
 
+/* The first version ends before `kern`. */
+typedef struct {
+    CUfunction func;
+    unsigned gridDimX, gridDimY, gridDimZ, blockDimX, blockDimY, blockDimZ, sharedMemBytes;
+    void **kernelParams, **extra;
+    CUkernel kern;
+    CUcontext ctx;
+} CUDA_KERNEL_NODE_PARAMS;
+
 typedef struct {
     uint64_t data[8];
 } cublasLtMatmulAlgo_t;

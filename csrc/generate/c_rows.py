@@ -7,6 +7,7 @@ from readers import arguments_of
 from size_queries import asking
 
 from cublas_safe._contracts.model import Data, Family, Value
+from cublas_safe._contracts.parameters import KINDS, kind_of, outputs_of
 
 
 def row_function(name: str, family: Family) -> str:
@@ -30,6 +31,8 @@ def _statements(family: Family) -> Iterator[str]:
     for index, x in enumerate(family.arguments.values()):
         if isinstance(x, Value):
             yield from _value_checks(index, x, family)
+    for argument, size, is_required in outputs_of(family):
+        yield f"cs_check_output(call, {argument}, {size}, {int(is_required)});"
     yield "if (call->fault_count) return;"
     if family.unchecked:
         yield "call->undecided = true;"
@@ -66,8 +69,14 @@ def _value_checks(index: int, value: Value, family: Family) -> Iterator[str]:
         yield f"if (call->values[{index}]) " * value.optional + f"cs_use_handle(call, {index});"
     if value.role == "stream":
         yield f"cs_use_stream(call, {index}, (uint64_t)call->values[{index}]);"
-    if value.role == "event":
+    elif value.role == "event":
         yield f"cs_use_event(call, {index});"
+    elif kind_of(value.ctype) == KINDS.index("a kernel"):
+        yield f"cs_use_kernel(call, {index}, (uint64_t)call->values[{index}]);"
+    elif kind := kind_of(value.ctype):
+        yield f"cs_check_kind(call, {index}, (uint64_t)call->values[{index}], {kind});"
+    if value.nonzero:
+        yield f"cs_check_nonzero(call, {index});"
     if value.least:
         yield f"cs_check_least(call, {index}, {to_c(value.least, family)});"
     if value.letters:

@@ -5,6 +5,7 @@ from typing import get_args
 
 from cublas_safe._contracts.callers import CallerKind
 from cublas_safe._contracts.elements import ELEMENTS, ElementKind
+from cublas_safe._contracts.parameters import KINDS
 from cublas_safe._contracts.table import LIBRARIES, ROUTINES
 from cublas_safe._contracts.vocabulary import SIDES, EffectKind
 from cublas_safe._report.pointer import Kind
@@ -13,7 +14,7 @@ from cublas_safe._report.rules import VERDICTS
 COPIES = 3
 """A routine can be hooked in this many loaded libraries at once, such as cuBLAS 12 and 13."""
 _UNKNOWN_ROUTINES = 512
-"""Room for the names of routines with no row. cuSPARSE and cuDNN take about half of it."""
+"""Room for the names of the routines with no row that were called, and counted as unchecked."""
 _CALLED_BY_US = ("cublasLtMatmul", "cuMemcpyAsync", "cuMemAlloc_v2", "cuMemFree_v2")
 
 
@@ -43,6 +44,17 @@ def source() -> Iterator[str]:
         "CS_TYPE_BYTES": ELEMENTS["BYTES"].code,
         "CS_TYPE_POINTER": ELEMENTS["POINTER"].code,
     }
+    for name in ("stream", "event", "kernel"):
+        numbers[f"CS_KIND_OF_{name.upper()}"] = next(
+            i for i, x in enumerate(KINDS) if x.endswith(name)
+        )
+    for name, prefix in {
+        "DRIVER": "cu",
+        "RUNTIME": "cuda",
+        "CUBLAS": "cublas",
+        "LT": "cublasLt",
+    }.items():
+        numbers[f"CS_{name}_LIBRARY"] = [x.prefix for x in LIBRARIES].index(prefix)
     for name in (*_CALLED_BY_US, "cuLaunchKernel"):
         numbers[f"CS_NUMBER_OF_{name}"] = list(ROUTINES).index(name)
     yield f"enum {{ {', '.join(f'{name} = {value}' for name, value in numbers.items())} }};\n"

@@ -41,7 +41,7 @@ _ALSO = {"dot": "dotu", "dotc": "dot"}
 _BEYOND_BLAS = {
     **dict.fromkeys(("herk", "her2k", "herkx"), "trans == OP_T"),
     **dict.fromkeys(("syrk", "syr2k", "syrkx"), "trans == OP_C and T != REAL"),
-    "gemv": "incx == 0",
+    "gemv": "incx == 0 or incy == 0",
 }
 """What cuBLAS accepts although its manual and BLAS forbid it, so that no result is defined."""
 _DECLINED = {
@@ -141,12 +141,10 @@ def _requirements(family: Family) -> Iterator[str]:
             yield f"{name} >= 0 and {name} < {_OPTIONS[x.ctype][1]}"
         elif isinstance(x, Value) and x.least:
             yield f"{name} >= {x.least}"
+        elif isinstance(x, Value) and x.nonzero:
+            yield f"{name} != 0"
         elif isinstance(x, Data) and x.ld:
             yield f"{x.ld} >= max({int(not is_gemv)}, {x.stored[0]})"
-    # Level 2 forbids an increment of zero, which level 1 and dgmm allow.
-    if family.arguments.keys() & {"trans", "uplo", "lda"} and _operation(family) != "dgmm":
-        increments = (x.inc for x in family.data.values() if x.inc)
-        yield from (f"{x} != 0" for x in increments if not (is_gemv and x == "incx"))
     if family.legacy:  # in single precision, its trmm wants even the matrix that it leaves alone
         yield "A or REAL == R_64F"
 

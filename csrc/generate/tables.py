@@ -8,9 +8,11 @@ from collections.abc import Iterable, Iterator
 from constants import constant
 from exports import listed
 
-from cublas_safe._contracts.callers import CALLERS, LIBRARY_NAMESPACES, OTHER_CUDA_LIBRARIES
+from cublas_safe._contracts.callers import CALLERS, FRAMEWORK_OF, LIBRARY_NAMESPACES
 from cublas_safe._contracts.elements import ELEMENTS, POINTEES
+from cublas_safe._contracts.failures import NO_STATUS, TOO_FREQUENT
 from cublas_safe._contracts.library import Library
+from cublas_safe._contracts.parameters import kind_of
 from cublas_safe._contracts.routine import Routine
 from cublas_safe._contracts.table import EXEMPT, LIBRARIES, ROUTINES
 from cublas_safe._contracts.vocabulary import PER_ROUTINE, SIDES
@@ -19,6 +21,7 @@ from cublas_safe._report.rules import DEAD_CONTEXT_RULES, VERDICTS
 
 _SIMULATOR = "libcublas_safe_simulator.so"
 """It holds every library's functions."""
+_NUMBERS = {name: number for number, name in enumerate(ROUTINES)}
 
 
 def _texts(name: str, texts: Iterable[str]) -> str:
@@ -41,12 +44,16 @@ def _statuses(statuses: Iterable[int]) -> str:
     return f"(const int[]){{{', '.join(map(str, (*statuses, 0)))}}}"
 
 
-def _misuse(routine: Routine) -> str:
-    failures = routine.library.failures
-    if routine.returns != routine.library.status:
-        return "NULL"
-    name, tried = routine.name, failures.tried
-    return _statuses(x for x in failures.misuse if not _matches(name, tried.get(x, "")))
+def _patterns(text: str) -> str:
+    return f"(const char *const[]){{{', '.join([*map(json.dumps, text.split()), 'NULL'])}}}"
+
+
+def _made_kind(routine: Routine) -> int:
+    """The kind of the handle that it makes in its first argument, or else 0."""
+    effect, first = routine.family.effect, next(iter(routine.parameters.values()), "")
+    if effect and effect.kind == "creates" and routine.library.handle:
+        return 0 if routine.library.handle.numbered else LIBRARIES.index(routine.library) + 1
+    return kind_of(first.removesuffix(" *")) if routine.makes_handle else 0
 
 
 def _row(routine: Routine) -> str:
@@ -54,9 +61,10 @@ def _row(routine: Routine) -> str:
     types = ", ".join(str(ELEMENTS[routine.types[name]].code) for name in PER_ROUTINE)
     fields = {
         "name": json.dumps(routine.name),
+        "number": _NUMBERS[routine.name],
         "arguments": json.dumps(" ".join(family.arguments)),
         "query": json.dumps(routine.query) if routine.query else "NULL",
-        "library": f"&libraries[{LIBRARIES.index(library)}]",
+        "library": f"&cs_libraries[{LIBRARIES.index(library)}]",
         "effect": _effect(routine),
         "argument_count": len(family.arguments),
         "types": f"{{{types}}}",
@@ -68,21 +76,27 @@ def _row(routine: Routine) -> str:
         "stream_is_unknown": int(routine.stream_is_unknown),
         "unaligned_scalars": _matches(routine.name, library.unaligned_scalars),
         "moves_bits": _matches(routine.name, library.moves_bits),
-        "misuse": _misuse(routine),
+        "has_status": int(routine.returns == library.status),
+        "makes_kind": _made_kind(routine),
+        "ends_handle": _matches(routine.name, "*Destroy *Destroy_v2 *DestroyGenerator *Unload"),
         "is_wait": _matches(routine.name, "cu*Synchronize*"),
-        "is_query": _matches(routine.name, library.failures.queries),
-        "is_runtimes_probe": _matches(routine.name, library.failures.runtime_probes),
     }
     return f"    {{{', '.join(f'.{key} = {value}' for key, value in fields.items())}}},\n"
 
 
 def _library(library: Library) -> str:
-    kind = library.handle
+    kind, failures = library.handle, library.failures
+    tried = (f"{{{status}, {_patterns(text)}}}, " for status, text in failures.tried.items())
     fields = {
         "number": LIBRARIES.index(library),
         "covers_inner_calls": int(library.inner_calls == "covered"),
-        "runtime_retries": _statuses(library.failures.runtime_retries),
-        "pending": library.failures.pending,
+        "prefix": json.dumps(library.prefix),
+        "refusal": library.refusal,
+        "pending": failures.pending,
+        **{x: _statuses(getattr(failures, x)) for x in ("misuse", "runtime_retries")},
+        **{x: _patterns(getattr(failures, x)) for x in ("also", "queries", "runtime_probes")},
+        "tried": f"(const cs_tried[]){{{''.join(tried)}{{0}}}}",
+        **{x: json.dumps(getattr(kind, x, "")) for x in ("create", "destroy")},
         "numbered_handles": int(bool(kind and kind.numbered)),
         "handles_made_unseen": int(bool(kind and kind.made_unseen)),
         "handles_can_leak": int(bool(kind and kind.can_leak)),
@@ -101,24 +115,27 @@ def _exports_without_rows() -> Iterator[str]:
     yield _texts("cs_counted_prefixes", counted.values())
     yield _texts("cs_rowless_prefixes", (counted[x] for x in counted if not x.families))
     yield _texts("cs_exempt", EXEMPT)
+    private = [pattern for pattern, why in EXEMPT.items() if why.startswith("is in no header")]
+    yield _texts("cs_unwatched", [*NO_STATUS.split(), *TOO_FREQUENT.split(), *private])
     yield _texts("cs_harmless", sorted(harmless))
     yield f"const size_t cs_harmless_count = {len(harmless)};\n"
 
 
 def source() -> Iterator[str]:
-    yield '#include "core/core.h"\nstatic const cs_library libraries[] = {\n'
+    yield '#include "core/core.h"\nconst cs_library cs_libraries[] = {\n'
     yield from map(_library, LIBRARIES)
     yield "};\nconst cs_routine cs_routines[] = {\n"
     yield from map(_row, ROUTINES.values())
     yield "};\nconst cs_caller_pattern cs_caller_patterns[] = {\n"
-    for kind, patterns, label in CALLERS:
+    for kind, patterns, label, _ in CALLERS:
         yield from (f'    {{"{x}", "{label}", {constant(kind)}}},\n' for x in patterns.split())
     yield "    {0}};\n"
 
     files = [pattern for library in LIBRARIES for pattern in library.files]
     yield _texts("cs_described_files", [*files, _SIMULATOR])
     stems = (re.split(r"[.\[*]", pattern)[0] for pattern in files)
-    yield _texts("cs_cuda_libraries", [*stems, *OTHER_CUDA_LIBRARIES])
+    yield _texts("cs_cuda_libraries", stems)
+    yield _texts("cs_framework_packages", FRAMEWORK_OF)
     yield from _exports_without_rows()
     yield _texts("cs_library_namespaces", LIBRARY_NAMESPACES)
     yield "const cs_pointee cs_pointees[] = {\n"

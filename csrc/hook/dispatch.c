@@ -37,10 +37,11 @@ static bool check(cs_call *call, int slot, void (*read)(cs_call *)) {
     if (!refused) {
         read(call);
         cs_validate(call);
-        refused = call->fault_count && cs_report_faults(call);
+        refused = call->is_refused || (call->fault_count && cs_report_faults(call));
     }
     if (call->routine->has_data) cs_count_call(call);
     if (call->routine->effect.kind == CS_LAUNCHES && !call->outer) cs_count_launch(call);
+    if (refused && cs_runtime_call) cs_runtime_call->had_fault = true;
     if (refused) return false;
     if (cs_covers_inner_calls(call->outer)) return true;
     /* A wait is still made, since the program may free what the GPU is using. A download is not. */
@@ -87,18 +88,14 @@ bool cs_begin(cs_call *call, int slot, void (*read)(cs_call *), void *caller, co
 bool cs_end(cs_call *call, int status, void (*record)(cs_call *)) {
     if (!call->routine) return true;
     if (status && status == call->routine->library->pending) status = 0;
-    if (call->routine->effect.kind || call->lane) {
+    if (call->routine->effect.kind || call->routine->makes_kind || call->lane) {
         int saved = errno;
         cs_after(call, status);
         if (record && !status) record(call);
         if (call->routine->effect.kind == CS_GIVES_FUNCTION && !status) cs_hook_given_function(call);
         errno = saved;
     }
-    if (status && call->scope.id) {
-        int saved = errno;
-        cs_note_failure(call, status);
-        errno = saved;
-    }
+    cs_note_outcome(call, status, call->request || call->routine->has_data);
     bool fails = call->must_fail && !status;
     if (fails) cs_set_last_error(call);
     *call->innermost = call->outer;

@@ -15,7 +15,6 @@ static void *watched_dlopen(const char *name, int mode) {
 
 /* Such a runtime is known by its import of dlmopen, which hardly anything else has. */
 void cs_hook_driver_search(const cs_image *image) {
-    int kind = cs_kind_of_library(image->path);
-    if ((kind == CS_USER || kind == CS_EXTENSION) && cs_image_imports(image, "dlmopen"))
+    if (cs_kind_of_library(image->path) == CS_USER && cs_image_imports(image, "dlmopen"))
         cs_image_redirect(image, "dlopen", (uintptr_t)watched_dlopen);
 }

@@ -13,6 +13,8 @@ uint64_t cs_hooked(uint64_t function);
 int cs_routine_at(uint64_t thunk); /* its number, or -1 */
 
 /* Only C reads the rest. */
+#include <errno.h>
+
 #include "core/image.h"
 
 /* dispatch.c. If cs_begin() is true, the thunk calls the original and then cs_end(). `read` is
@@ -25,16 +27,34 @@ bool cs_end(cs_call *call, int status, void (*record)(cs_call *));
 void cs_note_hooked(uintptr_t function);
 uintptr_t cs_thunk_for(uintptr_t function); /* or 0 */
 void cs_could_not_hook(const char *library);
-void cs_hook_given_function(const cs_call *call);
+void cs_hook_given_function(cs_call *call);
 
 /* driver_search.c */
 void cs_hook_driver_search(const cs_image *image);
 
+static inline void cs_note_outcome(cs_call *call, int status, bool is_work) {
+    if (!call->scope.id || (!status && !(is_work && cs_holds_failures))) return;
+    int saved = errno;
+    if (status) cs_note_failure(call, status);
+    else if (cs_is_foreign(call)) cs_note_success(call);
+    errno = saved;
+}
+
+/* patch.c. The layer above sees each new library, and is told when a scan is over. */
+extern void (*cs_watch_image)(const cs_image *image), (*cs_after_scan)(void);
+
 /* unknown_routines.c */
-void *cs_claim_unknown(const char *name, void *function);
-void *cs_unknown_thunk(void *function);
-void cs_note_unknown(void *thunk, bool *used);
-void cs_release_unknown(const bool *used);
+bool cs_is_for_user_alone(void *thunk);
+/* A call of one of those functions. If the first is true, the thunk calls the original and then the second.
+ */
+bool cs_concerns_us(cs_export *export, uint64_t caller);
+bool cs_begin_export(cs_call *call, cs_export *export, uint64_t caller, const int64_t *values);
+void cs_end_export(cs_call *call, const cs_export *export, int status);
+
+/* unknown_thunks.c. They need CS_PATCH_LOCK. */
+void *cs_claim_export(const char *name, const cs_library *library, void *function); /* null if none is left */
+void cs_mark_export(void *thunk, bool *used);
+void cs_release_exports(const bool *used);
 
 /* Generated. */
 extern void *const cs_thunks[CS_ROUTINE_COUNT * CS_COPIES];

@@ -10,6 +10,7 @@
 #include "hook.h"
 
 static atomic_bool enabled, heard_loader, hooked_any;
+void (*cs_watch_image)(const cs_image *image), (*cs_after_scan)(void);
 
 typedef struct {
     uintptr_t low, high; /* of the functions hooked in this scan */
@@ -36,7 +37,7 @@ static bool is_described(const cs_image *image) {
 }
 
 typedef struct {
-    bool slots[CS_ROUTINE_COUNT * CS_COPIES], unknown[CS_MAX_UNKNOWN_ROUTINES];
+    bool slots[CS_ROUTINE_COUNT * CS_COPIES], exports[CS_MOST_EXPORTS];
 } thunks_in_use;
 
 static void note_thunks(const cs_image *image, void *context) {
@@ -46,7 +47,7 @@ static void note_thunks(const cs_image *image, void *context) {
         uintptr_t thunk = cs_image_function(image, i);
         if (!thunk || (thunk >= image->low && thunk < image->high)) continue;
         int routine = cs_routine_named(image->names + image->symbols[i].st_name);
-        if (routine < 0) cs_note_unknown((void *)thunk, used->unknown);
+        if (routine < 0) cs_mark_export((void *)thunk, used->exports);
         for (int copy = 0; routine >= 0 && copy < CS_COPIES; copy++)
             if (cs_thunks[routine * CS_COPIES + copy] == (void *)thunk)
                 used->slots[routine * CS_COPIES + copy] = true;
@@ -60,7 +61,7 @@ static void release_thunks(void) {
     cs_each_image(note_thunks, &used);
     for (int slot = 0; slot < CS_ROUTINE_COUNT * CS_COPIES; slot++)
         if (!used.slots[slot] && cs_originals[slot].function) cs_originals[slot].function = NULL;
-    cs_release_unknown(used.unknown);
+    cs_release_exports(used.exports);
 }
 
 /* A function that lies outside its library is a thunk, so an earlier scan has been here. */
@@ -75,7 +76,10 @@ static bool is_hooked(const cs_image *image) {
 static void hook_symbols(const cs_image *image, void *context) {
     scan *progress = context;
     cs_hook_allocators(image);
-    if (progress->images++ >= progress->old_images) cs_hook_driver_search(image);
+    if (progress->images++ >= progress->old_images) {
+        cs_hook_driver_search(image);
+        if (cs_watch_image) cs_watch_image(image);
+    }
     if (!is_described(image) || is_hooked(image)) return;
     void (*listen)(void (*)(const char *)) = cs_image_lookup(image, "cublas_safe_sim_listen");
     if (listen) listen(cs_count_unsimulated);
@@ -86,8 +90,9 @@ static void hook_symbols(const cs_image *image, void *context) {
         if (!function) continue;
         const char *name = image->names + image->symbols[i].st_name;
         int routine = cs_routine_named(name);
-        if (routine < 0 && !cs_is_counted(name)) continue;
-        void *thunk = routine < 0 ? cs_claim_unknown(name, (void *)function)
+        const cs_library *library = routine < 0 ? cs_library_of(name) : NULL;
+        if (routine < 0 && !library) continue;
+        void *thunk = routine < 0 ? cs_claim_export(name, library, (void *)function)
                                   : claim_thunk(image, routine, (void *)function,
                                                 getters[cs_routines[routine].library->number]);
         uintptr_t *value = (uintptr_t *)&image->symbols[i].st_value;
@@ -124,8 +129,8 @@ static const char *rescan(void) {
     unsigned long long loads = cs_load_count();
     if (loads != loads_seen) {
         cs_forget_callers();
-        release_thunks();
         unsigned long long unloads = cs_unload_count();
+        if (unloads != unloads_seen) release_thunks();
         progress.old_images = unloads == unloads_seen ? images_seen : 0;
         cs_each_image(hook_symbols, &progress);
         images_seen = progress.images, unloads_seen = unloads;
@@ -133,6 +138,7 @@ static const char *rescan(void) {
     if (progress.library) cs_each_image(hook_slots, &progress);
     loads_seen = loads;
     cs_unlock(CS_PATCH_LOCK);
+    if (cs_after_scan) cs_after_scan();
     return progress.library;
 }
 

@@ -24,7 +24,9 @@ uintptr_t cs_thunk_for(uintptr_t function) {
     if (!function || !(*word & bit)) return 0;
     for (size_t slot = 0; slot < CS_LENGTH(cs_originals); slot++)
         if (cs_originals[slot].function == (void *)function) return (uintptr_t)cs_originals[slot].thunk;
-    return (uintptr_t)cs_unknown_thunk((void *)function);
+    for (int i = 0; i < cs_export_count; i++)
+        if (cs_exports[i].function == (void *)function) return (uintptr_t)cs_exports[i].thunk;
+    return 0;
 }
 
 uint64_t cs_hooked(uint64_t function) {
@@ -47,11 +49,12 @@ void cs_could_not_hook(const char *library) {
 
 /* A static CUDA runtime gets the driver's functions from cuGetProcAddress, by their base names.
  * It answers with the exported function of the right version, so the address identifies it. */
-void cs_hook_given_function(const cs_call *call) {
+void cs_hook_given_function(cs_call *call) {
     uint64_t *function = (uint64_t *)(uintptr_t)cs_subject(call);
     const char *name = (const char *)(uintptr_t)call->values[call->routine->effect.amount];
     if (!function || !*function) return;
-    *function = cs_hooked(*function);
+    uint64_t thunk = cs_hooked(*function);
+    if (cs_is_foreign(call) || !cs_is_for_user_alone((void *)(uintptr_t)thunk)) *function = thunk;
     /* Should some driver answer with a private address, that must not pass in silence. */
     if (!strcmp(name, "cuLaunchKernel") && cs_routine_at(*function) < 0)
         cs_could_not_hook("what cuGetProcAddress gives to a static CUDA runtime");

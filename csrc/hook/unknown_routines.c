@@ -1,68 +1,104 @@
-/* Counts calls to functions that their library's description has no row for: cuSPARSE's,
- * cuDNN's, a few of the driver's, and those of a later release. */
-#include <stdio.h>
+/* Watches the functions that have no row: cuSPARSE's, cuDNN's, most of the driver's and the runtime's, and
+ * those of a later release. The user's calls are seen to fail, and whoever's calls touch data are counted. */
+#include <stdlib.h>
 #include <string.h>
 
 #include "hook.h"
+#include "libraries/libraries.h"
+#include "state/modules.h"
 
-/* Their prototypes are unknown, so these thunks hand on every argument register and more stack
- * than any routine uses. That is harmless under the x86-64 and AArch64 conventions. */
-#define EIGHT(type, p) type p##0, type p##1, type p##2, type p##3, type p##4, type p##5, type p##6, type p##7
-#define PARAMETERS(word, real) \
-    EIGHT(word, a), EIGHT(word, b), EIGHT(word, c), EIGHT(word, d), EIGHT(word, e), EIGHT(real, x)
-typedef long (*any_function)(PARAMETERS(long, double));
+/* What is done for a function, as bits. The rest of the number is its place in the tally, if it is counted.
+ */
+enum {
+    KNOWN = 1,
+    MAY_ORDER = 2,
+    MAKES_HANDLE = 4,
+    ENDS_HANDLE = 8,
+    READS_ERROR = 16,
+    GIVES_CUBIN = 32,
+    COUNTED = 64,
+    PLACE = 128
+};
 
-static void *functions[CS_MAX_UNKNOWN_ROUTINES];
-static bool may_order[CS_MAX_UNKNOWN_ROUTINES];
-
-static __attribute__((noinline)) void note_call(int number, void *caller) {
-    bool counted = cs_watching() && cs_count_unchecked(CS_ROUTINE_COUNT + number, (uintptr_t)caller);
-    if (!may_order[number] || cs_covers_inner_calls(cs_innermost_call)) return;
-    if (counted) cs_note_unknown_order();
-    else cs_miss_work();
+static int duties_of(cs_export *export) {
+    int duties = atomic_load_explicit(&export->duties, memory_order_relaxed);
+    if (duties) return duties;
+    const cs_library *library = export->routine.library;
+    const char *name = export->name;
+    duties = KNOWN | !strcmp(name, library->create) * MAKES_HANDLE |
+             !strcmp(name, library->destroy) * ENDS_HANDLE |
+             (!strcmp(name, "cudaGetLastError") || !strcmp(name, "cudaPeekAtLastError")) * READS_ERROR |
+             !strcmp(name, "nvrtcGetCUBIN") * GIVES_CUBIN;
+    if (cs_is_counted(name)) duties |= COUNTED | cs_may_order_anything(name) * MAY_ORDER;
+    return export->duties = duties;
 }
 
-/* Their numbers are pasted together from octal digits. */
-#define THUNK(number) \
-    static long thunk_##number(PARAMETERS(long, double)) { \
-        note_call(number, __builtin_return_address(0)); \
-        return ((any_function)functions[number])(PARAMETERS(, )); \
+bool cs_is_for_user_alone(void *thunk) {
+    for (int i = 0; i < cs_export_count; i++)
+        if (cs_exports[i].thunk == thunk) return duties_of(&cs_exports[i]) == KNOWN;
+    return false;
+}
+
+bool cs_concerns_us(cs_export *export, uint64_t caller) {
+    int duties = duties_of(export);
+    if (duties & READS_ERROR) return cs_holds_failures;
+    return duties != KNOWN || (cs_watching() && cs_kind_of_code(caller) <= CS_BRIDGE);
+}
+
+static void count(cs_call *call, cs_export *export, int duties) {
+    if (call->scope.id && duties < PLACE) export->duties = duties += cs_unknown_number(export->name) * PLACE;
+    if (call->scope.id) cs_count_unchecked(call, duties / PLACE), call->undecided = true;
+    if (duties & MAY_ORDER) call->scope.id ? cs_note_unknown_order() : cs_miss_work();
+}
+
+/* Whatever the first argument is for, it cannot be another library's handle. cuBLASLt takes cuBLAS's. */
+static bool takes_first_argument(cs_call *call) {
+    uint64_t first = (uint64_t)call->values[0];
+    int kind = *call->routine->library->create && cs_is_foreign(call) ? cs_kind_of_handle(first) - 1 : -1;
+    if (kind < 0 || kind >= CS_LIBRARY_COUNT ||
+        (kind == CS_CUBLAS_LIBRARY && cs_is_of(call->routine, CS_LT_LIBRARY)))
+        return true;
+    return cs_check_kind(call, 0, first, cs_kind_of_own_handle(call)) || !cs_report_faults(call);
+}
+
+bool cs_begin_export(cs_call *call, cs_export *export, uint64_t caller, const int64_t *values) {
+    static const cs_getters none;
+    int duties = duties_of(export), saved = errno;
+    cs_start_call(call, &export->routine, values);
+    call->caller.address = call->return_address = caller, call->get = &none, call->outer = cs_innermost_call;
+    if (!cs_covers_inner_calls(call->outer)) {
+        if (cs_watching()) cs_find_scope_in(call->foreign_call, caller, &call->scope);
+        if (call->scope.id && !takes_first_argument(call)) return errno = saved, false;
+        if (duties & COUNTED) count(call, export, duties);
     }
-#define ADDRESS(number) (void *)thunk_##number,
-#define ROW(X, n) X(n##0) X(n##1) X(n##2) X(n##3) X(n##4) X(n##5) X(n##6) X(n##7)
-#define PAGE(X, n) \
-    ROW(X, n##0) ROW(X, n##1) ROW(X, n##2) ROW(X, n##3) ROW(X, n##4) ROW(X, n##5) ROW(X, n##6) ROW(X, n##7)
-#define ALL(X) PAGE(X, 00) PAGE(X, 01) PAGE(X, 02) PAGE(X, 03) PAGE(X, 04) PAGE(X, 05) PAGE(X, 06) PAGE(X, 07)
-
-ALL(THUNK)
-static void *const thunks[] = {ALL(ADDRESS)};
-_Static_assert(CS_LENGTH(thunks) == CS_MAX_UNKNOWN_ROUTINES, "one thunk for each");
-
-/* NULL if none is left. A thunk keeps its name for good, since counts are filed under it. */
-void *cs_claim_unknown(const char *name, void *function) {
-    cs_ledger *ledger = cs_current_ledger();
-    for (int i = 0; i < CS_MAX_UNKNOWN_ROUTINES; i++) {
-        char *known = ledger->unknown_routines[i];
-        size_t room = sizeof ledger->unknown_routines[i];
-        if (functions[i] || (known[0] && strncmp(known, name, room - 1))) continue;
-        if (!known[0]) snprintf(known, room, "%s", name);
-        functions[i] = function, may_order[i] = cs_may_order_anything(name);
-        return thunks[i];
-    }
-    return NULL;
+    if (duties & ENDS_HANDLE) cs_note_kind((uint64_t)values[0], 0);
+    if (cs_is_of(call->routine, CS_RUNTIME_LIBRARY) && !cs_runtime_call && cs_is_foreign(call))
+        cs_runtime_call = call;
+    return errno = saved, true;
 }
 
-void *cs_unknown_thunk(void *function) {
-    for (int i = 0; i < CS_MAX_UNKNOWN_ROUTINES; i++)
-        if (functions[i] == function) return thunks[i];
-    return NULL;
+/* NVRTC has the PTX too, though the cubin lacks it. */
+static void keep_ptx(const cs_export *export, void *program, const void *cubin) {
+    cs_image image;
+    size_t size = 0;
+    if (!cs_image_at((uintptr_t)export->function, &image)) return;
+    cs_image_read_symbols(&image);
+    int (*get_size)(void *, size_t *) = cs_unhooked(cs_image_lookup(&image, "nvrtcGetPTXSize"));
+    int (*get)(void *, char *) = cs_unhooked(cs_image_lookup(&image, "nvrtcGetPTX"));
+    char *ptx = get && get_size && !get_size(program, &size) && size > 1 && size <= CS_LARGEST_PTX
+                    ? malloc(size)
+                    : NULL;
+    if (ptx && !get(program, ptx)) cs_keep_ptx(cubin, ptx);
+    else free(ptx);
 }
 
-void cs_note_unknown(void *thunk, bool *used) {
-    for (int i = 0; i < CS_MAX_UNKNOWN_ROUTINES; i++) used[i] |= thunks[i] == thunk;
-}
-
-void cs_release_unknown(const bool *used) {
-    for (int i = 0; i < CS_MAX_UNKNOWN_ROUTINES; i++)
-        if (!used[i]) functions[i] = NULL;
+void cs_end_export(cs_call *call, const cs_export *export, int status) {
+    int duties = export->duties;
+    if (cs_runtime_call == call) cs_runtime_call = NULL;
+    if (status == call->routine->library->pending) status = 0;
+    if (duties & MAKES_HANDLE && !status) cs_note_kind(cs_stored_in(call, 0), cs_kind_of_own_handle(call));
+    if (duties & GIVES_CUBIN && !status && (cs_is_foreign(call) || cs_loads_for_user()))
+        keep_ptx(export, (void *)(uintptr_t)call->values[0], (void *)(uintptr_t)call->values[1]);
+    if (!(duties & READS_ERROR)) cs_note_outcome(call, status, duties & COUNTED);
+    else if (status) cs_note_error_read(call, status);
 }

@@ -79,6 +79,8 @@ static void add_end(cs_call *call, const cs_fft_plan *plan, int which, const int
     if (!find_axes(plan, which, in_place, axes)) return add_side_only(call, data.argument, data.writes);
     fold(axes, &data);
     data.in_place = which == INPUT && (in_place || (data.writes && plan->is_advanced));
+    /* Real numbers are moved in pairs. */
+    if (is_real(type)) data.alignment = 2 * cs_itemsize(type);
     /* One array holds both kinds of number then, and may be declared as either. */
     if (in_place && is_real(other_type))
         data.type = other_type, data.itemsize = data.alignment = cs_itemsize(type);

@@ -41,7 +41,8 @@ static const cs_witness *witness_of_overrun(const cs_fault *fault, const cs_reac
     int64_t high =
         low + (fault->array.known ? fault->array.high - fault->array.low : (int64_t)x->pointer.size);
     for (int writes = 2; writes--;) {
-        if (reach->last[writes].bytes && cs_end_of(&reach->last[writes]) > high) return &reach->last[writes];
+        if (reach->last[writes].bytes && cs_end_of(&reach->last[writes]) - reach->last[writes].spare > high)
+            return &reach->last[writes];
         if (reach->first[writes].bytes && reach->first[writes].offset < low) return &reach->first[writes];
     }
     return cs_highest(reach);
@@ -62,7 +63,7 @@ static void add_witness(const cs_call *call, cs_fault *fault) {
 static void check_variable(cs_call *call, const cs_footprint *f) {
     const cs_witness *x = &f->in_variable;
     int64_t size = f->variable.size < 0 ? call->request->shape.shared : f->variable.size;
-    bool is_outside = x->offset < 0 || cs_end_of(x) > size;
+    bool is_outside = x->offset < 0 || cs_end_of(x) - x->spare > size;
     cs_fault *fault = cs_add_fault(call, is_outside ? CS_OUT_OF_BOUNDS : CS_MISALIGNED, -1);
     fault->witness = *x, fault->value = size, fault->least = f->variable.size;
     fault->access.side = f->variable.space == CS_SHARED ? CS_ANYWHERE : CS_ON_DEVICE;
@@ -78,12 +79,11 @@ static int by_importance(const void *one, const void *other) {
     return reads ? reads : (int)(a->access.entry - b->access.entry);
 }
 
-void cs_check_footprint(cs_call *call, const uint64_t *arguments, const void *const *values) {
+void cs_check_footprint(cs_call *call, const uint64_t *arguments) {
     cs_request *r = call->request;
     const cs_footprint *f = r->footprint;
     r->may_order |= f->traits.may_order;
     if (f->in_variable.bytes) check_variable(call, f);
-    cs_check_scalars(call, values);
     if (cs_repeats_launch(call, arguments)) return;
     uint64_t unknown = cs_unknown_words(f);
     for (const cs_reach *x = f->each; x < f->each + f->count; x++)

@@ -20,6 +20,14 @@ static int judge(const cs_call *call, const cs_pointer *found) {
     return found->in_pieces || found->base == found->address ? CS_FINE : CS_INVALID_POINTER;
 }
 
+/* The first block of a pool's allocation has that allocation's address. */
+static bool is_lent(uint64_t address, cs_array *block) {
+    cs_array whole;
+    return cs_find_array(address, block) && block->allocator != CS_BY_CUDA &&
+           !cs_uses_heap(block->allocator) &&
+           (block->alive || (cs_find_allocation(address, &whole) && !cs_is_one_array(&whole)));
+}
+
 void cs_check_free(cs_call *call) {
     uint64_t address = cs_subject(call);
     /* Frameworks free as they shut down, when the driver no longer answers as it did. */
@@ -32,6 +40,13 @@ void cs_check_free(cs_call *call) {
                         .itemsize = 1};
     cs_query(address, call->stream, &access.pointer);
     int rule = judge(call, &access.pointer);
+    cs_array block;
+    if (access.pointer.size && is_lent(address, &block)) {
+        cs_fault *fault = cs_refuse(call, &access, CS_INVALID_POINTER);
+        fault->array = cs_extent_of(block.address, block.address + block.size, address);
+        fault->array.allocator = block.allocator, fault->array.alive = block.alive;
+        return;
+    }
     /* A graph's allocation exists only while the graph runs, but is freed in a stream. */
     if (rule && !(call->has_stream && access.pointer.kind == CS_INVALID && rule != CS_USE_AFTER_FREE))
         cs_refuse(call, &access, rule);

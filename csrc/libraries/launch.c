@@ -8,17 +8,18 @@ static void *pointer_in(const cs_call *call, int argument) {
 }
 
 static cs_request *begin_request(cs_call *call) {
-    int inside = call->outer ? (int)(call->outer->routine - cs_routines) : -1;
+    int inside = call->outer ? call->outer->routine->number : -1;
     call->own_request = (cs_request){.shape.inside = inside};
     /* A context that was dead before must not be blamed on a launch that we wait for or time. */
     if (call->scope.flags & CS_DEEP || call->scope.timeout > 0) cs_check_context(call);
-    return call->request = &call->own_request;
+    return call->attempt = call->request = &call->own_request;
 }
 
 void cs_read_graph_launch(cs_call *call, const cs_graph_launch_arguments *at) {
     cs_request *r = begin_request(call);
     r->shape.is_graph = true;
     r->graph = (uint64_t)call->values[at->hGraphExec];
+    if (!call->context_is_dead) cs_check_nodes(call, r->graph);
 }
 
 void cs_read_launch(cs_call *call, const cs_launch_arguments *at) {

@@ -29,14 +29,25 @@ static inline cs_data cs_one_element(int argument, int type, int side, bool writ
 
 /* values.c */
 void cs_check_least(cs_call *call, int argument, int64_t least);
+void cs_check_nonzero(cs_call *call, int argument);
 void cs_check_choice(cs_call *call, int argument, unsigned allowed);
 void cs_check_letter(cs_call *call, int argument, const char *allowed);
 void cs_use_stream(cs_call *call, int argument, uint64_t stream);
 void cs_use_event(cs_call *call, int argument);
 void cs_use_handle(cs_call *call, int argument);
+void cs_use_kernel(cs_call *call, int argument, uint64_t kernel);
+bool cs_check_kind(cs_call *call, int argument, uint64_t handle, int kind); /* false if it is of another */
+
+/* outputs.c */
+void cs_check_output(cs_call *call, int argument, int size, bool is_required);
+
+/* nodes.c */
+void cs_check_nodes(cs_call *call, uint64_t executable);
 
 /* frees.c, parameters.c */
 void cs_check_free(cs_call *call);
+/* Where each parameter of the call's `attempt` lies. False if that is not known, or is at fault. */
+bool cs_find_parameters(cs_call *call, int table_argument, int buffer_argument, const void **values);
 void cs_read_parameters(cs_call *call, int table_argument, int buffer_argument);
 
 /* own_arrays.c */
@@ -44,7 +55,7 @@ void cs_set_region(cs_access *access, const cs_reach *reach);
 
 /* footprints.c. The first is for a pointer whose extent is not known, and may give null. */
 cs_access *cs_add_parameter(cs_call *call, int parameter, uint64_t pointer);
-void cs_check_footprint(cs_call *call, const uint64_t *arguments, const void *const *values);
+void cs_check_footprint(cs_call *call, const uint64_t *arguments);
 
 /* data.c. A block is one matrix, vector or strided batch; null if it needs no access, or
  * if there was no room for one. */

@@ -113,6 +113,9 @@ static void add_extras(cs_call *call, descriptor *operation, int input_type) {
 }
 
 void cs_read_lt_matmul(cs_call *call, const arguments *at) {
+    /* The row has added the workspace, with the alignment that older releases ask for. */
+    if (call->access_count && call->get->version && call->get->version() >= 130000)
+        call->accesses->alignment = 256;
     descriptor operation = open_descriptor(call, at->computeDesc, false);
     cs_data d = read_matrix(call, at->D, NONE);
     d.writes = true;

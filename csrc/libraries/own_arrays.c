@@ -51,7 +51,9 @@ static bool take_one_piece(cs_access *access, const cs_reach *reach, const own_a
 /* The region has only the first and the last byte, since there may be holes in the memory between them. The
  * passes hold it to the array at its address. */
 void cs_set_region(cs_access *access, const cs_reach *reach) {
-    int64_t low = cs_lowest(reach)->offset, high = cs_end_of(cs_highest(reach));
+    int64_t low = cs_lowest(reach)->offset, high = low + 1;
+    for (const cs_witness *x = reach->last; x < reach->last + 2; x++)
+        if (x->bytes) high = cs_max(high, cs_end_of(x) - x->spare);
     uint64_t pointer = access->parameter, first = pointer + (uint64_t)low, end = pointer + (uint64_t)high;
     cs_array own, other;
     access->region = (cs_region){first, 1, {2, 1}, {high - low - 1, 0}};

@@ -5,7 +5,7 @@
 #include "passes.h"
 #include "state/modules.h"
 
-_Thread_local cs_call *cs_innermost_call;
+_Thread_local cs_call *cs_innermost_call, *cs_runtime_call;
 
 void cs_start_call(cs_call *call, const cs_routine *routine, const int64_t *values) {
     __builtin_memset(call, 0, offsetof(cs_call, own_request));
@@ -23,23 +23,29 @@ void cs_drop_call(cs_call *call) {
 }
 
 const cs_caller *cs_caller_of(cs_call *call) {
-    if (!call->caller.path) cs_identify_caller(call->caller.address, call->foreign_call, &call->caller);
+    if (call->caller.path) return &call->caller;
+    const cs_call *runtime_call = cs_runtime_call;
+    cs_identify_caller(call->caller.address, runtime_call ? runtime_call->return_address : 0,
+                       call->foreign_call, &call->caller);
     return &call->caller;
 }
 
-bool cs_is_foreign(cs_call *call) {
-    const cs_caller *caller = cs_caller_of(call);
-    return caller->foreign || (call->scope.wrapped && caller->kind <= CS_EXTENSION);
+void cs_follow_kernels_origin(cs_call *call, CUfunction function) {
+    if (!cs_has_compiled_modules || cs_caller_of(call)->kind > CS_FRAMEWORK || call->caller.kind == CS_USER)
+        return;
+    const cs_kernel *kernel = cs_kernel_of(function);
+    if (kernel && kernel->compiler) call->caller.kind = CS_BRIDGE, call->caller.number = kernel->compiler - 1;
 }
 
 uint64_t cs_packed_buffer(const cs_request *request, const char **buffer) {
-    enum { END, BUFFER_POINTER, BUFFER_SIZE, FIRST_PAGE = 4096 };
+    enum { FIRST_PAGE = 4096 };
     size_t size = 0;
     *buffer = NULL;
-    for (void **entry = request->extra; entry && (uintptr_t)*entry != END; entry += 2) {
-        if ((uintptr_t)*entry == BUFFER_POINTER) *buffer = entry[1];
+    for (void **entry = request->extra; entry && *entry; entry += 2) {
+        if ((uintptr_t)*entry == CS_BUFFER_POINTER) *buffer = entry[1];
         /* The size goes by its address, and a size in place of that lies in the first page. */
-        if ((uintptr_t)*entry == BUFFER_SIZE && (uintptr_t)entry[1] > FIRST_PAGE) size = *(size_t *)entry[1];
+        if ((uintptr_t)*entry == CS_BUFFER_SIZE && (uintptr_t)entry[1] > FIRST_PAGE)
+            size = *(size_t *)entry[1];
     }
     return size;
 }
@@ -78,7 +84,7 @@ cs_fault *cs_refuse(cs_call *call, cs_access *access, int rule) {
 }
 
 cs_fault *cs_doubt(cs_call *call, cs_access *access, int rule, int certainty) {
-    if (certainty == CS_PROBABLE && !call->scope.wrapped && !cs_caller_of(call)->foreign) return NULL;
+    if (certainty == CS_PROBABLE && !cs_is_foreign(call)) return NULL;
     /* One fault speaks for a whole table, and none may push out a certain one. */
     for (int i = 0; i < call->fault_count; i++)
         if (call->faults[i].argument == access->argument && call->faults[i].rule == rule &&

@@ -31,7 +31,7 @@ static void count(const cs_scope_facts *scope, const counts *c) {
 }
 
 void cs_count_call(cs_call *call) {
-    counts c = {.routine = (int)(call->routine - cs_routines),
+    counts c = {.routine = call->routine->number,
                 .caller = call->own ? cs_own_caller_number() : cs_caller_of(call)->number,
                 .checked = call->decided || call->fault_count || !call->undecided,
                 .unchecked = call->undecided};
@@ -78,9 +78,6 @@ void cs_count_failure(cs_call *call, int number) {
     cs_count_in(call, offsetof(cs_tally, failed) + at * sizeof(uint64_t));
 }
 
-bool cs_count_unchecked(int number, uint64_t caller) {
-    cs_scope_facts scope;
-    if (cs_covers_inner_calls(cs_innermost_call) || !cs_find_scope(caller, &scope)) return false;
-    count(&scope, &(counts){.routine = number, .unchecked = 1});
-    return true;
+void cs_count_unchecked(const cs_call *call, int number) {
+    count(&call->scope, &(counts){.routine = number, .unchecked = 1});
 }

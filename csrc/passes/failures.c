@@ -1,5 +1,7 @@
-/* Counts the foreign calls that fail, and warns of those that can only be misuse. What the other
- * failures meant is known only when the scope ends, so they are left to Python. */
+/* Counts the user's calls that fail, and says how grave each failure is. */
+#include <stdio.h>
+#include <string.h>
+
 #include "core/image.h"
 #include "core/locks.h"
 #include "passes.h"
@@ -9,56 +11,105 @@ static bool is_among(const int *statuses, int status) {
     return *statuses;
 }
 
-/* A static runtime lies inside the user's library, but imports nothing from the driver. */
-static bool may_come_from_runtime(const cs_call *call) {
-    if (!*call->routine->library->runtime_retries) return false;
-    int kind = cs_kind_of_code(call->return_address);
+/* A static runtime lies inside another library, but imports nothing from the driver. Neither does a
+ * bridge, so there it is known by its import of dlmopen. */
+static bool may_come_from_static_runtime(const cs_call *call) {
     cs_image image;
-    if (kind == CS_BRIDGE || kind == CS_RUNTIME) return kind == CS_RUNTIME;
+    int kind = cs_kind_of_code(call->return_address);
+    if (!cs_is_of(call->routine, CS_DRIVER_LIBRARY) || kind > CS_BRIDGE) return false;
     if (!cs_image_at(call->return_address, &image)) return true;
     cs_image_read_symbols(&image);
-    return !cs_image_imports(&image, call->routine->name);
+    return kind == CS_BRIDGE ? cs_image_imports(&image, "dlmopen")
+                             : !cs_image_imports(&image, call->routine->name);
 }
 
-static bool is_runtimes_own(const cs_call *call, int status) {
-    const cs_routine *routine = call->routine;
-    return (routine->is_runtimes_probe || is_among(routine->library->runtime_retries, status)) &&
-           may_come_from_runtime(call);
+static bool is_runtimes_own(const cs_routine *routine, int status) {
+    return cs_matches_any(routine->library->runtime_probes, routine->name) ||
+           is_among(routine->library->runtime_retries, status);
 }
 
-static bool is_ignored(cs_call *call) {
+static bool is_ignored(cs_call *call, int rule) {
     cs_lock(CS_SCOPE_LOCK);
     const cs_policy *policy = cs_policy_of(call->scope.id);
-    bool ignored = !policy || cs_severity_in(call, policy, CS_CALL_FAILED, CS_ADVICE) == CS_IGNORED;
+    bool ignored = !policy || cs_severity_in(call, policy, rule, CS_ADVICE) == CS_IGNORED;
     cs_unlock(CS_SCOPE_LOCK);
     return ignored;
 }
 
-static void warn(cs_call *call, int rule, int status) {
-    call->fault_count = 0;
-    call->made = true;
-    cs_fault *fault = cs_add_fault(call, rule, -1);
-    fault->certainty = CS_PROBABLE, fault->error = status;
+static bool is_misuse(const cs_routine *routine, int status) {
+    const cs_library *library = routine->library;
+    for (const cs_tried *x = library->tried; x->status; x++)
+        if (x->status == status && cs_matches_any(x->routines, routine->name)) return false;
+    return is_among(library->misuse, status) &&
+           (routine->number >= 0 || cs_matches_any(library->also, routine->name));
+}
+
+static bool is_rejection(int status) {
+    return status == CUDA_ERROR_INVALID_VALUE || status == CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES ||
+           status == CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE || status == CUDA_ERROR_INVALID_CLUSTER_SIZE;
+}
+
+static int gravity_of(const cs_call *call, const cs_failed_call *failed) {
+    const cs_routine *routine = call->routine;
+    /* The runtime of CUDA 12 rejects some launches by itself. */
+    if (failed->is_rejection || strstr(routine->name, "LaunchKernel")) return CS_REJECTS_LAUNCH;
+    if (is_misuse(routine, failed->status)) return CS_IS_MISUSE;
+    return routine->has_data || call->request || call->undecided ? CS_LEAVES_WORK_UNDONE : CS_MAY_BE_MEANT;
+}
+
+static void explain(const cs_call *call, cs_failed_call *failed) {
+    const cs_request *r = call->attempt;
+    if (cs_is_of(call->routine, CS_DRIVER_LIBRARY) || cs_is_of(call->routine, CS_RUNTIME_LIBRARY))
+        cs_read_reason(failed->reason, sizeof failed->reason);
+    if (!(failed->is_rejection = r && r->function && is_rejection(failed->status) && cs_have_driver()))
+        return;
+    const cs_kernel *kernel = cs_kernel_of(r->function);
+    failed->launch.shape = r->shape;
+    if (!kernel) return;
+    memcpy(failed->launch.name, kernel->name, sizeof kernel->name);
+    cs_ask_limits(kernel, &r->shape, &failed->limits);
+}
+
+static void report_fork(cs_call *call) {
+    call->fault_count = 0, call->made = true;
+    cs_add_fault(call, CS_FORKED_CONTEXT, -1);
     cs_report_faults(call);
 }
 
 void cs_note_failure(cs_call *call, int status) {
     const cs_routine *routine = call->routine;
-    if (!routine->misuse || cs_covers_inner_calls(call->outer) || !cs_is_foreign(call) ||
-        is_runtimes_own(call, status))
-        return;
+    if (!routine->has_status || cs_covers_inner_calls(call->outer) || call->failure_is_noted) return;
+    /* A framework's rejected launch is kept too, since it explains the exception that follows. */
+    if (!cs_is_foreign(call) && !(call->request && is_rejection(status))) return;
+    /* The shared runtime's own function fails next, and only a launch says more from here. */
+    bool is_inner =
+        cs_is_of(routine, CS_DRIVER_LIBRARY) && cs_kind_of_code(call->return_address) == CS_RUNTIME;
+    if (is_inner && !(call->attempt && is_rejection(status))) return;
+    if (is_inner && cs_runtime_call) cs_runtime_call->failure_is_noted = true;
+    bool is_polling = status == CUDA_ERROR_NOT_READY,
+         is_static = !is_polling && may_come_from_static_runtime(call);
+    if (is_static && is_runtimes_own(routine, status)) return;
+    /* A binding asks for every function that it knows, and the driver may be older. */
+    if (routine->effect.kind == CS_GIVES_FUNCTION && !call->foreign_call) return;
     cs_find_written_name(call);
+
+    cs_failed_call failed = {.status = status, .row = routine->number};
+    snprintf(failed.routine, sizeof failed.routine, "%s", (call->written_as ?: routine)->name);
+    memcpy(failed.values, call->values, (size_t)routine->argument_count * sizeof *call->values);
+    if (!is_polling) explain(call, &failed);
+    bool is_query = cs_matches_any(routine->library->queries, routine->name),
+         is_direct = call->caller.kind == CS_BRIDGE;
     /* Python code that only asks whether there is a GPU may be able to work without one. */
-    bool is_probe = routine->is_query && call->caller.kind == CS_BRIDGE;
-    if (!is_probe && !cs_started())
-        cs_note_need_of_cuda(call->caller.kind == CS_BRIDGE ? 0 : call->caller.address, false);
-    if (!call->had_fault && !routine->is_query) {
-        if (cs_forked()) warn(call, CS_FORKED_CONTEXT, status);
-        else if (is_among(routine->misuse, status)) warn(call, CS_CALL_FAILED, status);
-    }
-    const cs_foreign_call *foreign_call = call->foreign_call;
-    cs_failure_kind kind = {(int)((call->written_as ? call->written_as : routine) - cs_routines), status,
-                            .unreported = !call->had_fault && !is_ignored(call)};
-    cs_count_failure(call,
-                     cs_failure_number(&kind, call->caller.address, foreign_call ? foreign_call->place : 0));
+    if (!(is_query && is_direct) && !cs_started())
+        cs_note_need_of_cuda(is_direct ? 0 : call->caller.address, false);
+    if (!call->had_fault && !is_query && cs_forked()) report_fork(call);
+
+    bool unreported =
+        !call->had_fault && !is_ignored(call, failed.is_rejection ? CS_LAUNCH_CONFIG : CS_CALL_FAILED);
+    int number = cs_failure_number(&failed, unreported, call->caller.address,
+                                   call->foreign_call ? call->foreign_call->place : 0);
+    cs_count_failure(call, number);
+    if (unreported && !is_polling && !cs_is_sticky(status) && cs_is_foreign(call))
+        cs_hold_failure(call, &failed, number, is_query ? CS_MAY_BE_MEANT : gravity_of(call, &failed),
+                        is_static);
 }

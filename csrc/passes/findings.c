@@ -1,4 +1,5 @@
 /* Takes a call's faults through its scope's policy, and into the ledger. */
+#include <stdio.h>
 #include <string.h>
 
 #include "core/locks.h"
@@ -9,7 +10,7 @@ enum { DEAD_CONTEXT = 1 }; /* all that follows from a kernel's fault shares this
 static uint64_t mix(uint64_t key, uint64_t part) { return key * 0x100000001b3 + part; }
 
 static uint64_t key_of(const cs_call *call) {
-    uint64_t key = mix(call->caller.address, (uint64_t)(call->routine - cs_routines));
+    uint64_t key = mix(call->caller.address, (uintptr_t)call->routine);
     if (call->foreign_call) key = mix(key, call->foreign_call->place);
     for (int i = 0; i < call->fault_count; i++) {
         const cs_fault *fault = &call->faults[i];
@@ -19,10 +20,11 @@ static uint64_t key_of(const cs_call *call) {
         if (call->kernel) key = mix(mix(key, (uintptr_t)call->kernel), (uint64_t)fault->access.entry);
     }
     const cs_launch *launch = call->launches ? call->launches->each : NULL;
-    for (size_t i = 0; launch && i < sizeof launch->shape; i++)
-        key = mix(key, ((const unsigned char *)&launch->shape)[i]);
-    for (const char *c = launch ? launch->name : ""; *c; c++) key = mix(key, (unsigned char)*c);
-    return key;
+    if (call->failed) launch = &call->failed->launch, key = mix(key, (unsigned char)*call->failed->tripped);
+    if (call->site) key = cs_hash_bytes(key, call->site->stack, strlen(call->site->stack));
+    if (!launch) return key;
+    return cs_hash_bytes(cs_hash_bytes(key, &launch->shape, sizeof launch->shape), launch->name,
+                         strlen(launch->name));
 }
 
 /* In a right convolution of JAX's, cuDNN tries to clear memory at a small offset from null. */
@@ -41,8 +43,8 @@ static bool is_exempt(const cs_call *call, const cs_fault *fault) {
 /* Finds the static runtime's routine that the user wrote. A launch is usually <<<...>>>, so has none. */
 void cs_find_written_name(cs_call *call) {
     const cs_routine *routine = call->routine;
-    if (!call->written_as && *routine->library->runtime_retries && routine->effect.kind != CS_LAUNCHES &&
-        cs_caller_of(call)->foreign && call->caller.kind != CS_BRIDGE &&
+    if (!call->written_as && cs_is_of(routine, CS_DRIVER_LIBRARY) && routine->effect.kind != CS_LAUNCHES &&
+        cs_is_foreign(call) && (call->caller.kind == CS_USER || !call->foreign_call) &&
         call->caller.address == call->return_address)
         call->written_as = cs_static_runtime_routine(&call->caller.address);
 }
@@ -72,14 +74,16 @@ static int apply_policy(cs_call *call, const cs_policy *policy) {
 
 void cs_fill_record(const cs_call *call, const cs_site *site, cs_record *r) {
     *r = (cs_record){.count = 1,
-                     .routine = (int)(call->routine - cs_routines),
+                     .routine = call->routine->number,
                      .fault_count = call->fault_count,
                      .site = *site,
                      .rank = call->handle.rank,
                      .ranks = call->handle.ranks};
-    if (call->written_as) r->written_as = (int)(call->written_as - cs_routines) + 1;
+    if (call->written_as) r->written_as = call->written_as->number + 1;
     memcpy(r->values, call->values, (size_t)call->routine->argument_count * sizeof *r->values);
     memcpy(r->faults, call->faults, (size_t)call->fault_count * sizeof *r->faults);
+    if (call->failed) r->failed = *call->failed;
+    snprintf(r->failed.routine, sizeof r->failed.routine, "%s", (call->written_as ?: call->routine)->name);
     if (call->conflict) r->conflict = *call->conflict;
     if (call->launches) {
         r->launches = *call->launches;
@@ -98,7 +102,7 @@ void cs_note_refused_foreign_call(cs_call *call, uint64_t place) {
     static _Atomic uint64_t last_place;
     cs_note_refusal(call, 0);
     if (!keeps_ranks_waiting(call) || atomic_exchange(&last_place, place) == place) return;
-    cs_record record = {.routine = (int)(call->routine - cs_routines)};
+    cs_record record = {.routine = call->routine->number};
     cs_python_stack(record.site.stack, sizeof record.site.stack);
     cs_warn_of_waiting_ranks(&record);
 }
@@ -145,6 +149,7 @@ bool cs_report_faults(cs_call *call) {
     cs_caller_of(call);
     if (!call->site && !call->own) cs_find_written_name(call);
     call->had_fault = true;
+    if (cs_runtime_call && !call->site) cs_runtime_call->had_fault = true;
 
     cs_lock(CS_SCOPE_LOCK);
     const cs_policy *policy = cs_keep_scope(&call->scope.id, call->caller.address);
@@ -156,7 +161,7 @@ bool cs_report_faults(cs_call *call) {
     if (is_placed) {
         cs_name_site(call->caller.address, &site);
         cs_python_stack(site.stack, sizeof site.stack);
-        for (const char *c = site.stack; *c; c++) key = mix(key, (unsigned char)*c);
+        key = cs_hash_bytes(key, site.stack, strlen(site.stack));
         stops = stops && !cs_is_accepted(policy, call, &site);
     }
     bool done = !call->fault_count || cs_fold_repeat(call->scope.id, key, key != DEAD_CONTEXT && !is_placed,

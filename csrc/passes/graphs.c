@@ -1,4 +1,6 @@
 /* Follows captures and graphs: what goes into one, what escapes it, and what it outlives. */
+#include <stdio.h>
+
 #include "core/locks.h"
 #include "ordering.h"
 #include "state/arrays.h"
@@ -48,8 +50,50 @@ static bool find_escape_by_other_thread(const cs_work *work, cs_use_pair *found)
     return false;
 }
 
-bool cs_find_escape(const cs_work *work, cs_use_pair *found) {
-    const cs_capture *capture = cs_capture_of_thread();
+static bool is_unfinished(const cs_escape *x, const cs_moment *moment) {
+    return x->lane && x->use.time > moment->host_clock[x->lane];
+}
+
+static void keep_escape(cs_capture *capture, cs_call *call, const cs_work *work, const cs_moment *moment) {
+    cs_escape *place = &capture->escapes[moment->lane % CS_LENGTH(capture->escapes)];
+    /* An upload with no stream blocks, though its last bytes may still be on their way. */
+    bool uploads = call->routine->is_copy && !call->has_stream && work->count < (unsigned)call->access_count;
+    if (uploads || is_unfinished(place, moment)) return;
+    /* Any operand's allocator tells which framework this is. */
+    cs_use none = {.by = work->by, .argument = -1, .entry = -1};
+    *place = (cs_escape){work->count ? *work->uses : none, moment->lane, call->scope.id, call->written_as};
+    cs_place_use(&place->use, moment);
+}
+
+static bool take_escape(uint64_t scope, uint64_t stream, cs_escape *escape, cs_use_pair *found) {
+    cs_moment now = cs_lock_at_host();
+    escape->lane = 0;
+    for (cs_capture *c = cs_open_captures(); c; c = c->next)
+        for (cs_escape *x = c->escapes; !escape->lane && x < c->escapes + CS_LENGTH(c->escapes); x++)
+            if (is_unfinished(x, &now) && (scope ? x->scope == scope : c == cs_capture_holding(stream)))
+                *escape = *x, *found = escape_from(c, &x->use, CS_ESCAPES), x->lane = 0;
+    cs_unlock(CS_ORDER_LOCK);
+    return escape->lane;
+}
+
+void cs_report_escapes(uint64_t scope, uint64_t stream) {
+    static const int64_t no_values[CS_MAX_ARGUMENTS];
+    cs_escape escape;
+    for (cs_use_pair found; take_escape(scope, stream, &escape, &found);) {
+        const cs_origin *by = &escape.use.by;
+        cs_site site;
+        cs_call call;
+        cs_name_site(by->caller, &site);
+        snprintf(site.stack, sizeof site.stack, "%s", by->stack ?: "");
+        cs_start_call(&call, &cs_routines[by->routine], no_values);
+        call.scope.id = escape.scope, call.caller.address = by->caller, call.stream = by->stream;
+        call.site = &site, call.kernel = by->kernel, call.written_as = escape.written_as, call.made = true;
+        cs_report_conflict(&call, &found);
+    }
+}
+
+bool cs_find_escape(cs_call *call, const cs_work *work, const cs_moment *moment, cs_use_pair *found) {
+    cs_capture *capture = cs_capture_of_thread();
     if (!capture) return find_escape_by_other_thread(work, found);
     for (const cs_use *x = work->uses; x < work->uses + work->count; x++) {
         int kind = is_written_in(capture, x)       ? CS_ESCAPES_WITH_WRITTEN
@@ -57,10 +101,8 @@ bool cs_find_escape(const cs_work *work, cs_use_pair *found) {
                                                    : CS_NO_CONFLICT;
         if (kind) return *found = escape_from(capture, x, kind), true;
     }
-    /* Any operand's allocator tells which framework this is. */
-    cs_use none = {.by = work->by, .argument = -1, .entry = -1};
-    *found = escape_from(capture, work->count ? work->uses : &none, CS_ESCAPES);
-    return true;
+    keep_escape(capture, call, work, moment);
+    return false;
 }
 
 /* Memory that CUDA has taken back comes first, since that is certain to fault. */
@@ -80,6 +122,7 @@ bool cs_find_freed(const cs_graph *graph, cs_use_pair *found) {
 
 void cs_graphs_before(cs_call *call) {
     const cs_effect *effect = &call->routine->effect;
+    if (effect->kind == CS_ENDS_CAPTURE) cs_report_escapes(0, cs_subject(call));
     if (effect->kind != CS_FORGETS_GRAPH) return;
     cs_lock(CS_ORDER_LOCK);
     cs_forget_graph(effect->subject < 0 ? 0 : cs_subject(call));
@@ -108,6 +151,7 @@ void cs_graphs_after(cs_call *call, int status) {
     } else if (effect->kind == CS_INSTANTIATES_GRAPH && !status) {
         cs_lock(CS_ORDER_LOCK);
         cs_graph_instantiated(cs_stored_in(call, effect->subject), cs_amount(call));
+        cs_copy_nodes(cs_stored_in(call, effect->subject), cs_amount(call));
     } else {
         return;
     }

@@ -22,36 +22,6 @@ void cs_launches_before(cs_call *call) {
         call->started = cs_timing_begin(call);
 }
 
-static bool is_rejection(int status) {
-    return status == CUDA_ERROR_INVALID_VALUE || status == CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES ||
-           status == CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE || status == CUDA_ERROR_INVALID_CLUSTER_SIZE;
-}
-
-static void explain_failure(cs_call *call, int status) {
-    const cs_request *r = call->request;
-    call->fault_count = 0;
-    call->made = true;
-    if (cs_is_sticky(status)) {
-        if (!call->context_is_dead) cs_report_dead_context(call, status, false);
-        return;
-    }
-    cs_launches rejected = {.count = 1};
-    if (status == CUDA_ERROR_NOT_INITIALIZED && cs_forked()) {
-        cs_add_fault(call, CS_FORKED_CONTEXT, -1);
-    } else if (r->function && is_rejection(status)) {
-        const cs_kernel *kernel = cs_kernel_of(r->function);
-        rejected.each[0] = described(r, kernel);
-        if (kernel) cs_ask_limits(kernel, &r->shape, &rejected.limits);
-        cs_fault *fault = cs_add_fault(call, CS_LAUNCH_CONFIG, -1);
-        /* A framework's autotuner tries launches and handles the error, so this is only advice. */
-        fault->certainty = cs_is_foreign(call) ? CS_PROBABLE : CS_ADVICE;
-        fault->error = status;
-        call->launches = &rejected;
-    }
-    if (call->fault_count) cs_report_faults(call);
-    call->launches = NULL;
-}
-
 /* The words of the parameters that could be addresses. They are read only now, when the driver has
  * accepted the launch and so has read the same memory. */
 static void read_words(const cs_request *r, const cs_kernel *kernel, uint64_t *words) {
@@ -75,7 +45,7 @@ static void launch_ended(cs_call *call, int status) {
         cs_timing_end(call, status ? NULL : &launch);
     }
     if (last_was_rejected != (status != 0)) last_was_rejected = status != 0;
-    if (status) explain_failure(call, status);
+    if (cs_is_sticky(status) && !call->context_is_dead) cs_report_dead_context(call, status, false);
     if (status) return;
     uint64_t words[CS_MAX_WORDS];
     if (kernel) read_words(r, kernel, words);

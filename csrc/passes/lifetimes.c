@@ -79,7 +79,17 @@ void cs_validate_array(cs_call *call, cs_access *access) {
 static void adopt_handle(const cs_call *call) {
     const cs_routine *routine = call->routine;
     cs_handle handle = {cs_subject(call), .library = routine->library, .device = -1};
-    if (handle.address) cs_handle_created(&handle, (int)(routine - cs_routines), 0, false);
+    if (handle.address) cs_handle_created(&handle, routine->number, 0, false);
+}
+
+/* A context takes its streams, events and modules with it. */
+void cs_kinds_before(cs_call *call) {
+    if (call->routine->ends_handle) cs_note_kind((uint64_t)call->values[0], 0);
+    if (cs_may_end_context(call->routine)) cs_forget_kinds();
+}
+
+void cs_kinds_after(cs_call *call, int status) {
+    if (!status && call->routine->makes_kind) cs_note_kind(cs_stored_in(call, 0), call->routine->makes_kind);
 }
 
 /* Before the call, since another thread may be given the same address before it returns. */
@@ -99,7 +109,7 @@ static void note_handle(cs_call *call) {
     cs_handle made = {cs_made_handle(call), .library = routine->library, .device = cs_current_device(),
                       .side = routine->effect.side, .variant = (int)cs_amount(call)};
     if (made.device >= 0) cs_cu.cuCtxGetCurrent(&made.context);
-    cs_handle_created(&made, (int)(routine - cs_routines), call->caller.address, call->scope.id);
+    cs_handle_created(&made, routine->number, call->caller.address, call->scope.id);
     cs_note_new_handle(call->scope.id);
 }
 
@@ -118,7 +128,7 @@ static void note_allocation(cs_call *call) {
     if (call->written_as) routine = call->written_as;
     const char *stack = call->foreign_call ? cs_stack_of_place(call->foreign_call->place, cs_python_stack)
                                            : cs_stack_now_and_again(cs_python_stack);
-    cs_note_block(address, generation, (int)(routine - cs_routines), call->caller.address, stack);
+    cs_note_block(address, generation, routine->number, call->caller.address, stack);
 }
 
 void cs_lifetimes_after(cs_call *call, int status) {

@@ -24,10 +24,12 @@ extern atomic_bool cs_has_seen_foreign_work;
 cs_origin cs_origin_of(cs_call *call);
 void cs_list_uses(cs_call *call, cs_work *work);
 
-/* graphs.c. The last three need CS_ORDER_LOCK, and say whether they found anything. */
+/* graphs.c. Reports the unfinished escapes of a scope, or if that is 0, of the capture on a stream. */
+CS_RARE void cs_report_escapes(uint64_t scope, uint64_t stream);
+/* The last three need CS_ORDER_LOCK, and say whether they found anything. */
 bool cs_is_captured(const cs_call *call);
 CS_RARE void cs_capture_work(const cs_call *call, const cs_work *work);
-CS_RARE bool cs_find_escape(const cs_work *work, cs_use_pair *found);
+CS_RARE bool cs_find_escape(cs_call *call, const cs_work *work, const cs_moment *moment, cs_use_pair *found);
 bool cs_find_freed(const cs_graph *graph, cs_use_pair *found);
 
 /* races.c. It puts the work into the call's stream; false if the call is refused. */

@@ -32,6 +32,7 @@ void cs_before(cs_call *call) {
     if (!is_repeat) cs_contents_before(call);
     if (!is_repeat && call->request && call->request->footprint) cs_keep_clean_launch(call);
     if (!call->routine->effect.kind) return;
+    cs_kinds_before(call);
     cs_shapes_before(call);
     cs_lifetimes_before(call);
     cs_modules_before(call);
@@ -45,6 +46,7 @@ void cs_before(cs_call *call) {
 void cs_after(cs_call *call, int status) {
     cs_races_after(call, status);
     cs_waits_after(call, status);
+    cs_kinds_after(call, status);
     if (!call->routine->effect.kind) return;
     cs_graph_memory_after(call);
     cs_shapes_after(call, status);

@@ -7,6 +7,14 @@
 /* lifetimes.c: the bytes from there to the end of a live array of NumPy's or a pool's, or -1. */
 int64_t cs_room_in_array(const cs_pointer *pointer);
 
+/* unhandled.c. Reports the failures and escapes of this scope that nothing has come to excuse: those of
+ * this thread, or of all. */
+void cs_settle_scope(uint64_t scope, int of_all_threads);
+
+/* modules.c. Until this is called with null, the modules that this thread loads are compiled from the user's
+ * source. `code` is their PTX or a binary that has it, or is null. It must stay alive. */
+void cs_load_for_user(const char *compiler, const char *code);
+
 /* launches.c, dead_context.c, watchdog.c */
 int cs_last_launch_was_rejected(void);
 int cs_look_for_fault(uint64_t scope, int wait);
@@ -66,7 +74,9 @@ typedef struct cs_call {
     cs_handle handle;
     uint64_t stream, last_handle_serial, queued_at;
     cs_request *request;
-    const cs_kernel *kernel; /* these two of a foreign launch */
+    cs_request *attempt;          /* the launch or graph node that the call describes */
+    const cs_failed_call *failed; /* for the record, if the call has failed */
+    const cs_kernel *kernel;      /* these two of a foreign launch */
     const struct cs_signature *signature;
     CUevent started;             /* marks the start of a launch that is being timed */
     const cs_launches *launches; /* for the record, if a fault is about launches */
@@ -80,6 +90,8 @@ typedef struct cs_call {
     bool own;                  /* it is ours, so Python has held its operands to their arrays */
     bool made;                 /* it is, or will be, made whatever its faults */
     bool had_fault;            /* one was reported, or ignored */
+    bool is_refused;           /* for a fault that has been reported already */
+    bool failure_is_noted;     /* by the driver's call that it made */
     bool frees_at_once;        /* it is a cudaFree of stream-ordered memory, which waits for nothing */
     bool must_fail;            /* it is a wait that follows a refusal */
     bool is_skipped;           /* it is skipped, and yet succeeds */
@@ -101,10 +113,14 @@ void cs_after(cs_call *call, int status);
 
 /* call.c */
 extern _Thread_local cs_call *cs_innermost_call; /* the checked call that this thread is inside */
+extern _Thread_local cs_call *cs_runtime_call;   /* the user's call of the shared runtime, if it has no row */
 void cs_start_call(cs_call *call, const cs_routine *routine, const int64_t *values);
 void cs_drop_call(cs_call *call);
 const cs_caller *cs_caller_of(cs_call *call);
-bool cs_is_foreign(cs_call *call);
+/* Whether it is the user's. A launch of a kernel that a framework compiled for the user is too. */
+static inline bool cs_is_foreign(cs_call *call) { return cs_caller_of(call)->kind <= CS_BRIDGE; }
+void cs_follow_kernels_origin(cs_call *call, CUfunction function);
+enum { CS_BUFFER_POINTER = 1, CS_BUFFER_SIZE }; /* the keys in a launch's `extra` */
 uint64_t cs_packed_buffer(const cs_request *request, const char **buffer); /* gives its size */
 CS_RARE bool cs_grow_accesses(cs_call *call);
 CS_RARE cs_fault *cs_add_fault(cs_call *call, int rule, int argument);
@@ -166,6 +182,7 @@ static inline uint64_t cs_made_handle(const cs_call *call) {
     bool numbered = call->routine->library->numbered_handles;
     return cs_handle_key(call, numbered ? *(const uint32_t *)place : *(const uint64_t *)place);
 }
+static inline int cs_kind_of_own_handle(const cs_call *call) { return call->routine->library->number + 1; }
 static inline uint64_t cs_allocated_bytes(const cs_call *call) {
     const cs_effect *effect = &call->routine->effect;
     uint64_t amount = (uint64_t)call->values[effect->amount];
@@ -185,12 +202,15 @@ void cs_validate_description(cs_call *call, cs_access *access); /* descriptions.
 void cs_validate_array(cs_call *call, cs_access *access);       /* lifetimes.c */
 void cs_contents_before(cs_call *call);                         /* contents.c */
 void cs_note_untyped_pointers(cs_call *call, const cs_kernel *kernel, const uint64_t *words);
+void cs_kinds_before(cs_call *call);
+void cs_kinds_after(cs_call *call, int status);
 void cs_lifetimes_before(cs_call *call);
 void cs_lifetimes_after(cs_call *call, int status);
 void cs_launches_before(cs_call *call); /* launches.c */
 void cs_launches_after(cs_call *call, int status);
 void cs_modules_before(cs_call *call); /* modules.c */
 void cs_modules_after(cs_call *call, int status);
+bool cs_loads_for_user(void);
 void cs_graphs_before(cs_call *call); /* graphs.c */
 void cs_graphs_after(cs_call *call, int status);
 void cs_races_after(cs_call *call, int status); /* races.c */
@@ -300,13 +320,26 @@ void cs_graph_memory_after(cs_call *call);
 /* failures.c */
 CS_RARE void cs_note_failure(cs_call *call, int status);
 
+/* unhandled.c. A failure is held until it is known whether the program has handled it. */
+enum cs_gravity { CS_MAY_BE_MEANT, CS_LEAVES_WORK_UNDONE, CS_REJECTS_LAUNCH, CS_IS_MISUSE };
+extern _Thread_local bool cs_holds_failures;
+CS_RARE void cs_hold_failure(cs_call *call, const cs_failed_call *failed, int number, int gravity,
+                             bool in_static_runtime);
+CS_RARE void cs_note_success(cs_call *call);
+CS_RARE void cs_note_error_read(cs_call *call, int status); /* by cudaGetLastError */
+/* A call from Python, or 0 for one through another bridge, has come back. The second says what became of
+ * its result. */
+enum cs_result_use { CS_RESULT_USED, CS_RESULT_DROPPED, CS_RESULT_LEAVES_SCOPE };
+CS_RARE bool cs_awaits_python(uint64_t foreign_call);
+CS_RARE void cs_python_has_result(uint64_t foreign_call, int use, int64_t result);
+
 /* counts.c */
 void cs_count_failure(cs_call *call, int number);
 void cs_count_call(cs_call *call);
 void cs_count_launch(cs_call *call);
 void cs_count_in(const cs_call *call, size_t offset); /* of one of the tally's counts */
-bool cs_count_unchecked(int number, uint64_t caller); /* false if no scope takes the call */
-void cs_count_unsimulated(const char *what);          /* the simulator calls it */
+void cs_count_unchecked(const cs_call *call, int number);
+void cs_count_unsimulated(const char *what); /* the simulator calls it */
 
 /* dead_context.c. The first is false if there is no point in looking at the pointers. */
 bool cs_check_context(cs_call *call);

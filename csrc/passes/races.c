@@ -29,17 +29,17 @@ static bool find_race(const cs_call *call, const cs_work *work, const cs_moment 
     return false;
 }
 
-static bool find_fault(const cs_call *call, const cs_work *work, const cs_moment *moment,
-                       cs_use_pair *found) {
+static bool find_fault(cs_call *call, const cs_work *work, const cs_moment *moment, cs_use_pair *found) {
     const cs_request *r = call->request;
     const cs_graph *graph = r && r->graph ? cs_find_graph(r->graph) : NULL;
     /* A graph whose capture we did not see may contain events or host functions, which order anything. */
     if (r && (r->may_order || (r->graph && (!graph || graph->orders_unseen)))) cs_order_unseen(moment);
+    if (r && call->signature && !r->footprint) cs_note_unread_kernel(moment);
     if (graph) cs_event_awaited(r->graph, moment);
     bool computes = r || (work->count && !work->uses->frees);
     bool may_escape = work->by.foreign && computes && cs_any_capture();
-    return (may_escape && cs_find_escape(work, found)) || (graph && cs_find_freed(graph, found)) ||
-           find_race(call, work, moment, found);
+    return (may_escape && cs_find_escape(call, work, moment, found)) ||
+           (graph && cs_find_freed(graph, found)) || find_race(call, work, moment, found);
 }
 
 /* False if one of the user's earlier uses had to be forgotten. */

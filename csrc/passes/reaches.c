@@ -81,6 +81,16 @@ void cs_note_order(cs_call *call, const cs_access *access, const cs_notes *all) 
     call->request->orders[access->reach - 1] = found;
 }
 
+/* An optimiser's momentum, say, is updated and goes into another array. It keeps whatever order it is walked
+ * in. */
+static bool is_state(const cs_call *call, const cs_access *access) {
+    const cs_footprint *f = call->request->footprint;
+    const cs_reach *own = cs_reach_of(call, access);
+    for (const cs_reach *x = f->each; access->writes && x < f->each + f->count; x++)
+        if (x != own && x->in_step & cs_bit_of_word(own->word)) return true;
+    return false;
+}
+
 /* Of two arrays that are walked in step, the one that is not row-major is likelier to be the surprise. */
 void cs_compare_orders(cs_call *call) {
     cs_access *end = call->accesses + call->access_count;
@@ -89,6 +99,7 @@ void cs_compare_orders(cs_call *call) {
         for (cs_access *from = call->accesses; written->shape && from < end && from->reach; from++) {
             const cs_axes_order *read = &call->request->orders[from->reach - 1];
             if (read->shape != written->shape || read->strides == written->strides || read->is_stale ||
+                is_state(call, to) || is_state(call, from) ||
                 !(cs_reach_of(call, to)->in_step & cs_bit_of_word(cs_reach_of(call, from)->word)))
                 continue;
             cs_fault *fault = cs_doubt(call, read->is_row_major ? to : from, CS_WRONG_LAYOUT, CS_PROBABLE);

@@ -37,7 +37,7 @@ static void lock(void) { cs_lock(CS_SCOPE_LOCK); }
 static void unlock(void) { cs_unlock(CS_SCOPE_LOCK); }
 
 static void note_left_error(cs_call *call, uint64_t runtime) {
-    void *take = cs_last_error_function(runtime);
+    void *take = cs_last_error_function(runtime, false);
     if (take)
         left_error.scope = call->scope.id, left_error.unloads = cs_unload_count(), left_error.take = take;
 }
@@ -49,9 +49,8 @@ static void clear_left_error(uint64_t scope) {
 }
 
 static void note_error_of_callers_runtime(cs_call *call) {
-    bool is_drivers = *call->routine->library->runtime_retries;
-    int kind = cs_kind_of_code(call->return_address);
-    if (is_drivers && kind != CS_BRIDGE && kind <= CS_EXTENSION) note_left_error(call, call->return_address);
+    if (cs_is_of(call->routine, CS_DRIVER_LIBRARY) && cs_is_foreign(call))
+        note_left_error(call, call->return_address);
 }
 
 /* Takes the records that were held for this foreign call, and gives them in their order. */
@@ -182,6 +181,7 @@ bool cs_fails_for_refusal(cs_call *call) {
 
 /* Much code ignores the status and asks for the last error. We set that with a call that must fail. */
 void cs_set_last_error(cs_call *call) {
+    if (cs_runtime_call) cs_runtime_call->had_fault = true;
     if (!call->get->device_count) return note_error_of_callers_runtime(call);
     call->get->device_count(NULL);
     note_left_error(call, (uintptr_t)call->get->device_count);

@@ -51,8 +51,8 @@ bool cs_is_stale(cs_call *call, const cs_notes *notes, const cs_access *access) 
         if (x->region.address == address) return false;
     if (was_passed || notes->stale.function) return was_passed || was_kept_by_library(call, notes, address);
     /* cffi shows us no arguments, but those of a routine that it calls itself are the same. */
-    return !call->foreign_call && cs_caller_of(call)->kind == CS_BRIDGE && !notes->taken && notes->is_fresh &&
-           !cs_is_bare_allocation(&notes->block);
+    return !call->foreign_call && !call->request && cs_caller_of(call)->kind == CS_BRIDGE && !notes->taken &&
+           notes->is_fresh && !cs_is_bare_allocation(&notes->block);
 }
 
 void cs_mark_as_stale(cs_fault *fault, const cs_notes *notes) {

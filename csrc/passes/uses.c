@@ -15,7 +15,7 @@ static const char *stack_of(const cs_call *call, bool foreign) {
     static atomic_int taken;
     const cs_foreign_call *foreign_call = call->foreign_call;
     if (foreign_call && foreign) return cs_stack_of_place(foreign_call->place, cs_python_stack);
-    if (call->scope.flags & CS_DEEP) return cs_kept_stack(false);
+    if (call->scope.flags & CS_DEEP || (foreign && cs_any_capture())) return cs_kept_stack(false);
     if (!cs_has_seen_two_streams()) return NULL;
     if (!cs_has_seen_foreign_work && (taken >= BEFORE_FOREIGN_WORK || ++taken < 0)) return NULL;
     return cs_stack_now_and_again(cs_python_stack);
@@ -25,7 +25,8 @@ cs_origin cs_origin_of(cs_call *call) {
     cs_origin by = {.kernel = call->kernel,
                     .stream = call->stream,
                     .own = call->own,
-                    .routine = (short)(call->routine - cs_routines)};
+                    .routine = (short)call->routine->number};
+    if (!call->own && cs_any_capture()) cs_find_written_name(call);
     if (!call->own) by.foreign = cs_is_foreign(call), by.caller = call->caller.address;
     by.stack = stack_of(call, by.foreign);
     return by;
@@ -79,6 +80,11 @@ static void list_some_part(const cs_call *call, cs_work *work, const cs_access *
     if (!use) return;
     const cs_declared *declared = &call->signature->parameters[x->entry].declared;
     use->entry = (short)x->entry, use->somewhere = true, use->pinned = array.allocator == CS_BY_CUPY_PINNED;
+    const cs_footprint *f = call->request->footprint;
+    if (f)
+        use->may_be_unused =
+            !(f->unknown.used &
+              cs_bit_of_word((f->traits.offsets[x->entry] + (x->attribute < 0 ? 0 : x->attribute)) / 8));
     if (declared->is_pointer) use->itemsize = (short)cs_itemsize(declared->type);
     if (array.allocator == CS_BY_TORCH && array.size % CS_POOL_UNIT == 0) use->padding = CS_POOL_UNIT - 1;
 }

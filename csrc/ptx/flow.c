@@ -93,12 +93,30 @@ static bool find_joins(cs_analysis *a, uint32_t *ranks) {
     return true;
 }
 
+/* Where it knows the alignment, the compiler loads four elements for three. */
+static bool find_unused_lanes(cs_program *program) {
+    bool *is_read = calloc(program->register_count + 1, sizeof *is_read);
+    if (!is_read) return false;
+    cs_instruction *end = program->code + program->count;
+    for (const cs_instruction *x = program->code; x < end; x++)
+        for (const cs_term *in = cs_inputs(program, x); in < cs_inputs(program, x) + x->inputs; in++)
+            if (in->kind == CS_REGISTER) is_read[in->index] = true;
+    for (cs_instruction *x = program->code; x < end; x++)
+        for (int lane = 1; x->operation == CS_LOAD && lane < x->outputs; lane++) {
+            const cs_term *out = cs_inputs(program, x) - lane;
+            if (out->kind == CS_REGISTER && is_read[out->index]) break;
+            x->unused += x->bytes / x->outputs;
+        }
+    return free(is_read), true;
+}
+
 cs_analysis *cs_analyse(cs_program *program) {
     cs_analysis *a = calloc(1, sizeof *a);
     if (!a) return cs_free_program(program), NULL;
     a->program = *program;
     uint32_t *scratch = malloc((program->count + 1) * sizeof *scratch);
-    bool is_sound = scratch && (a->facts = calloc(program->count + 1, sizeof *a->facts)) &&
+    bool is_sound = scratch && find_unused_lanes(&a->program) &&
+                    (a->facts = calloc(program->count + 1, sizeof *a->facts)) &&
                     (find_loops(a), cs_follow_values(a)) && drop_needless(a, scratch) &&
                     (find_loops(a), find_joins(a, scratch));
     free(scratch);

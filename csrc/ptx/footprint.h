@@ -82,6 +82,7 @@ typedef struct {
 typedef struct {
     uint64_t read, written; /* words */
     int count, given_up;    /* unknown accesses and branches; those of them that more work would show */
+    uint64_t used;          /* the words that are sure to be used, though it is not known where */
 } cs_unknowns;
 
 typedef struct {

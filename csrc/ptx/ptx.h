@@ -25,6 +25,7 @@ typedef struct {
     unsigned thread[3], block[3];
     int bytes, line; /* the first is 0 if there is no such access; the second if PTX has no lines */
     bool writes;
+    int spare; /* the bytes at the end of a read that the source may never have asked for */
 } cs_witness;
 
 enum { CS_NAME_SIZE = 96 };
@@ -125,6 +126,7 @@ typedef struct {
     bool is_flag;  /* volatile, relaxed, acquiring or releasing, or an atomic that can poll */
     bool releases; /* it is a fence, or has one of its own */
     uint16_t outputs, inputs, bytes;
+    uint8_t unused; /* the bytes at the end of a load that go into registers which nothing reads */
     uint32_t terms, target, line; /* its outputs, and then its inputs, start at the first */
 } cs_instruction;
 

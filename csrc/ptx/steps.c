@@ -144,6 +144,15 @@ void cs_pass_over(cs_walker *w, uint32_t at, int knowledge) {
     cs_forget_outputs(w, &w->analysis->program.code[at], knowledge);
 }
 
+/* An access that is made uses the one pointer that its address can come from. */
+static void note_used(cs_walker *w, uint32_t at) {
+    uint64_t pointers = 0;
+    for (uint64_t words = w->analysis->facts[at].bases & (CS_FAR_WORD - 1); words; words &= words - 1)
+        if (cs_may_be_address(w->gathered.arguments[__builtin_ctzll(words)])) pointers |= words & -words;
+    if (cs_is_access(&w->analysis->program.code[at]) && !(pointers & (pointers - 1)))
+        w->unknown.used |= pointers;
+}
+
 static void touch(cs_walker *w, const cs_box *box, uint32_t at, const cs_value *address) {
     cs_touch t = {&w->analysis->program.code[at], &w->analysis->facts[at], *address, .count = box->count};
     for (int i = 0; i < box->count; i++) t.extents[i] = box->axes[i].extent;
@@ -157,7 +166,7 @@ static cs_cut use_memory(cs_walker *w, const cs_box *box, uint32_t at, const cs_
     cs_value address;
     cs_read_term(w, box, in, &address);
     if (address.knowledge != CS_KNOWN)
-        return note_unknown(w, at, address.knowledge),
+        return note_used(w, at), note_unknown(w, at, address.knowledge),
                cs_forget_outputs(w, x, cs_is_access(x) ? CS_DEPENDS_ON_DATA : address.knowledge), no_cut;
     bool is_variable = address.base < 0 && address.base != CS_DISTANCE;
     int space = is_variable ? w->analysis->program.variables[~address.base].space : CS_GLOBAL;

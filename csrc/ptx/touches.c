@@ -19,11 +19,20 @@ static int64_t end_of(const cs_touch *t, bool greatest) {
     return offset > far ? far : offset < -far ? -far : (int64_t)offset;
 }
 
+/* The compiler may load a word for three bytes, so of an integer only the first byte is sure to be wanted. */
+static int spare_bytes(const cs_instruction *x) {
+    return x->operation != CS_LOAD ? 0 : x->unused + (x->type.kind == 'f' ? 0 : x->bytes / x->outputs - 1);
+}
+
 static cs_witness witness_at(const cs_gathering *all, const cs_box *box, const cs_touch *t,
                              const int64_t *places, int64_t offset) {
     const cs_instruction *x = t->instruction;
-    cs_witness found = {offset, (int64_t)t->address.lost, .bytes = x->bytes, .line = (int)x->line,
-                        .writes = x->operation != CS_LOAD};
+    cs_witness found = {offset,
+                        (int64_t)t->address.lost,
+                        .bytes = x->bytes,
+                        .line = (int)x->line,
+                        .writes = x->operation != CS_LOAD,
+                        .spare = spare_bytes(x)};
     for (int i = 0; i < 3; i++)
         found.thread[i] = all->sizes->block[i] - 1, found.block[i] = all->sizes->grid[i] - 1;
     for (int i = 0; i < box->first_loop; i++) {
@@ -67,7 +76,7 @@ static void repeat(cs_stretch *x, int64_t step, int64_t count) {
 }
 
 static cs_stretch stretch_of(const cs_touch *t, int manner) {
-    cs_stretch x = {end_of(t, false), t->instruction->bytes, {1, 1}, {0, 0}, manner};
+    cs_stretch x = {end_of(t, false), t->instruction->bytes - t->instruction->unused, {1, 1}, {0, 0}, manner};
     for (unsigned done = 0;;) {
         int least = -1;
         for (int i = 0; i < t->count; i++)
@@ -146,7 +155,7 @@ static void gather_in_variable(cs_gathering *all, const cs_box *box, const cs_to
     const cs_variable *variable = &all->program->variables[-t->address.base - 1];
     cs_footprint *f = all->footprint;
     int64_t size = variable->size < 0 ? all->sizes->shared : variable->size;
-    bool is_past = end_of(t, true) + x->bytes > size;
+    bool is_past = end_of(t, true) + x->bytes - spare_bytes(x) > size;
     if (f->in_variable.bytes && (f->in_variable.writes || x->operation == CS_LOAD)) return;
     if (is_past || end_of(t, false) < 0) f->in_variable = witness_of_end(all, box, t, is_past);
     else if (!find_misaligned(all, box, t, 0, variable->alignment < x->bytes ? variable->alignment : x->bytes,

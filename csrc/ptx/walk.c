@@ -285,7 +285,7 @@ cs_footprint *cs_walk(cs_analysis *a, const cs_sizes *sizes, const uint64_t *arg
     if (threads) walk_launch(w, false);
     f->unknown = w->unknown;
     if (w->ran_out) {
-        f->unknown = (cs_unknowns){a->read, a->traits.stored | a->traits.updated, 1, 1};
+        f->unknown = (cs_unknowns){a->read, a->traits.stored | a->traits.updated, 1, 1, 0};
         w->limit = w->time + FIRST_THREADS_WORK, w->unknown = (cs_unknowns){0};
         walk_launch(w, true);
     } else if (f->unknown.given_up && f->unknown.count && threads <= SMALL_LAUNCH) {

@@ -2,34 +2,14 @@
 #include <string.h>
 
 #include "builtins.h"
+#include "bridges.h"
 #include "foreign_arrays.h"
 #include "hook/allocators.h"
 #include "notes.h"
 
-static PyObject *describe_in_python, *module_name;
+static PyObject *describe_in_python;
 
-static bool is_in_a_framework(const char *module) {
-    static const char *const packages[] = {"torch",  "cupy",  "cupyx",      "numpy",
-                                           "triton", "numba", "cublas_safe"};
-    size_t length = strcspn(module, ".");
-    for (size_t i = 0; i < CS_LENGTH(packages); i++)
-        if (length == strlen(packages[i]) && !strncmp(module, packages[i], length)) return true;
-    return false;
-}
-
-/* It goes by the name of the running module, and reads none of its variables. */
-static int who_takes(void) {
-    static PyObject *last_name;
-    static int last_taker;
-    PyObject *globals = PyEval_GetGlobals(), *name = globals ? PyDict_GetItem(globals, module_name) : NULL;
-    if (!name || !PyUnicode_CheckExact(name)) return CS_SOME_TAKER;
-    if (name == last_name) return last_taker;
-    const char *text = PyUnicode_AsUTF8AndSize(name, NULL);
-    if (!text) return PyErr_Clear(), CS_SOME_TAKER;
-    Py_XDECREF(last_name);
-    last_name = Py_NewRef(name);
-    return last_taker = is_in_a_framework(text) ? CS_SOME_TAKER : CS_PROGRAM_TAKES;
-}
+static int who_takes(void) { return cs_who_runs() == CS_USER_RUNS ? CS_PROGRAM_TAKES : CS_SOME_TAKER; }
 
 /* For a release whose arrays C cannot read. It gives `result`, unless a signal's handler raises. */
 static PyObject *take_in_python(PyObject *x, int taker, PyObject *result) {
@@ -278,7 +258,7 @@ static PyObject *connect_python(PyObject *Py_UNUSED(module), PyObject *given) {
     PyTypeObject *ctype;
     if (!PyArg_ParseTuple(given, "O!O!O", &PyType_Type, &ctype, &PyType_Type, &cs_known.byref,
                           &describe_in_python) ||
-        !cs_prepare_to_describe() || !(module_name = PyUnicode_InternFromString("__name__")))
+        !cs_prepare_to_describe())
         return NULL;
     Py_INCREF(given);
     cs_known.ctypes_buffer = PyType_GetSlot(ctype, Py_bf_getbuffer);

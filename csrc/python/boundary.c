@@ -6,18 +6,21 @@
 
 #include <link.h>
 #include <stdarg.h>
+#include <stdlib.h>
 #include <string.h>
 
+#include "bridges.h"
 #include "builtins.h"
 #include "core/image.h"
 #include "crashes.h"
+#include "extensions.h"
 #include "greenlets.h"
 #include "hook/hook.h"
 #include "plans.h"
 #include "state/freed_blocks.h"
 
 /* Python's side: see src/cublas_safe/_guard/boundary/calls.py, which gives these in this order. */
-enum { PREPARE, INSPECT, NAME_ARRAYS, WORD_REFUSALS, CHOOSE_GUARD, DELIVERED, CALLBACKS };
+enum { PREPARE, INSPECT, NAME_ARRAYS, WORD_REFUSALS, CHOOSE_GUARD, IS_DROPPED, DELIVERED, CALLBACKS };
 static PyObject *callbacks[CALLBACKS];
 static const PyGetSetDef *back_field, *instruction_field;
 static ternaryfunc ctypes_call;
@@ -81,6 +84,23 @@ static int64_t begin_foreign_call(cs_foreign_call *foreign_call, uint64_t functi
     return guard;
 }
 
+/* An errcheck has seen the status, whatever it gives back. */
+static void pass_on_result(const cs_foreign_call *foreign_call, PyObject *function, PyObject *result) {
+    int overflow;
+    PyObject *check = result && PyObject_HasAttrString(function, "errcheck")
+                          ? PyObject_GetAttrString(function, "errcheck")
+                          : NULL;
+    bool is_unseen = result && (!check || check == Py_None) && !foreign_call->parameters;
+    int use = is_unseen                             ? cs_use_of_result()
+              : !result && foreign_call->is_wrapped ? CS_RESULT_LEAVES_SCOPE
+                                                    : CS_RESULT_USED;
+    int64_t value = !is_unseen             ? -1
+                    : PyLong_Check(result) ? PyLong_AsLongLongAndOverflow(result, &overflow)
+                                           : 0;
+    Py_XDECREF(check);
+    cs_python_has_result(foreign_call->id, use, value);
+}
+
 static PyObject *cross(cs_foreign_call *foreign_call, ternaryfunc call, PyObject *function,
                        PyObject *arguments, PyObject *named) {
     cs_foreign_call **innermost = &cs_innermost_foreign_call;
@@ -88,9 +108,14 @@ static PyObject *cross(cs_foreign_call *foreign_call, ternaryfunc call, PyObject
     *innermost = foreign_call;
     cs_open_call open;
     cs_open_foreign_call(&open, foreign_call, arguments);
+    int *running = CS_OF_THREAD(cs_running_python), ran = *running;
+    *running = foreign_call->is_wrapped ? CS_USER_RUNS : cs_who_runs();
     PyObject *result = call(function, arguments, named);
+    *running = ran;
     cs_close_foreign_call(&open);
     *innermost = foreign_call->outer;
+    if (cs_holds_failures && cs_awaits_python(foreign_call->id))
+        pass_on_result(foreign_call, function, result);
     return result;
 }
 
@@ -206,7 +231,6 @@ static PyObject *raise_again(PyObject *Py_UNUSED(module), PyObject *error) {
     Py_RETURN_NONE;
 }
 
-/* It takes over the references to the result, and to the refusal, which may be null. */
 static PyObject *raise_refusals(const cs_foreign_call *foreign_call, uint64_t scope, PyObject *result,
                                 PyObject *refusal) {
     PyObject *error = take_error(), *records = PyList_New(0);
@@ -218,6 +242,20 @@ static PyObject *raise_refusals(const cs_foreign_call *foreign_call, uint64_t sc
     Py_XDECREF(records);
     if (refusal) raise_error(refusal);
     return conclude(result, error, NULL);
+}
+
+/* It takes over the references to the result, and to the refusal, which may be null. */
+static PyObject *finish(const cs_foreign_call *foreign_call, uint64_t guard, PyObject *result,
+                        PyObject *refusal) {
+    if (foreign_call->has_records) {
+        PyObject *error = take_error();
+        PyObject *outcome = ask(NAME_ARRAYS, "(K)", (unsigned long long)foreign_call->id);
+        cs_finish_records(foreign_call->id);
+        result = conclude(result, error, outcome);
+    }
+    if (cs_has_refused && cs_flags_of(guard) & CS_RAISES)
+        return raise_refusals(foreign_call, guard, result, refusal);
+    return Py_XDECREF(refusal), result;
 }
 
 /* The __call__ of a watched library's functions. */
@@ -243,16 +281,45 @@ static PyObject *call_watched(PyObject *function, PyObject *arguments, PyObject 
     PyObject *result = goes_on ? cross(&foreign_call, ctypes_call, function, arguments, named) : NULL;
     if (held) cs_release_blocks(held);
     cs_close_arguments(&found);
-    if (!goes_on) return NULL;
-    if (foreign_call.has_records) {
-        PyObject *error = take_error();
-        PyObject *outcome = ask(NAME_ARRAYS, "(K)", (unsigned long long)foreign_call.id);
-        cs_finish_records(foreign_call.id);
-        result = conclude(result, error, outcome);
+    return goes_on ? finish(&foreign_call, (uint64_t)guard, result, refusal) : NULL;
+}
+
+static ternaryfunc cupy_launch;
+
+/* The __call__ of CuPy's kernels, which takes a grid, a block, and the parameters as objects. */
+static PyObject *call_kernel(PyObject *kernel, PyObject *arguments, PyObject *named) {
+    PyObject *given = Py_SIZE(arguments) > 2 ? PyTuple_GetItem(arguments, 2) : Py_None;
+    bool is_listed = PyTuple_CheckExact(given) || PyList_CheckExact(given);
+    cs_note *notes = is_listed && cs_watching() && !shutting_down && cs_who_runs() != CS_FRAMEWORK_RUNS
+                         ? calloc((size_t)Py_SIZE(given) + 1, sizeof *notes)
+                         : NULL;
+    if (!notes) return cupy_launch(kernel, arguments, named);
+    cs_foreign_call foreign_call;
+    int64_t guard = begin_foreign_call(&foreign_call, 0);
+    if (guard < 0) return free(notes), NULL;
+    foreign_call.id = cs_new_scope_id(), foreign_call.parameters = notes,
+    foreign_call.parameter_count = (int)Py_SIZE(given);
+    for (int i = 0; i < foreign_call.parameter_count; i++) {
+        PyObject *x = PyTuple_Check(given) ? PyTuple_GetItem(given, i) : PyList_GetItem(given, i);
+        bool is_array = cs_known.cupy_array && PyObject_TypeCheck(x, cs_known.cupy_array);
+        if (is_array && cs_describe_cupy(x, &notes[i])) cs_note_in_block(&notes[i], CS_SOME_TAKER);
+        else if (!cs_describe_number(x, &notes[i])) notes[i].is_number = false;
     }
-    if (cs_has_refused && cs_flags_of((uint64_t)guard) & CS_RAISES)
-        return raise_refusals(&foreign_call, (uint64_t)guard, result, refusal);
-    return Py_XDECREF(refusal), result;
+    PyObject *result = cross(&foreign_call, cupy_launch, kernel, arguments, named);
+    free(notes);
+    return finish(&foreign_call, (uint64_t)guard, result, NULL);
+}
+
+/* The stable ABI cannot set a slot, so its place is verified by its neighbour first. */
+static PyObject *watch_kernel_calls(PyObject *Py_UNUSED(module), PyObject *type) {
+    enum { HASH = 15, CALL };
+    void **words = (void **)type,
+         *original = PyType_Check(type) ? PyType_GetSlot((PyTypeObject *)type, Py_tp_call) : NULL;
+    if (!original || words[CALL] != original ||
+        words[HASH] != PyType_GetSlot((PyTypeObject *)type, Py_tp_hash))
+        return PyErr_Format(PyExc_TypeError, "its __call__ cannot be found");
+    if (!cupy_launch) cupy_launch = original, words[CALL] = call_kernel;
+    Py_RETURN_NONE;
 }
 
 /* The findings about the arguments of the wrapped call that this thread is about to make, or null. */
@@ -269,9 +336,8 @@ static PyObject *settle_after_call(PyObject *Py_UNUSED(module), PyObject *findin
 static PyObject *settle_records(PyObject *wrapper, PyObject *given, PyObject *earlier, uint64_t scope,
                                 uint64_t guard, PyObject *result) {
     PyObject *error = take_error();
-    PyObject *outcome =
-        ask_wrapper(wrapper, "_settle",
-                    Py_BuildValue("KOOO", (unsigned long long)scope, error, given, earlier ?: Py_None));
+    PyObject *outcome = ask_wrapper(
+        wrapper, "_settle", Py_BuildValue("KOO", (unsigned long long)scope, given, earlier ?: Py_None));
     Py_XDECREF(earlier);
     bool delivered = outcome || PyErr_ExceptionMatches(callbacks[DELIVERED]);
     if (!delivered && !guard) cs_print_records(scope);
@@ -312,6 +378,7 @@ static PyObject *run_wrapped(wrapped_call *call) {
         cs_look_for_fault(scope, false);
         Py_END_ALLOW_THREADS
     }
+    cs_settle_scope(scope, true);
     bool needs_settling = cs_scope_leave(scope) || earlier;
     if (foreign_call.has_refusal) cs_mark_reported(scope);
     if (foreign_call.has_records) cs_finish_records(foreign_call.id);
@@ -396,6 +463,19 @@ static PyObject *attempt(PyObject *Py_UNUSED(module), PyObject *given) {
     return result;
 }
 
+static void watch_image(const cs_image *image) {
+    int kind = cs_kind_of_library(image->path);
+    if (kind == CS_USER) cs_watch_extension(image), cs_watch_for_crash_in(image);
+    if (kind == CS_BRIDGE) cs_watch_bridge(image);
+    if (kind == CS_FRAMEWORK) cs_watch_exporter(image);
+}
+
+/* It must come before the hooks go in. */
+static PyObject *watch_images(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(nothing)) {
+    cs_watch_image = watch_image, cs_after_scan = cs_arm_for_crashes;
+    Py_RETURN_NONE;
+}
+
 /* connect(ctypes's function type, the frame type, *callbacks) gives a library's __call__. */
 static PyObject *connect_python(PyObject *Py_UNUSED(module), PyObject *const *x, Py_ssize_t count) {
     static PyMethodDef method = {"__call__", (PyCFunction)(void (*)(void))call_watched,
@@ -407,6 +487,7 @@ static PyObject *connect_python(PyObject *Py_UNUSED(module), PyObject *const *x,
         return NULL;
     ctypes_call = (ternaryfunc)PyType_GetSlot((PyTypeObject *)x[0], Py_tp_call);
     for (int i = 0; i < CALLBACKS; i++) callbacks[i] = Py_NewRef(x[2 + i]);
+    cs_start_bridges(callbacks[IS_DROPPED]);
     return PyDescr_NewMethod((PyTypeObject *)x[0], &method);
 }
 
@@ -448,6 +529,7 @@ static PyObject *let_python_choose(PyObject *Py_UNUSED(module), PyObject *flag) 
 /* A plan may hold a converter, and through it the program's variables, whose finalizers must run. */
 static PyObject *stand_down(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(nothing)) {
     shutting_down = true;
+    cs_stop_bridges();
     cs_drop_plans();
     Py_RETURN_NONE;
 }
@@ -457,6 +539,8 @@ PyMODINIT_FUNC PyInit__boundary(void) {
         {"connect", (PyCFunction)(void (*)(void))connect_python, METH_FASTCALL, NULL},
         {"wrapped_call_method", wrapped_call_method, METH_NOARGS, NULL},
         {"settle_after_call", settle_after_call, METH_O, NULL},
+        {"watch_images", watch_images, METH_NOARGS, NULL},
+        {"watch_kernel_calls", watch_kernel_calls, METH_O, NULL},
         {"attempt", attempt, METH_VARARGS, NULL},
         {"attributes_of", attributes_of, METH_O, NULL},
         {"is_open_handle", is_open_handle, METH_O, NULL},

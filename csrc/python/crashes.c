@@ -7,6 +7,7 @@
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
+#include <unwind.h>
 
 #include "core/locks.h"
 #include "hook/hook.h"
@@ -75,32 +76,75 @@ static void describe_arguments(PyObject *arguments, char *text, size_t room) {
 static void name_function(uint64_t function, cs_crash *crash) {
     static cs_site site;
     int routine = cs_routine_at(function);
-    cs_name_site(routine < 0 && function ? function + 1 : 0, &site);
+    cs_name_site(routine < 0 && function ? (uintptr_t)cs_unhooked((void *)(uintptr_t)function) + 1 : 0,
+                 &site);
     snprintf(crash->function, sizeof crash->function, "%s",
              routine < 0 ? site.symbol : cs_routines[routine].name);
     memcpy(crash->library, site.library, sizeof crash->library);
     const cs_call *inner = cs_innermost_call;
-    crash->inside = inner && routine < 0 ? (int)(inner->routine - cs_routines) : -1;
+    crash->inside = inner && routine < 0 ? inner->routine->number : -1;
 }
 
-static void record_crash(cs_open_call *call, const siginfo_t *info) {
+/* It imports from one of CUDA's libraries, or has a static runtime. */
+static bool uses_cuda(const cs_image *image) {
+    for (size_t i = 0; i < image->symbol_count; i++) {
+        const char *name = image->names + image->symbols[i].st_name;
+        if (image->symbols[i].st_shndx == SHN_UNDEF &&
+            (!strcmp(name, "dlmopen") || !strncmp(name, "__cuda", 6) || cs_library_of(name)))
+            return true;
+    }
+    return false;
+}
+
+static struct {
+    uint64_t low, high;
+} users_libraries[256];
+static atomic_uint library_count;
+
+void cs_watch_for_crash_in(const cs_image *image) {
+    unsigned at = 0;
+    while (at < library_count && users_libraries[at].low != image->low) at++;
+    if (at == CS_LENGTH(users_libraries) || !uses_cuda(image)) return;
+    users_libraries[at].low = image->low, users_libraries[at].high = image->high;
+    if (at == library_count) library_count++;
+}
+
+static _Unwind_Reason_Code find_users_frame(struct _Unwind_Context *frame, void *found) {
+    enum { MOST_FRAMES = 64 };
+    uint64_t address = _Unwind_GetIP(frame), *place = found, *frames = place + 1;
+    for (unsigned i = 0; i < library_count; i++)
+        if (address >= users_libraries[i].low && address < users_libraries[i].high) *place = address;
+    return *place || ++*frames == MOST_FRAMES ? _URC_END_OF_STACK : _URC_NO_REASON;
+}
+
+/* A library that gives up because we refused its call has been told of already. */
+static bool follows_refusal(uint64_t scope) {
+    uint64_t parent;
+    cs_lock(CS_SCOPE_LOCK);
+    const cs_unreported *unreported = cs_unreported_in(scope, &parent);
+    bool follows = unreported && unreported->first_at;
+    cs_unlock(CS_SCOPE_LOCK);
+    return follows;
+}
+
+/* With no call from Python, `function` is the place in the library. */
+static void record_crash(cs_open_call *call, uint64_t function, const siginfo_t *info) {
     static cs_record record;
-    const cs_foreign_call *foreign_call = call->foreign_call;
     cs_scope_facts scope;
-    /* A library that gives up because we refused its call has been told of already. */
-    if (foreign_call->has_refusal || !cs_locks_can_be_taken() ||
-        !cs_find_scope(foreign_call->function, &scope))
+    if (!cs_locks_can_be_taken() || !cs_find_scope(function, &scope) ||
+        (call ? call->foreign_call->has_refusal : follows_refusal(scope.id)))
         return;
     memset(&record, 0, sizeof record);
-    record.scope = scope.id, record.foreign_call = record.key = foreign_call->id;
+    record.scope = scope.id, record.foreign_call = record.key = call ? call->foreign_call->id : 0;
     record.count = 1, record.fault_count = 1;
     cs_crash *crash = &record.crash;
     crash->signal = info->si_signo;
     crash->has_address = (crash->signal == SIGSEGV || crash->signal == SIGBUS) && info->si_code > 0 &&
                          info->si_code != SI_KERNEL;
     crash->address = (uintptr_t)info->si_addr;
-    name_function(foreign_call->function, crash);
-    describe_arguments(call->arguments, crash->arguments, sizeof crash->arguments);
+    name_function(function, crash);
+    if ((crash->has_arguments = call != NULL))
+        describe_arguments(call->arguments, crash->arguments, sizeof crash->arguments);
     cs_python_stack(record.site.stack, sizeof record.site.stack);
 
     cs_fault *fault = record.faults;
@@ -110,7 +154,8 @@ static void record_crash(cs_open_call *call, const siginfo_t *info) {
     const cs_policy *policy = cs_policy_of(scope.id);
     if (policy)
         fault->severity = cs_severity(policy, CS_NATIVE_CRASH, CS_CERTAIN, crash->function, crash->library);
-    if ((call->crashed = fault->severity != CS_IGNORED)) cs_keep_record(&record, false, true);
+    if (fault->severity != CS_IGNORED) cs_keep_record(&record, false, true);
+    if (call) call->crashed = fault->severity != CS_IGNORED;
     cs_unlock(CS_SCOPE_LOCK);
 }
 
@@ -118,15 +163,24 @@ static void record_crash(cs_open_call *call, const siginfo_t *info) {
 static void on_crash(const void *info) {
     enum { PATIENCE_SECONDS = 3 };
     static atomic_bool busy;
-    cs_open_call *call = pthread_getspecific(innermost);
-    if (!call || call->crashed) return;
+    cs_open_call *call = has_key ? pthread_getspecific(innermost) : NULL;
+    uint64_t found[2] = {call ? call->foreign_call->function : 0};
+    if (!call && library_count) {
+        cs_print_exit_report(); /* first, since a damaged stack may end the search, and the process */
+        _Unwind_Backtrace(find_users_frame, found);
+    }
+    if (call ? call->crashed : !*found) return;
     if (atomic_exchange(&busy, true)) {
         sleep(PATIENCE_SECONDS);
         return;
     }
-    record_crash(call, info);
+    record_crash(call, *found, info);
     cs_print_exit_report();
     busy = false;
+}
+
+void cs_arm_for_crashes(void) {
+    if (library_count) cs_watch_crashes(on_crash);
 }
 
 cs_open_call *cs_swap_open_call(cs_open_call *call) {

@@ -33,7 +33,7 @@ static bool is_named(PyTypeObject *type, const char *wanted) {
     return same;
 }
 
-static bool fill(cs_note *note, const char *library, const cs_view *view, int kind, int64_t itemsize) {
+bool cs_fill_note(cs_note *note, const char *library, const cs_view *view, int kind, int64_t itemsize) {
     if (!view->address || itemsize <= 0 || itemsize > INT32_MAX) return false;
     memset(note, 0, offsetof(cs_note, shape));
     int64_t low = 0, high = itemsize, packed = itemsize;
@@ -73,7 +73,7 @@ static bool fill_by_dtype(cs_note *note, const char *library, const cs_view *vie
     int kind = letter ? (int)(letter - letters) : CS_RECORDS;
     long itemsize = itemsize_of(view->dtype, kind);
     if (kind == CS_RECORDS && itemsize == 2 && is_named(dtype->scalar_type, "bfloat16")) kind = CS_BFLOAT;
-    return fill(note, library, view, kind, itemsize);
+    return cs_fill_note(note, library, view, kind, itemsize);
 }
 
 static bool is_pointer(const Py_buffer *buffer) {
@@ -179,16 +179,21 @@ static bool dispatches_in_python(PyObject *x) {
     return Py_TYPE(x) != cs_known.tensor && member(x, dispatch_name) != cs_known.plain_dispatch;
 }
 
-bool cs_describe_tensor(PyObject *x, cs_note *note) {
+bool cs_describe_exported(const dl_tensor *tensor, cs_note *note) {
     static const char kinds[] = {CS_SIGNED, CS_UNSIGNED, CS_FLOAT, CS_RECORDS,
                                  CS_BFLOAT, CS_COMPLEX,  CS_BOOL};
+    cs_view view = view_of_exported(tensor);
+    int kind = tensor->lanes == 1 && tensor->code < sizeof kinds ? kinds[tensor->code] : CS_RECORDS;
+    return cs_fill_note(note, "torch", &view, kind, (tensor->bits * tensor->lanes + 7) / 8);
+}
+
+bool cs_describe_tensor(PyObject *x, cs_note *note) {
     dl_tensor tensor;
     cs_view view;
     if (dispatches_in_python(x) || !view_of_tensor(x, cs_known.tensor_table, &tensor, &view))
         return PyErr_Clear(), false;
     cs_learn_from_storage(x);
-    int kind = tensor.lanes == 1 && tensor.code < sizeof kinds ? kinds[tensor.code] : CS_RECORDS;
-    return fill(note, "torch", &view, kind, (tensor.bits * tensor.lanes + 7) / 8);
+    return cs_describe_exported(&tensor, note);
 }
 
 static int kind_in(const Py_buffer *buffer) {
@@ -209,7 +214,7 @@ static bool describe_buffer(PyObject *x, const char *library, cs_note *note) {
     int64_t itemsize = kind == CS_RECORDS ? 1 : buffer.itemsize, length = buffer.len / itemsize;
     cs_view view = {(uintptr_t)buffer.buf, .axes = buffer.ndim || kind == CS_RECORDS, .shape = &length};
     PyBuffer_Release(&buffer);
-    if (!fill(note, library, &view, kind, itemsize)) return false;
+    if (!cs_fill_note(note, library, &view, kind, itemsize)) return false;
     find_memory(x, note);
     /* A number that lies in other memory stands for that memory. */
     note->is_number = !view.axes && note->memory_high - note->memory_low == (uint64_t)itemsize;
@@ -224,6 +229,18 @@ bool cs_describe(PyObject *x, cs_note *note) {
     if (cs_known.tensor && PyObject_TypeCheck(x, cs_known.tensor)) return cs_describe_tensor(x, note);
     return !PyBytes_CheckExact(x) && exports_all_its_memory(x) &&
            describe_buffer(x, PyByteArray_CheckExact(x) ? "bytearray" : "buffer", note);
+}
+
+/* CuPy passes Python's numbers in 64 bits, and NumPy's as they are. */
+bool cs_describe_number(PyObject *x, cs_note *note) {
+    Py_buffer buffer;
+    *note = (cs_note){.itemsize = 8, .kind = PyFloat_Check(x) ? CS_FLOAT : CS_SIGNED, .is_number = true};
+    if (PyFloat_Check(x) || PyLong_CheckExact(x)) return true;
+    bool is_builtin = !(PyType_GetFlags(Py_TYPE(x)) & Py_TPFLAGS_HEAPTYPE);
+    if (!is_builtin || is_numpy(x) || !PyObject_CheckBuffer(x) || !open_buffer(x, &buffer)) return false;
+    note->kind = buffer.ndim ? CS_RECORDS : kind_in(&buffer), note->itemsize = (int)buffer.itemsize;
+    PyBuffer_Release(&buffer);
+    return note->kind != CS_RECORDS;
 }
 
 uint64_t cs_address_in(PyObject *x) {

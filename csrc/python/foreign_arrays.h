@@ -93,14 +93,18 @@ typedef struct exchange_table {
     int (*current_stream)(int32_t device_type, int32_t device, void **stream);
 } exchange_table;
 
+static inline cs_view view_of_exported(const dl_tensor *t) {
+    return (cs_view){
+        (uintptr_t)t->data + t->byte_offset, t->axes, t->device, t->shape, t->strides, NULL, false};
+}
+
 /* The table takes a fraction of the time of a tensor's attributes, and no mode or tracer sees it.
  * False, perhaps with an exception set, if the tensor has no memory on the CPU or a GPU. */
 static inline bool view_of_tensor(PyObject *x, const exchange_table *table, dl_tensor *t, cs_view *view) {
     if (!table || table->describe(x, t) || !t->data ||
         (t->device_type != DL_CPU && t->device_type != DL_CUDA))
         return false;
-    *view =
-        (cs_view){(uintptr_t)t->data + t->byte_offset, t->axes, t->device, t->shape, t->strides, NULL, false};
+    *view = view_of_exported(t);
     return true;
 }
 

@@ -3,6 +3,7 @@
 #define CS_PYTHON_NOTES_H
 #include <Python.h>
 
+#include "foreign_arrays.h"
 #include "state/notes.h"
 
 /* describe.c. What Python has told us of the libraries that are loaded. */
@@ -27,6 +28,10 @@ bool cs_describe(PyObject *x, cs_note *note);
 bool cs_describe_numpy(PyObject *x, cs_note *note);
 bool cs_describe_cupy(PyObject *x, cs_note *note);
 bool cs_describe_tensor(PyObject *x, cs_note *note);
+bool cs_describe_number(PyObject *x, cs_note *note);
+/* These two need no GIL. */
+bool cs_describe_exported(const dl_tensor *tensor, cs_note *note);
+bool cs_fill_note(cs_note *note, const char *library, const cs_view *view, int kind, int64_t itemsize);
 bool cs_describe_base(PyObject *numpy_view, cs_note *note);
 void cs_learn_from_storage(PyObject *tensor);
 /* The address that an integer or a ctypes pointer holds, or 0. */

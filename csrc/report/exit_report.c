@@ -108,15 +108,13 @@ void cs_print_record(cs_record *record) {
     if (record->printed || has_reader()) return;
     record->printed = true;
     if (record->crash.signal) return print_crash(record);
-    const cs_routine *routine = &cs_routines[record->routine];
     for (int i = 0; i < record->fault_count; i++) {
         const cs_fault *fault = &record->faults[i];
         line out = {.length = 0};
-        APPEND(&out, "cublas_safe: [", cs_rule_id(fault->rule), "] ",
-               record->written_as ? cs_routines[record->written_as - 1].name : routine->name);
-        if (fault->argument >= 0) {
+        APPEND(&out, "cublas_safe: [", cs_rule_id(fault->rule), "] ", record->failed.routine);
+        if (fault->argument >= 0 && record->routine >= 0) {
             APPEND(&out, ": ");
-            append_argument(&out, routine, fault->argument);
+            append_argument(&out, &cs_routines[record->routine], fault->argument);
         }
         if (record->launches.count)
             APPEND(&out, record->launches.certain ? ": " : ": perhaps ", record->launches.each[0].name);

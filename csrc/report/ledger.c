@@ -75,6 +75,9 @@ static int number_among(char *names, size_t room, int most, const char *name, co
 
 int cs_caller_number(const char *name) { NUMBER_IN(callers, name, "other libraries"); }
 
+static int number_of_unknown(const char *name) { NUMBER_IN(unknown_routines, name, "further routines"); }
+int cs_unknown_number(const char *routine) { return CS_ROUTINE_COUNT + number_of_unknown(routine); }
+
 int cs_unsimulated_number(const char *what) { NUMBER_IN(unsimulated, what, "further functions"); }
 
 int cs_read_record(uint64_t scope, int start, cs_record *copy) {

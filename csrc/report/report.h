@@ -44,16 +44,17 @@ typedef struct {
     int rule, certainty, severity, argument;
     cs_access access;
     cs_extent array;
-    cs_note note;         /* of that array; it has no itemsize if there is none */
-    int reused;           /* the array has gone, and another has its memory */
-    int other_argument;   /* the operand that it overlaps, or whose leading dimension it is */
-    int64_t value, least; /* a bad number, and the least legal one */
-    int64_t columns;      /* of the matrix whose leading dimension is too small */
-    int device;           /* the GPU that the call runs on */
-    int error;            /* the driver's */
-    int destroyed;        /* of a handle */
-    int has_history;      /* the record's `earlier` and `allocated` are about this fault */
-    int suspected;        /* the rule of an earlier finding that may be the cause, or 0 */
+    cs_note note;          /* of that array; it has no itemsize if there is none */
+    int reused;            /* the array has gone, and another has its memory */
+    int other_argument;    /* the operand that it overlaps, or whose leading dimension it is */
+    int64_t value, least;  /* a bad number, and the least legal one */
+    int64_t columns;       /* of the matrix whose leading dimension is too small */
+    int device;            /* the GPU that the call runs on */
+    int error;             /* the driver's */
+    int destroyed;         /* of a handle */
+    int kind, wanted_kind; /* of a handle, or 0 */
+    int has_history;       /* the record's `earlier` and `allocated` are about this fault */
+    int suspected;         /* the rule of an earlier finding that may be the cause, or 0 */
     double timeout;
     cs_shape shape;
     char declared[CS_SPELLING_SIZE]; /* the type of the kernel's parameter that this is about */
@@ -90,9 +91,19 @@ typedef struct {
     cs_limits limits;
 } cs_launches;
 
-/* A call from Python in which the process crashed. */
+/* A call that returned an error. The limits are those of a launch that was rejected. */
 typedef struct {
-    int signal, has_address;
+    char routine[80], reason[256]; /* the name as it was written; what CUDA has logged */
+    int status, row, is_rejection; /* the values are those of the row, unless that is -1 */
+    int64_t values[CS_MAX_ARGUMENTS];
+    cs_launch launch;
+    cs_limits limits;
+    char tripped[96]; /* the library that then got this error from the runtime */
+} cs_failed_call;
+
+/* A call from Python in which the process crashed. An extension module's has no known arguments. */
+typedef struct {
+    int signal, has_address, has_arguments;
     int inside; /* the routine that the function had called, or -1 */
     uint64_t address;
     char function[192], library[256], arguments[384];
@@ -144,16 +155,14 @@ typedef struct {
     cs_launches launches;
     cs_conflict conflict; /* `earlier` is its first step's */
     cs_crash crash;
+    cs_failed_call
+        failed; /* it has only a name unless the call failed; `routine` is -1 for one with no row */
 } cs_record;
-
-typedef struct {
-    int routine, status;
-    int unreported; /* no finding stands for it, and it is not ignored */
-} cs_failure_kind;
 
 /* A place at which calls have failed in one way. */
 typedef struct {
-    cs_failure_kind kind;
+    cs_failed_call call;
+    int unreported; /* no finding stands for it, and it is not ignored */
     uint64_t key, seen, last_stack_ns;
     cs_site site;
 } cs_failure;
@@ -236,12 +245,13 @@ void cs_keep_record(const cs_record *draft, bool by_stack, bool error);
 void cs_move_records(uint64_t from, uint64_t to); /* to 0 frees them */
 void cs_finish_records(uint64_t foreign_call);
 int cs_caller_number(const char *name);
+int cs_unknown_number(const char *routine); /* its place in the tally */
 int cs_unsimulated_number(const char *what);
 bool cs_ledger_is_shared(void);
 void cs_withdraw_crash(uint64_t foreign_call);
 
 /* failed_calls.c. `lines` is a hash of the Python lines, or 0. It gives -1 if there is no room. */
-int cs_failure_number(const cs_failure_kind *kind, uint64_t caller, uint64_t lines);
+int cs_failure_number(const cs_failed_call *call, bool unreported, uint64_t caller, uint64_t lines);
 
 /* exit_report.c. `on_crash` gets the siginfo_t of a crash that no other handler may recover from. */
 void cs_watch_crashes(void (*on_crash)(const void *info));

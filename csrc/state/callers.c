@@ -10,9 +10,12 @@ typedef struct {
     uintptr_t low, size;
     const char *path, *label;
     int kind, number;
+    bool has_label;
 } library;
 
 static atomic_uint era = 1;
+_Thread_local int cs_running_python;
+int (*cs_ask_who_runs)(void);
 
 /* After an unload, another library may lie at the same addresses. */
 void cs_forget_callers(void) { era++; }
@@ -32,7 +35,7 @@ int cs_kind_of_library(const char *path) {
 static library look_up(uint64_t address) {
     cs_image image;
     if (!cs_image_at(address, &image))
-        return (library){address & -(uintptr_t)4096, 4096, "", "generated code", CS_USER, -1};
+        return (library){address & -(uintptr_t)4096, 4096, "", "generated code", CS_USER, -1, false};
     const char *file = *image.path ? cs_file_name(image.path) : "the program";
     const cs_caller_pattern *p = pattern_of(image.path);
     return (library){image.low,
@@ -40,7 +43,8 @@ static library look_up(uint64_t address) {
                      image.path,
                      p && *p->label ? p->label : file,
                      cs_kind_of_library(image.path),
-                     -1};
+                     -1,
+                     p && *p->label};
 }
 
 static library *library_at(uint64_t address) {
@@ -73,19 +77,23 @@ int cs_own_caller_number(void) {
     return number_of("cublas_safe", &number);
 }
 
-void cs_identify_caller(uint64_t address, const cs_foreign_call *foreign_call, cs_caller *caller) {
+static bool framework_runs(void) {
+    return (cs_running_python ?: cs_ask_who_runs ? cs_ask_who_runs() : CS_NOT_ASKED) == CS_FRAMEWORK_RUNS;
+}
+
+void cs_identify_caller(uint64_t address, uint64_t entered_from, const cs_foreign_call *foreign_call,
+                        cs_caller *caller) {
     static atomic_int by_ctypes = -1, by_cffi = -1;
     library *from = library_at(address);
-    /* A function that ends in a jump leaves the bridge's return address, and one that calls a
-     * shared runtime leaves the runtime's. The thunks lie in our own extension module, so a
-     * routine that Python called itself is not taken for such a function. */
-    if ((from->kind == CS_BRIDGE || from->kind == CS_RUNTIME) && foreign_call) {
-        bool jumped = foreign_call->function && cs_kind_of_code(foreign_call->function) == CS_USER;
+    if (from->kind == CS_RUNTIME && entered_from) from = library_at(address = entered_from);
+    /* A function that ends in a jump leaves the bridge's return address. */
+    if (from->kind == CS_BRIDGE && foreign_call && foreign_call->function) {
+        bool jumped = cs_kind_of_code(foreign_call->function) == CS_USER;
         from = library_at(address = jumped ? foreign_call->function + 1 : address);
     }
-    *caller = (cs_caller){address, from->path, from->kind, from->number,
-                          from->kind <= CS_BRIDGE || (from->kind <= CS_EXTENSION && foreign_call)};
-    if (from->kind == CS_BRIDGE && strcmp(from->label, "cffi"))
+    *caller = (cs_caller){address, from->path, from->kind, from->number};
+    if (from->kind == CS_BRIDGE && !from->has_label)
         caller->number = foreign_call ? number_of("ctypes", &by_ctypes) : number_of("cffi", &by_cffi);
     else if (from->number < 0) caller->number = from->number = cs_caller_number(from->label);
+    if (from->kind == CS_BRIDGE && framework_runs()) caller->kind = CS_FRAMEWORK;
 }

@@ -6,7 +6,9 @@
 #include <string.h>
 
 #include "core/image.h"
+#include "core/locks.h"
 #include "state.h"
+#include "table.h"
 
 enum { LARGEST_SCANNED_PARAMETER = 32 };
 
@@ -64,14 +66,49 @@ static void list_words(cs_kernel *facts) {
     cs_list_operands(facts->name, sizes, (int)i, &facts->operands);
 }
 
+typedef struct {
+    cs_node node;
+    int compiler;
+} compiled_module;
+
+static cs_table compiled;
+atomic_bool cs_has_compiled_modules;
+
+void cs_note_compiler(uint64_t module, int compiler) {
+    if (!compiler && !cs_has_compiled_modules) return;
+    cs_lock(CS_KERNEL_LOCK);
+    compiled_module *m = compiler ? cs_table_put(&compiled, module, sizeof *m) : NULL;
+    if (m) m->compiler = compiler, cs_has_compiled_modules = true;
+    else cs_table_drop(&compiled, module);
+    cs_unlock(CS_KERNEL_LOCK);
+}
+
+int cs_compiler_of(uint64_t module) {
+    cs_lock(CS_KERNEL_LOCK);
+    const compiled_module *m = cs_table_find(&compiled, module);
+    int compiler = m ? m->compiler : 0;
+    cs_unlock(CS_KERNEL_LOCK);
+    return compiler;
+}
+
+uint64_t cs_module_of(const cs_kernel *kernel) {
+    uint64_t module = 0;
+    if (!kernel->named || !cs_cu.cuKernelGetLibrary) return 0;
+    if (kernel->is_library_kernel) cs_cu.cuKernelGetLibrary((CUlibrary *)&module, (CUkernel)kernel->handle);
+    else cs_cu.cuFuncGetModule((CUmodule *)&module, kernel->handle);
+    return module;
+}
+
 static void ask_driver(CUfunction handle, cs_kernel *facts) {
     const char *name = NULL;
     memset(facts, 0, sizeof *facts); /* the padding too, since they are compared whole */
     facts->handle = handle;
     if (!may_probe()) return;
-    facts->is_library_kernel = !cs_cu.cuKernelGetName(&name, (CUkernel)handle);
-    facts->named = (facts->is_library_kernel || !cs_cu.cuFuncGetName(&name, handle)) && name;
-    if (!facts->named) return;
+    int status = cs_cu.cuKernelGetName(&name, (CUkernel)handle);
+    if (!(facts->is_library_kernel = !status)) status = cs_cu.cuFuncGetName(&name, handle);
+    facts->is_invalid = status == CUDA_ERROR_INVALID_HANDLE;
+    if (!(facts->named = !status && name)) return;
+    if (cs_has_compiled_modules) facts->compiler = cs_compiler_of(cs_module_of(facts));
     snprintf(facts->name, sizeof facts->name, "%s", name);
     list_words(facts);
 }
@@ -88,7 +125,7 @@ static const cs_kernel *learn(CUfunction handle, _Atomic(entry *) *bucket) {
         e->next = *bucket;
         while (!atomic_compare_exchange_weak(bucket, &e->next, e)) continue;
     }
-    e->era = asked_in;
+    e->era = fresh.is_invalid ? 0 : asked_in; /* any load may make it valid */
     return &e->kernel;
 }
 

@@ -54,6 +54,7 @@ static void forget(uint64_t handle) {
 }
 
 static void keep(uint64_t handle, module made) {
+    cs_note_compiler(handle, made.library ? cs_compiler_of(made.library) : 0);
     cs_lock(CS_KERNEL_LOCK);
     forget(handle);
     module *m =
@@ -73,6 +74,7 @@ void cs_module_loaded(uint64_t handle, const void *binary, const char *path) {
     else if (!given.at || given.size > LARGEST_COPY)
         made.reading = given.size ? CS_HUGE_PTX : CS_LOADED_UNSEEN;
     else if (!path && !cs_readable((uintptr_t)given.at + given.size - 1)) made.reading = CS_BAD_PTX;
+    else if ((made.binary = cs_ptx_behind(given)).at) made.is_copy = true;
     else if (!cs_may_have_ptx(given)) made.reading = CS_HAS_NO_PTX;
     else if ((made.is_copy = (made.binary.at = malloc(given.size))))
         memcpy((void *)made.binary.at, given.at, made.binary.size = given.size);
@@ -88,15 +90,14 @@ void cs_module_unloaded(uint64_t handle) { keep(handle, (module){0}); }
 
 static bool ask_driver(const cs_kernel *kernel, int device, provenance *found) {
     CUfunction function = kernel->handle;
-    if (!kernel->named || !cs_cu.cuKernelGetLibrary) return false;
+    if (!(found->module = cs_module_of(kernel))) return false;
     if (kernel->is_library_kernel)
-        return !cs_cu.cuKernelGetLibrary((CUlibrary *)&found->module, (CUkernel)function) && device >= 0 &&
+        return device >= 0 &&
                !cs_cu.cuKernelGetAttribute(&found->virtual_arch, CU_FUNC_ATTRIBUTE_PTX_VERSION,
                                            (CUkernel)function, device) &&
                !cs_cu.cuKernelGetAttribute(&found->real_arch, CU_FUNC_ATTRIBUTE_BINARY_VERSION,
                                            (CUkernel)function, device);
-    return !cs_cu.cuFuncGetModule((CUmodule *)&found->module, function) &&
-           !cs_cu.cuFuncGetAttribute(&found->virtual_arch, CU_FUNC_ATTRIBUTE_PTX_VERSION, function) &&
+    return !cs_cu.cuFuncGetAttribute(&found->virtual_arch, CU_FUNC_ATTRIBUTE_PTX_VERSION, function) &&
            !cs_cu.cuFuncGetAttribute(&found->real_arch, CU_FUNC_ATTRIBUTE_BINARY_VERSION, function);
 }
 

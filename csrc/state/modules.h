@@ -10,6 +10,10 @@ void cs_module_loaded(uint64_t handle, const void *binary, const char *path);
 void cs_module_of_library(uint64_t module, uint64_t library);
 void cs_module_unloaded(uint64_t handle);
 
+/* sources.c. A compiler has made this cubin from this PTX, which is taken over. The second gives a copy. */
+void cs_keep_ptx(const void *cubin, char *ptx);
+cs_bytes cs_ptx_behind(cs_bytes binary);
+
 typedef struct {
     uint64_t serial; /* no other code ever has it */
     int reading;     /* why there is no analysis */

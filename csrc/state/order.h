@@ -63,8 +63,9 @@ typedef struct {
     short argument, entry, itemsize, padding;
     bool whole_allocation; /* in a graph: its array is no pool's block */
     bool writes, is_atomic, pinned, frees;
-    bool somewhere; /* it uses some part of the region, and not all */
-    bool must_live; /* in a graph: its array is one that the program has to keep */
+    bool somewhere;     /* it uses some part of the region, and not all */
+    bool may_be_unused; /* the kernel's data decides whether it is used at all */
+    bool must_live;     /* in a graph: its array is one that the program has to keep */
 } cs_use;
 
 /* A graph's uses belong to the stream of each launch. */
@@ -78,9 +79,19 @@ static inline void cs_place_use(cs_use *use, const cs_moment *moment) {
 /* pending.c: the uses that the host has not yet seen end. The first gives a cs_conflict_kind. */
 int cs_find_conflict(const cs_moment *moment, const cs_use *use, cs_use *earlier);
 bool cs_keep_use(const cs_moment *moment, const cs_use *use); /* false if another had to go */
+void cs_note_unread_kernel(const cs_moment *moment);          /* one of the user's, which has no PTX */
 void cs_forget_uses(int lane, uint64_t time);
 bool cs_use_writes(const cs_use *use);
 bool cs_share_bytes(const cs_use *a, const cs_use *b);
+
+/* Work that a thread has queued elsewhere during its capture. It may be set-up, if it is waited for in time.
+ */
+typedef struct {
+    cs_use use;
+    int lane; /* 0 if there is none */
+    uint64_t scope;
+    const cs_routine *written_as;
+} cs_escape;
 
 /* captures.c. An open capture; then the graph that it made, and each executable of that. */
 typedef struct cs_capture {
@@ -91,6 +102,7 @@ typedef struct cs_capture {
     bool orders_unseen;
     int count, room;
     cs_use *uses;
+    cs_escape escapes[4]; /* for different lanes */
 } cs_capture;
 
 typedef struct {
@@ -109,5 +121,23 @@ void cs_add_to_capture(cs_capture *capture, const cs_use *use);
 void cs_graph_instantiated(uint64_t executable, uint64_t graph);
 void cs_forget_graph(uint64_t handle); /* 0 for all that are not executables */
 const cs_graph *cs_find_graph(uint64_t handle);
+
+/* nodes.c. A kernel that the user's code has put into a graph by hand. Its parameters are packed, and
+ * are taken over. A graph that is forgotten for good takes no more nodes. */
+typedef struct {
+    CUfunction function; /* null once nothing is known of it */
+    cs_launch_shape shape;
+    cs_caller caller; /* its path may have gone */
+    size_t size;
+    char *parameters;
+} cs_kernel_node;
+
+void cs_add_node(uint64_t graph, uint64_t node, const cs_kernel_node *kernel);
+void cs_change_node(uint64_t executable, uint64_t node, const cs_kernel_node *kernel); /* 0 for a graph's */
+void cs_forget_nodes(uint64_t graph, bool for_good);
+void cs_copy_nodes(uint64_t executable, uint64_t graph);
+/* False if it has none, or was last asked about with this count of changes, unless that is 0. */
+bool cs_nodes_are_due(uint64_t executable, uint64_t changes);
+bool cs_copy_node(uint64_t executable, int index, cs_kernel_node *copy, char parameters[CS_PARAMETER_BYTES]);
 
 #endif

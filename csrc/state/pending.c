@@ -86,9 +86,24 @@ static int judge(const cs_use *earlier, const cs_use *later, bool ordered) {
     }
     if (ordered) return CS_NO_CONFLICT;
     if (later->frees) return CS_FREED_EARLY;
-    bool races = (cs_use_writes(earlier) || cs_use_writes(later)) &&
-                 !(earlier->is_atomic && later->is_atomic) && cs_share_bytes(earlier, later);
+    bool races = (cs_use_writes(earlier) || cs_use_writes(later)) && !earlier->may_be_unused &&
+                 !later->may_be_unused && !(earlier->is_atomic && later->is_atomic) &&
+                 cs_share_bytes(earlier, later);
     return races ? CS_RACE : CS_NO_CONFLICT;
+}
+
+static uint64_t unread_at[CS_LANES];
+
+void cs_note_unread_kernel(const cs_moment *moment) { unread_at[moment->lane] = moment->time; }
+
+/* A kernel that follows the earlier use may set a flag, and one that comes before the later may wait for it.
+ */
+static bool may_be_signalled(const cs_moment *moment, int lane, const cs_use *earlier) {
+    for (int other = CS_FIRST_LANE; unread_at[lane] >= earlier->time && other < moment->lane_count; other++)
+        if (other != lane && unread_at[other] <= moment->clock[other] &&
+            (unread_at[other] > moment->host_clock[other] || unread_at[other] > earlier->time))
+            return true;
+    return false;
 }
 
 int cs_find_conflict(const cs_moment *moment, const cs_use *use, cs_use *earlier) {
@@ -103,7 +118,8 @@ int cs_find_conflict(const cs_moment *moment, const cs_use *use, cs_use *earlier
                 if (l->ends[i].low >= its.high || l->ends[i].high <= its.low) continue;
                 const cs_use *other = &l->uses[i];
                 if (other->time <= known || (found && other->time < earlier->time)) continue;
-                int kind = judge(other, use, other->time <= moment->clock[lane]);
+                int kind = judge(other, use,
+                                 other->time <= moment->clock[lane] || may_be_signalled(moment, lane, other));
                 if (kind) found = kind, *earlier = *other;
             }
         }

@@ -93,6 +93,8 @@ typedef struct cs_foreign_call {
     uint64_t stale_address; /* one of them that was taken from an array that has gone, or 0 */
     /* The 64-bit parameters that get only 32 bits on the stack, and those declared so, as bits. */
     unsigned narrow, declared_narrow;
+    const cs_note *parameters; /* of a kernel that is launched with objects; a number has no address */
+    int parameter_count;
     bool is_wrapped, refused, has_records;
     bool has_refusal, failed_for_earlier; /* a call inside it was refused; a wait failed for an earlier one */
 } cs_foreign_call;
@@ -136,19 +138,31 @@ const cs_policy *cs_policy_of(uint64_t id);
 bool cs_scope_is_inherited(uint64_t id);
 cs_unreported *cs_unreported_in(uint64_t id, uint64_t *parent); /* null if it has closed */
 
-/* callers.c */
+/* callers.c. It alone decides whose a call is. */
 typedef struct {
     uint64_t address; /* the return address, or the entry of the function that jumped here */
     const char *path;
     int kind, number; /* as in _contracts/callers.py; its place in the tally */
-    bool foreign;     /* probable mistakes are looked for in its calls */
 } cs_caller;
 
-void cs_identify_caller(uint64_t return_address, const cs_foreign_call *foreign_call, cs_caller *caller);
+/* Whose Python code is running, while a bridge has given up the GIL for a call of this thread's. At
+ * other times the function says so, if the thread holds the GIL. */
+enum { CS_NOT_ASKED, CS_USER_RUNS, CS_FRAMEWORK_RUNS };
+extern _Thread_local int cs_running_python;
+extern int (*cs_ask_who_runs)(void);
+
+/* `entered_from` is the return address of the shared runtime's function that this call is inside, or 0. */
+void cs_identify_caller(uint64_t return_address, uint64_t entered_from, const cs_foreign_call *foreign_call,
+                        cs_caller *caller);
 int cs_kind_of_code(uint64_t address);
 int cs_kind_of_library(const char *path);
 int cs_own_caller_number(void);
 void cs_forget_callers(void);
+
+/* kinds.c. What each live handle is, by the numbers of _contracts/parameters.py; 0 if it is not known. */
+void cs_note_kind(uint64_t handle, int kind);
+int cs_kind_of_handle(uint64_t handle);
+void cs_forget_kinds(void);
 
 /* handles.c */
 typedef struct {
@@ -215,7 +229,8 @@ void cs_list_operands(const char *name, const size_t *sizes, int count, cs_opera
 enum { CS_MAX_WORDS = 24 };
 typedef struct {
     CUfunction handle;
-    bool is_library_kernel, named;
+    bool is_library_kernel, named, is_invalid;
+    int compiler; /* 1 plus the caller's number of the framework that compiled the user's source, or 0 */
     uint8_t word_count;
     struct {
         uint8_t parameter, within;
@@ -227,6 +242,12 @@ typedef struct {
 
 /* It goes up at an unload, after which a handle may be another kernel's, or have other parameters. */
 extern atomic_uint cs_kernel_era;
+
+/* A module that a framework has compiled from the user's source, or else that is no such module. */
+extern atomic_bool cs_has_compiled_modules;
+void cs_note_compiler(uint64_t module, int compiler);
+int cs_compiler_of(uint64_t module);
+uint64_t cs_module_of(const cs_kernel *kernel); /* or its library; 0 if the driver does not say */
 
 const cs_kernel *cs_kernel_of(CUfunction handle);          /* null only if memory has run out */
 const char *cs_whole_kernel_name(const cs_kernel *kernel); /* or null */

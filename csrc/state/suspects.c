@@ -45,9 +45,9 @@ void cs_suspect_launch(const cs_launch_shape *shape, const cs_kernel *kernel, co
 
 /* Of a library's own kernels only the routine is noted, which keeps its calls cheap. */
 void cs_suspect_routine(const cs_routine *routine) {
-    if (held && newest_inside == routine - cs_routines) return;
+    if (held && newest_inside == routine->number) return;
     lock();
-    push(&(cs_launch_shape){.inside = (int)(routine - cs_routines)}, NULL);
+    push(&(cs_launch_shape){.inside = routine->number}, NULL);
     unlock();
 }
 

@@ -5,6 +5,7 @@ import operator
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
+from .._contracts.callers import FRAMEWORK_OF
 from .dtypes import DType
 
 DEFAULT_STREAM = 1
@@ -96,6 +97,4 @@ def c_strides(shape: Sequence[int], itemsize: int) -> tuple[int, ...]:
 
 def label_of(x: object) -> str:
     """The library that an array comes from, or else the name of its type."""
-    package = type(x).__module__.partition(".")[0]
-    known = package in ("numpy", "jaxlib", "numba", "cupy", "torch", "cublas_safe")
-    return package.removesuffix("lib") if known else type(x).__name__
+    return FRAMEWORK_OF.get(type(x).__module__.partition(".")[0], type(x).__name__)

@@ -1,18 +1,25 @@
-"""Whose call it is, by the path of the library that made it."""
+"""Whose code it is. All that neither NVIDIA nor a framework has built is the user's.
 
+Every part of the package that tells code apart reads these tables.
+"""
+
+import fnmatch
 from typing import Literal, NamedTuple
 
-CallerKind = Literal["user", "bridge", "runtime", "extension", "framework", "nvidia", "knows_more"]
-"""Probable mistakes are looked for only in the calls of the first two, and of the next two during
-a ctypes call. A library that knows more of cuBLAS than its manual tells, as
-cuSOLVER does when it passes a null beta, is held only to its addresses and extents."""
+CallerKind = Literal["user", "bridge", "runtime", "framework", "nvidia", "knows_more"]
+"""A bridge passes on the calls of whichever Python code is running, and CUDA's shared runtime those
+of whoever called it. A library that knows more of cuBLAS than its manual tells, as cuSOLVER does
+when it passes a null beta, is held only to its addresses and extents."""
 
 
 class Caller(NamedTuple):
     kind: CallerKind
     patterns: str
+    """For the paths of shared objects."""
     label: str = ""
     """Its name in the counts; by default, that of its file."""
+    packages: str = ""
+    """The Python packages that belong to it."""
 
 
 CALLERS = (
@@ -22,23 +29,44 @@ CALLERS = (
     Caller(
         "nvidia",
         "*/libcublas[.-]* */libcublasLt[.-]* */libcurand* */libcufft* */libcusparse* "
-        "*/libcutensor* */libnccl* */libnvshmem* */libnvinfer* "
-        "*/libcuda.so* */libnvidia-* */libcupti* */libcufile* */libnpp* */libnvjpeg*",
+        "*/libcutensor* */libnccl* */libnvshmem* */libnvinfer* */libnvrtc* */libnvJitLink* "
+        "*/libcuda.so* */libnvidia-* */libcupti* */libcufile* */libnpp* */libnvjpeg* "
+        "*-packages/nvidia/*",
     ),
-    Caller("framework", "*/libtorch* */libc10* */torch/lib/* */triton/*", "torch"),
-    Caller("framework", "*/cupy/* */cupyx/* */cupy_backends/*", "cupy"),
-    Caller("framework", "*/jaxlib/* */jax_plugins/* */jax_cuda*/*", "jax"),
-    Caller("framework", "*/tensorflow/*", "tensorflow"),
-    Caller("framework", "*/nvmath/*", "nvmath"),
-    Caller("framework", "*/cuda/bindings/* */cuda/core/*", "cuda.bindings"),
+    Caller("bridge", "*/__triton_launcher.* */cuda_utils.cpython-*", "triton"),
+    Caller("bridge", "*/nvmath/*", "nvmath", "nvmath"),
+    Caller("bridge", "*/cuda/bindings/* */cuda/core/*", "cuda.bindings"),
+    Caller("bridge", "*/pycuda/_*.so", "pycuda"),
     Caller("bridge", "*/_cffi_backend.*", "cffi"),
     Caller("bridge", "*/libffi[.-]* */_ctypes.*"),
-    Caller("extension", "*.cpython-*.so *.abi3.so"),
+    Caller(
+        "framework",
+        "*/libtorch[._]* */libc10* */torch/lib/* */torch/_C.* */torchinductor_*",
+        "torch",
+        "torch",
+    ),
+    Caller("framework", "*/triton/_C/*", "triton", "triton"),
+    Caller("framework", "*/cupy/* */cupyx/* */cupy_backends/*", "cupy", "cupy cupyx cupy_backends"),
+    Caller("framework", "*/jaxlib/* */jax_plugins/* */jax_cuda*/*", "jax", "jax jaxlib"),
+    Caller("framework", "*/tensorflow/*", "tensorflow", "tensorflow"),
+    Caller("framework", "*-packages/numba/* */numba_cuda/*", "numba", "numba numba_cuda"),
+    Caller("framework", "*-packages/numpy/*", "numpy", "numpy"),
+    Caller("framework", "*/cublas_safe/_native/_shim.*", "cublas_safe", "cublas_safe"),
 )
-"""The first that matches counts. Any other library is the user's."""
+"""The first that matches counts."""
 
-OTHER_CUDA_LIBRARIES = ("libnvrtc",)
-"""They have no description, but whatever links to one uses CUDA."""
+FRAMEWORK_OF = {package: x.label for x in CALLERS for package in x.packages.split()}
 
 LIBRARY_NAMESPACES = ("cub", "thrust", "cutlass", "cuda", "nvcuda", "at", "at_cuda_detail", "c10")
 """Their kernels are compiled into the user's library, but are not the user's to mend."""
+
+
+def is_users_module(name: object) -> bool:
+    return str(name).partition(".")[0] not in FRAMEWORK_OF
+
+
+def only_passes_on(path: str) -> bool:
+    """Whether this library's calls are somebody else's, so that it is not named as the caller."""
+    known = (x for x in CALLERS for y in x.patterns.split() if fnmatch.fnmatchcase(path, y))
+    found = next(known, None)
+    return found is not None and (found.kind in ("bridge", "runtime") or found.label == "cupy")

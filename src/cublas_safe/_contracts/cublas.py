@@ -77,8 +77,9 @@ LT = Library(
         cublasLtHandle_t cublasLtMatmulDesc_t cublasLtMatrixLayout_t
         cublasLtMatrixTransformDesc_t""",
     getters=dict(lt_operation="cublasLtMatmulDescGetAttribute",
-                 lt_layout="cublasLtMatrixLayoutGetAttribute"),
+                 lt_layout="cublasLtMatrixLayoutGetAttribute", version="cublasLtGetVersion"),
     failures=failures.LT,
+    handle=HandleKind("handle", "cublasLtCreate", "cublasLtDestroy", can_leak=False),
     exempt=by_pattern({
         "describes the library or a status": """
             cublasLtGetVersion cublasLtGetProperty cublasLtGetCudartVersion cublasLtGetStatusName

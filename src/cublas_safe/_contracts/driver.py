@@ -98,8 +98,8 @@ DRIVER = Library(
         cuGLMap* cuGLUnmap* cuGraphics*apResources* cuEGLStream*Frame cuCheckpointProcessLock""",
     enums="""
         CUdevice CUdriverProcAddressQueryResult CUfunction_attribute CUjit_option CUlibraryOption
-        CUstreamCaptureMode""",
+        CUfunc_cache CUkernelNodeAttrID CUstreamCaptureMode""",
     opaque="""
         CUarray CUcontext CUdeviceptr CUfunction CUgraph CUgraphExec CUgraphNode CUgreenCtx
-        CUhostFn CUkernel CUlibrary CUmemoryPool CUmodule CUstreamCallback""",
+        CUhostFn CUkernel CUlibrary CUmemoryPool CUmodule CUoccupancyB2DSize CUstreamCallback""",
 )

@@ -1,7 +1,10 @@
 """The driver's captures and graphs. The runtime's functions for them call these."""
 
+import re
+from collections.abc import Mapping
+
 from .library import plain
-from .model import EVENT, STREAM, Effect
+from .model import EVENT, STREAM, Effect, Family, Value
 
 # fmt: off
 _PER_THREAD = ("_ptsz",)
@@ -17,6 +20,16 @@ _PARAMETERS = {
     "MemsetNodeSetParams": "const CUDA_MEMSET_NODE_PARAMS *",
     "NodeSetParams": "CUgraphNodeParams *",
 }
+_OTHER_NODES: dict[str, dict[str, str | Value]] = {
+    "EventRecord": dict(event=EVENT),
+    "EventWait": dict(event=EVENT),
+    "Host": dict(nodeParams="const CUDA_HOST_NODE_PARAMS *"),
+    "ChildGraph": dict(childGraph="CUgraph"),
+    "BatchMemOp": dict(nodeParams="const CUDA_BATCH_MEM_OP_NODE_PARAMS *"),
+    "ExternalSemaphoresSignal": dict(nodeParams="const CUDA_EXT_SEM_SIGNAL_NODE_PARAMS *"),
+    "ExternalSemaphoresWait": dict(nodeParams="const CUDA_EXT_SEM_WAIT_NODE_PARAMS *"),
+    "MemAlloc": dict(nodeParams="CUDA_MEM_ALLOC_NODE_PARAMS *"),
+}
 
 _EXECUTABLE_CHANGES: dict[str, dict[str, str]] = {
     "ExecDestroy": {},
@@ -29,6 +42,14 @@ _EXECUTABLE_CHANGES: dict[str, dict[str, str]] = {
                            **({"ctx": "CUcontext"} if name.startswith("Mem") else {}))
        for name, ctype in _PARAMETERS.items()},
 }
+
+
+def _changes(name: str, graph: str | None, arguments: Mapping[str, str | Value]) -> Family:
+    """What a graph was captured with no longer holds once it is changed by hand."""
+    describes_kernel = "nodeParams" in arguments and re.search("Kernel|^(Exec|Add)?Node", name)
+    return plain(f"cuGraph{name}", arguments, effect=Effect("forgets_graph", graph),
+                 reader="node" if describes_kernel else None, recorder="graph_change")
+
 
 DRIVER = (
     plain("cuStreamBeginCapture", dict(hStream=STREAM), aliases=_PER_THREAD, effect=_BEGINS,
@@ -52,15 +73,21 @@ DRIVER = (
     plain("cuGraphLaunch", dict(hGraphExec="CUgraphExec", hStream=STREAM),
           aliases=_PER_THREAD, effect=Effect("launches"), reader="graph_launch"),
 
-    # What a graph was captured with no longer holds once it is changed by hand.
-    *(plain(f"cuGraph{name}", dict(hGraphExec="CUgraphExec", **rest),
-            effect=Effect("forgets_graph", "hGraphExec"))
+    *(_changes(name, "hGraphExec", dict(hGraphExec="CUgraphExec", **rest))
       for name, rest in _EXECUTABLE_CHANGES.items()),
-    plain("cuGraphDestroy", dict(hGraph="CUgraph"), effect=Effect("forgets_graph", "hGraph")),
-    *(plain(f"cuGraphAddEvent{verb}Node", {**_NEW_NODE, "event": EVENT},
-            effect=Effect("forgets_graph", "hGraph")) for verb in ("Record", "Wait")),
+    _changes("Destroy", "hGraph", dict(hGraph="CUgraph")),
+    *(_changes(f"Add{kind}Node", "hGraph", {**_NEW_NODE, **rest})
+      for kind, rest in _OTHER_NODES.items()),
+    *(_changes(f"Add{name.replace('SetParams', '')}", "hGraph", dict(_NEW_NODE, nodeParams=ctype))
+      for name, ctype in _PARAMETERS.items() if not name.startswith("Mem")),
+    _changes("AddNode_v2", "hGraph", dict(
+        phGraphNode="CUgraphNode *", hGraph="CUgraph", dependencies="const CUgraphNode *",
+        dependencyData="const CUgraphEdgeData *", numDependencies="size_t",
+        nodeParams="CUgraphNodeParams *")),
     # A node does not say which graph it is in.
-    plain("cuGraphDestroyNode", dict(hNode="CUgraphNode"), effect=Effect("forgets_graph")),
-    *(plain(f"cuGraph{name}", dict(hNode="CUgraphNode", nodeParams=ctype),
-            effect=Effect("forgets_graph")) for name, ctype in _PARAMETERS.items()),
+    _changes("DestroyNode", None, dict(hNode="CUgraphNode")),
+    _changes("KernelNodeSetAttribute", None, dict(hNode="CUgraphNode", attr="CUkernelNodeAttrID",
+                                                  value="const CUkernelNodeAttrValue *")),
+    *(_changes(name, None, dict(hNode="CUgraphNode", nodeParams=ctype))
+      for name, ctype in _PARAMETERS.items()),
 )

@@ -36,6 +36,9 @@ _GENERAL_BAND = Data("kl + ku + 1", "min(n, m + ku)", ld="lda", partial=True,
                      last="ku + 1 + min(kl, m - min(n, m + ku))")
 _HALF_BAND = Data("k + 1", "n", ld="lda", partial=True, last="k + 1 if uplo == UPPER else 1")
 
+# Only gemv accepts an increment of zero.
+_STEP = replace(INTEGER, nonzero=True)
+
 _EMPTY = "m == 0 or n == 0"
 _EMPTY_BATCH = "m == 0 or n == 0 or batchCount == 0"
 # Precisions, then the types of the scalars and of y.
@@ -68,52 +71,52 @@ FAMILIES = (
     )) for precisions, factor, result in _BATCHED),
     Family("cublas?gbmv_v2", "S D C Z", idle=_EMPTY, arguments=dict(
         **_GENERAL, kl=SIZE, ku=SIZE, alpha=SCALAR, A=_GENERAL_BAND, lda=INTEGER,
-        x=_GENERAL_X, incx=INTEGER, beta=SCALAR, y=_GENERAL_Y, incy=INTEGER,
+        x=_GENERAL_X, incx=_STEP, beta=SCALAR, y=_GENERAL_Y, incy=_STEP,
     )),
 
     *(Family(f"cublas?{name}_v2", precisions, idle="n == 0", arguments=dict(
         **_SYMMETRIC, alpha=SCALAR, A=triangle("n", "lda"), lda=INTEGER,
-        x=_X, incx=INTEGER, beta=SCALAR, y=_NEW_Y, incy=INTEGER,
+        x=_X, incx=_STEP, beta=SCALAR, y=_NEW_Y, incy=_STEP,
     )) for name, precisions in (("symv", "S D C Z"), ("hemv", "C Z"))),
     *(Family(f"cublas?{name}_v2", precisions, idle="n == 0", arguments=dict(
         **_SYMMETRIC, k=SIZE, alpha=SCALAR, A=_HALF_BAND, lda=INTEGER,
-        x=_X, incx=INTEGER, beta=SCALAR, y=_NEW_Y, incy=INTEGER,
+        x=_X, incx=_STEP, beta=SCALAR, y=_NEW_Y, incy=_STEP,
     )) for name, precisions in (("sbmv", "S D"), ("hbmv", "C Z"))),
     *(Family(f"cublas?{name}_v2", precisions, idle="n == 0", arguments=dict(
         **_SYMMETRIC, alpha=SCALAR, AP=Data(PACKED),
-        x=_X, incx=INTEGER, beta=SCALAR, y=_NEW_Y, incy=INTEGER,
+        x=_X, incx=_STEP, beta=SCALAR, y=_NEW_Y, incy=_STEP,
     )) for name, precisions in (("spmv", "S D"), ("hpmv", "C Z"))),
 
     *(Family(f"cublas?{name}_v2", "S D C Z", idle="n == 0", arguments=dict(
-        **_TRIANGULAR, A=triangle("n", "lda"), lda=INTEGER, x=_NEW_X, incx=INTEGER,
+        **_TRIANGULAR, A=triangle("n", "lda"), lda=INTEGER, x=_NEW_X, incx=_STEP,
     )) for name in ("trmv", "trsv")),
     *(Family(f"cublas?{name}_v2", "S D C Z", idle="n == 0", arguments=dict(
-        **_TRIANGULAR, k=SIZE, A=_HALF_BAND, lda=INTEGER, x=_NEW_X, incx=INTEGER,
+        **_TRIANGULAR, k=SIZE, A=_HALF_BAND, lda=INTEGER, x=_NEW_X, incx=_STEP,
     )) for name in ("tbmv", "tbsv")),
     # A unit diagonal is not read, so a caller may keep something else there.
     *(Family(f"cublas?{name}_v2", "S D C Z", idle="n == 0", arguments=dict(
-        **_TRIANGULAR, AP=Data(PACKED, partial=True), x=_NEW_X, incx=INTEGER,
+        **_TRIANGULAR, AP=Data(PACKED, partial=True), x=_NEW_X, incx=_STEP,
     )) for name in ("tpmv", "tpsv")),
 
     *(Family(f"cublas?{name}_v2", precisions, idle=_EMPTY, arguments=dict(
         handle=HANDLE, m=SIZE, n=SIZE, alpha=SCALAR,
-        x=replace(_SCALED_X, cols="m"), incx=INTEGER, y=_SCALED_Y, incy=INTEGER,
+        x=replace(_SCALED_X, cols="m"), incx=_STEP, y=_SCALED_Y, incy=_STEP,
         A=Data("m", "n", ld="lda", access="updates"), lda=INTEGER,
     )) for name, precisions in (("ger", "S D"), ("geru", "C Z"), ("gerc", "C Z"))),
     *(Family(f"cublas?{name}_v2", precisions, idle="n == 0", arguments=dict(
-        **_SYMMETRIC, alpha=scalar(factor), x=_SCALED_X, incx=INTEGER,
+        **_SYMMETRIC, alpha=scalar(factor), x=_SCALED_X, incx=_STEP,
         A=triangle("n", "lda", access="updates"), lda=INTEGER,
     )) for name, precisions, factor in (("syr", "S D C Z", "T"), ("her", "C Z", "REAL"))),
     *(Family(f"cublas?{name}_v2", precisions, idle="n == 0", arguments=dict(
-        **_SYMMETRIC, alpha=SCALAR, x=_SCALED_X, incx=INTEGER, y=_SCALED_Y, incy=INTEGER,
+        **_SYMMETRIC, alpha=SCALAR, x=_SCALED_X, incx=_STEP, y=_SCALED_Y, incy=_STEP,
         A=triangle("n", "lda", access="updates"), lda=INTEGER,
     )) for name, precisions in (("syr2", "S D C Z"), ("her2", "C Z"))),
     *(Family(f"cublas?{name}_v2", precisions, idle="n == 0", arguments=dict(
-        **_SYMMETRIC, alpha=scalar("REAL"), x=_SCALED_X, incx=INTEGER,
+        **_SYMMETRIC, alpha=scalar("REAL"), x=_SCALED_X, incx=_STEP,
         AP=Data(PACKED, access="updates"),
     )) for name, precisions in (("spr", "S D"), ("hpr", "C Z"))),
     *(Family(f"cublas?{name}_v2", precisions, idle="n == 0", arguments=dict(
-        **_SYMMETRIC, alpha=SCALAR, x=_SCALED_X, incx=INTEGER, y=_SCALED_Y, incy=INTEGER,
+        **_SYMMETRIC, alpha=SCALAR, x=_SCALED_X, incx=_STEP, y=_SCALED_Y, incy=_STEP,
         AP=Data(PACKED, access="updates"),
     )) for name, precisions in (("spr2", "S D"), ("hpr2", "C Z"))),
 )

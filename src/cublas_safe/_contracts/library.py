@@ -14,7 +14,7 @@ class HandleKind:
     noun: str
     create: str
     destroy: str
-    """As the manual spells these two."""
+    """As the manual spells these two. If they have no rows, each takes just the handle."""
     numbered: bool = False
     """It is an int, and no address."""
     made_unseen: bool = False
@@ -28,7 +28,9 @@ class Failures:
     """Texts are patterns for the names of routines, with spaces between."""
 
     misuse: tuple[int, ...] = ()
-    """The statuses that are a warning at once. The others are one only if the scope fails."""
+    """The statuses that no right program gets, from a routine that has a row."""
+    also: str = ""
+    """The routines with no row of which that holds too. Programs probe with the others."""
     queries: str = ""
     """Whatever these routines return is an answer, and never misuse."""
     tried: Mapping[int, str] = field(default_factory=dict)
@@ -71,7 +73,7 @@ class Library:
     """In place of `exempt`, where most exports need no row: patterns for the known ones that may
     touch data or order work. Those, and any export that the build does not know, are counted."""
     declared: tuple[Family, ...] = ()
-    """Exempt functions get no thunk, but a binding can still cut their pointers and sizes."""
+    """Exempt functions have no row, but a binding can still cut their pointers and sizes."""
     failures: Failures = Failures()
     column_major: bool = False
     """Its matrices have leading dimensions, in elements, where a copy has pitches in bytes."""

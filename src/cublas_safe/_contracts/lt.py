@@ -25,7 +25,8 @@ FAMILIES = (
         alpha=_SCALAR, A=_INPUT, Adesc=_LAYOUT, B=_INPUT, Bdesc=_LAYOUT,
         beta=_SCALAR, C=_INPUT, Cdesc=_LAYOUT, D=_OUTPUT, Ddesc=_LAYOUT,
         algo=Value("const cublasLtMatmulAlgo_t *"),
-        workspace=Data("workspaceSizeInBytes", access="writes", optional=True, partial=True),
+        workspace=Data("workspaceSizeInBytes", access="writes", optional=True, partial=True,
+                       alignment="16"),
         workspaceSizeInBytes=Value("size_t"), stream=STREAM,
     )),
     Family("cublasLtMatrixTransform", "", wide=False, reader="lt_transform", arguments=dict(

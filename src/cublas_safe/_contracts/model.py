@@ -16,6 +16,7 @@ class Value:
     wide: str | None = None
     """Its type in the _64 form, where that differs."""
     least: str | None = None
+    nonzero: bool = False
     choices: Mapping[str, int] | None = None
     letters: str = ""
     """How the legacy API spells the choices, in either case. Expressions see their numbers."""

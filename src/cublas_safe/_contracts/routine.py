@@ -1,5 +1,6 @@
 """Expands a family into the functions that a library exports."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import get_args
@@ -34,8 +35,16 @@ class Routine:
         return query.name.replace(self.family.name, self.name) if query else None
 
     @property
+    def makes_handle(self) -> bool:
+        """Its first argument receives a new stream, event, graph or module."""
+        return bool(
+            re.match(r"cu(da)?(\w+Create|GraphInstantiate|(Module|Library)Load)", self.name)
+        )
+
+    @property
     def changes_state(self) -> bool:
-        return bool(self.family.effect and self.family.effect.kind in get_args(LastingEffect))
+        effect = self.family.effect
+        return self.makes_handle or bool(effect and effect.kind in get_args(LastingEffect))
 
     @property
     def stream_is_unknown(self) -> bool:

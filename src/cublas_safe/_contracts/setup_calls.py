@@ -1,12 +1,13 @@
-"""Calls that take no data, and have rows only so that their failures are seen.
-
-Those that frameworks make for every operation, such as cudaGetDevice, are left out.
-"""
+"""Calls that take no data, and have rows for their handles, outputs and prototypes."""
 
 from .library import plain
 
 # fmt: off
 _TEXT = "const char *"
+_SUGGESTION = dict(minGridSize="int *", blockSize="int *", func="CUfunction",
+                   blockSizeToDynamicSMemSize="CUoccupancyB2DSize", dynamicSMemSize="size_t",
+                   blockSizeLimit="int")
+_OCCUPANCY = dict(numBlocks="int *", func="CUfunction", blockSize="int", dynamicSMemSize="size_t")
 
 RUNTIME = (
     plain("cudaGetDeviceCount", dict(count="int *")),
@@ -27,6 +28,16 @@ DRIVER = (
     plain("cuModuleGetGlobal_v2",
           dict(dptr="CUdeviceptr *", bytes="size_t *", hmod="CUmodule", name=_TEXT)),
     plain("cuStreamCreate", dict(phStream="CUstream *", Flags="unsigned")),
+    plain("cuStreamCreateWithPriority",
+          dict(phStream="CUstream *", flags="unsigned", priority="int")),
+    plain("cuGraphCreate", dict(phGraph="CUgraph *", flags="unsigned")),
+    *(plain(f"cuOccupancyMax{name}{suffix}", {**arguments, **flags})
+      for name, arguments in (("ActiveBlocksPerMultiprocessor", _OCCUPANCY),
+                              ("PotentialBlockSize", _SUGGESTION))
+      for suffix, flags in (("", {}), ("WithFlags", dict(flags="unsigned")))),
+    plain("cuFuncGetAttribute",
+          dict(pi="int *", attrib="CUfunction_attribute", hfunc="CUfunction")),
+    plain("cuFuncSetCacheConfig", dict(hfunc="CUfunction", config="CUfunc_cache")),
     plain("cuFuncSetAttribute",
           dict(hfunc="CUfunction", attrib="CUfunction_attribute", value="int")),
 )

@@ -1,6 +1,6 @@
 """Every library, and every routine that their rows expand to."""
 
-from .counted import CUDNN, CUSPARSE, SOLVER_REFACTORING, SOLVER_SPARSE
+from .counted import CUDNN, CUSPARSE, NVRTC, SOLVER_REFACTORING, SOLVER_SPARSE
 from .cublas import CUBLAS, LT
 from .cufft import CUFFT
 from .curand import CURAND
@@ -15,7 +15,7 @@ from .xt import XT
 
 LIBRARIES: tuple[Library, ...] = (
     *(CUBLAS, LT, XT, CURAND, CUFFT, NCCL, CUSOLVER),
-    *(SOLVER_SPARSE, SOLVER_REFACTORING, CUSPARSE, CUDNN),
+    *(SOLVER_SPARSE, SOLVER_REFACTORING, CUSPARSE, CUDNN, NVRTC),
     *(RUNTIME, DRIVER),
 )
 

@@ -2,10 +2,11 @@
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable
+from dataclasses import replace
 
 from .._native import ffi, lib, simulator
-from .._report.failed_calls import not_started
+from .._report.failed_calls import FailedCall, not_started
 from .._report.finding import Finding
 
 _CUDA_REJECTION = re.compile(
@@ -28,13 +29,14 @@ def failed_start() -> tuple[list[Finding], str]:
     return [not_started(os.path.basename(library) or None, cannot_simulate)], library
 
 
-def escaped_rejection(findings: Sequence[Finding], error: BaseException | None) -> Finding | None:
-    """The rejected launch that `error` most likely stands for.
+def escaped_rejection(calls: Iterable[FailedCall], error: BaseException | None) -> Finding | None:
+    """The rejected launch that `error` most likely stands for, as an error.
 
     That is so if the exception speaks of one, or if it reads like a failed status check and no
     launch has succeeded since.
     """
-    rejections = [f for f in findings if f.rule == "launch-config" and f.severity == "warning"]
+    found = (x.finding for x in list(calls) if x.unreported and x.finding)
+    rejections = [finding for finding in found if finding.rule == "launch-config"]
     if not rejections or not isinstance(error, Exception):
         return None
     text = f"{type(error).__module__} {type(error).__name__} {error}"[:2000]
@@ -42,5 +44,5 @@ def escaped_rejection(findings: Sequence[Finding], error: BaseException | None) 
         "(?i)cuda|launch|kernel|status", text
     )
     if _CUDA_REJECTION.search(text) or (status_check and lib.cs_last_launch_was_rejected()):
-        return rejections[-1]
+        return replace(rejections[-1], severity="error")
     return None

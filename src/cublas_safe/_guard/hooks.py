@@ -13,7 +13,7 @@ from .._report.evidence import Evidence
 from .._report.messages.gaps import LOADS_UNSEEN, NOT_HOOKED, STARTED_EARLY
 from .._report.records import findings_of
 from .._signatures.debug_info import debug_info_gaps
-from . import allocators, exit_report, stacks
+from . import allocators, compilers, exit_report, stacks
 from .after_import import AfterImport
 from .boundary import calls
 from .boundary.libraries import repair_functions
@@ -30,6 +30,7 @@ def install(deliver: calls.Deliver) -> None:
             exit_report.install()
             os.register_at_fork(after_in_child=stacks.offer)
             atexit.register(_stand_down)
+            boundary.watch_images()
             probe = Path(SHIM_PATH).with_name("libloader_probe.so")
             gaps += [] if lib.cs_hooks_enable(os.fsencode(probe)) else [LOADS_UNSEEN]
             if lib.cs_hooked_any():
@@ -43,6 +44,7 @@ def install(deliver: calls.Deliver) -> None:
         if not lib.cs_has_stack_pipe():  # a daemon closes every descriptor
             stacks.offer()
         allocators.install()
+        compilers.install()
 
 
 def hook_gaps(ledger: Any) -> list[str]:
@@ -52,7 +54,12 @@ def hook_gaps(ledger: Any) -> list[str]:
 
 
 def process_gaps() -> list[str]:
-    return [*(_gaps or ()), *hook_gaps(lib.cs_current_ledger()), *debug_info_gaps()]
+    return [
+        *(_gaps or ()),
+        *hook_gaps(lib.cs_current_ledger()),
+        *debug_info_gaps(),
+        *compilers.gaps,
+    ]
 
 
 def allocator_gaps(evidence: Evidence) -> list[str]:

@@ -69,6 +69,7 @@ class Scope:
 
     def refresh(self) -> None:
         with self._refreshing:
+            lib.cs_settle_scope(self.id, False)
             for index, record in records_of(self.id):
                 self._keep(self._merge_dead_contexts(findings_of(record)))
                 lib.cs_settle_record(index, record.count)
@@ -151,9 +152,9 @@ class Scope:
         carried = error.findings if isinstance(error, CheckError) else ()
         if any(finding.rule in DEAD_CONTEXT_RULES for finding in carried):
             self.evidence.take(lambda finding: finding.rule in DEAD_CONTEXT_RULES)
-        if not self.flags & lib.CS_WARN_ONLY and (rejection := escaped_rejection(findings, error)):
-            self.evidence.take(lambda finding: identity(finding) == identity(rejection))
-            self.receive([replace(rejection, severity="error")])
+        rejection = escaped_rejection(self.evidence.failed_calls, error)
+        if rejection and identity(rejection) not in map(identity, (*findings, *carried)):
+            self.receive(self.policy.apply([rejection]))
         if self.evidence.failed_calls and (is_failure(error) or self.report.errors):
             known = [*self.evidence, *carried]
             self.receive(possible_causes(self.evidence.failed_calls, known))
@@ -173,6 +174,7 @@ class Scope:
         """It may be called again, if it was interrupted."""
         if self._kind == lib.CS_WHOLE_PROCESS:
             self.adopt_from_paused()
+        lib.cs_settle_scope(self.id, True)
         lib.cs_look_for_fault(self.id, False)
         lib.cs_mark_reported(self.id)
         lib.cs_scope_leave(self.id)

@@ -19,6 +19,10 @@ class FailedCall(NamedTuple):
     location: str | None
     unreported: bool
     """It has no finding and is not ignored. The program may have handled it."""
+    reason: str | None = None
+    """What CUDA logged."""
+    finding: Finding | None = None
+    """What to say if it proves to matter. Only the process that saw the call has this."""
 
 
 def call_failed(routine: str, status: int, *details: str) -> Finding:
@@ -52,10 +56,8 @@ def possible_causes(calls: Mapping[FailedCall, int], known: Iterable[Finding]) -
         return
     detail = "a failure followed, so this status may have gone unhandled"
     for call, count in list(calls.items()):
-        found = call_failed(call.routine, call.status, detail)
+        found = call.finding or call_failed(call.routine, call.status)
+        found = replace(found, caller=call.caller, location=call.location)
         key = (found.rule, found.routine, found.message, call.caller, call.location)
         if call.unreported and key not in reported:
-            stack = (call.location,) if call.location else ()
-            yield replace(
-                found, caller=call.caller, location=call.location, stack=stack, count=count
-            )
+            yield replace(found, severity="warning", details=(*found.details, detail), count=count)

@@ -8,6 +8,7 @@ from typing import Any
 
 from .errors import unknown
 from .evidence import Evidence, finding_to_json
+from .failed_calls import FailedCall
 from .finding import Finding
 from .rules import RULES
 from .statuses import status_words
@@ -161,9 +162,13 @@ class Report:
 
 
 def _failed_calls(evidence: Evidence) -> list[dict[str, Any]]:
+    counts: Counter[FailedCall] = Counter()
+    for call, count in list(evidence.failed_calls.items()):
+        counts[call._replace(finding=None)] += count
     return [
-        {**call._asdict(), "name": status_words(call.routine, call.status)[0], "count": count}
-        for call, count in list(evidence.failed_calls.items())
+        dict(zip(call._fields[:-1], call, strict=False))
+        | {"name": status_words(call.routine, call.status)[0], "count": count}
+        for call, count in counts.items()
     ]
 
 

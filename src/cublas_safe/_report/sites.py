@@ -5,6 +5,7 @@ import re
 from dataclasses import replace
 from typing import Any, NamedTuple
 
+from .._contracts.callers import only_passes_on
 from .._native import ffi, lib, text_of
 from .finding import Finding
 from .names import short_name
@@ -13,11 +14,6 @@ from .text import place, user_location
 
 _FRAME = re.compile(r'^  File "(.*)", line (\d+) in ', re.MULTILINE)
 _ESCAPE = re.compile(r"\\(?:x([0-9a-f]{2})|u([0-9a-f]{4})|U([0-9a-f]{8}))")
-_BRIDGES = re.compile(
-    r"(^|/)(libffi|_ctypes|_cffi_backend|libcudart)[^/]*$"
-    r"|/(cuda/bindings|nvmath/bindings|cupy_backends)/"
-)
-"""Libraries that only pass on somebody else's call, and so are not named as the caller."""
 
 
 class Site(NamedTuple):
@@ -44,7 +40,7 @@ def routine_name(number: int) -> str:
 def read_site(raw: Any) -> Site:
     """From a cs_site."""
     path, symbol = os.fsdecode(ffi.string(raw.library)), text_of(raw.symbol)
-    caller = None if not path or _BRIDGES.search(path) else os.path.basename(path)
+    caller = None if not path or only_passes_on(path) else os.path.basename(path)
     if caller and symbol:
         caller = f"{short_name(symbol)}() in {caller}"
     frames = _FRAME.findall(text_of(raw.stack))

@@ -34,9 +34,11 @@ def _increases(before: Any, after: Any) -> Iterator[tuple[int, int]]:
 
 
 def _failed_call(raw: Any) -> FailedCall:
-    kind, site = raw.kind, read_site(raw.site)
-    routine = routine_name(kind.routine)
-    return FailedCall(routine, kind.status, site.caller, site.location, bool(kind.unreported))
+    from .messages.failures import of_failed_call  # this brings in the contract table
+
+    call, site = raw.call, read_site(raw.site)
+    facts = text_of(call.routine), call.status, site.caller, site.location, bool(raw.unreported)
+    return FailedCall(*facts, text_of(call.reason) or None, site.mark(of_failed_call(call)))
 
 
 def _add_readings(evidence: Evidence, before: Any, after: Any, ledger: Any) -> None:

@@ -80,12 +80,12 @@ def is_result_examined(errcheck: Any) -> bool:
     frame: FrameType | None = sys._getframe()
     while frame and is_ours(frame.f_code.co_filename):
         frame = frame.f_back
-    while frame and use == "returned" and not _is_standard_library(frame):
+    while frame and use == "returned" and not is_standard_library(frame):
         use, frame = _use_of_call(frame.f_code, frame.f_lasti), frame.f_back
     return use == "examined"
 
 
-def _is_standard_library(frame: FrameType) -> bool:
+def is_standard_library(frame: FrameType) -> bool:
     """A thread pool or a finalizer passes on every result, whether or not the program wants it."""
     name = dict.get(frame.f_globals, "__name__")
     return type(name) is str and name.partition(".")[0] in sys.stdlib_module_names

@@ -1,5 +1,6 @@
 """What csrc/python/boundary.c asks of Python, on the few calls for which it does ask."""
 
+import sys
 from collections.abc import Callable, Sequence
 from types import FrameType
 from typing import TYPE_CHECKING, Any
@@ -36,7 +37,15 @@ def install(deliver: Deliver, word: Word, choose_guard: Callable[[], int]) -> No
         return CheckError(findings, is_in_report=True)
 
     delivered = (CheckError, CheckWarning, NothingCheckedError)
-    callbacks = (_prepare, inspect, _name_arrays, word_refusals, choose_guard, delivered)
+    callbacks = (
+        _prepare,
+        inspect,
+        _name_arrays,
+        word_refusals,
+        choose_guard,
+        _is_dropped,
+        delivered,
+    )
     watch_libraries(boundary.connect(CTYPES_FUNCTION, FrameType, *callbacks))
 
 
@@ -44,6 +53,12 @@ def _prepare(function: Any, arguments: Sequence[Any]) -> tuple[object, ...]:
     from .plan import plan_of  # a program with no ctypes call never needs it
 
     return plan_of(function, arguments).fields()
+
+
+def _is_dropped() -> bool:
+    from ..._signatures.dropped import is_result_dropped
+
+    return is_result_dropped(sys._getframe(1))
 
 
 def _name_arrays(foreign_call: int) -> None:

@@ -116,7 +116,6 @@ class WrappedFunction:
     def _settle(
         self,
         scope: int,
-        error: BaseException | None,
         arguments: Sequence[Any],
         earlier: list[Finding] | None,
     ) -> None:
@@ -126,7 +125,7 @@ class WrappedFunction:
             prototype = compiled_prototype(function)
         names = prototype.names if prototype else []
         names += [f"argument {n + 1}" for n in range(len(names), len(arguments))]
-        self._state.settle(scope, error, (self._name, arguments, names), earlier or [])
+        self._state.settle(scope, (self._name, arguments, names), earlier or [])
 
     @property
     def _as_parameter_(self) -> Any:

@@ -19,7 +19,6 @@ from ..._report.sites import here, suspect
 from ..._report.tally import add_counts, snapshot
 from .. import hooks
 from ..boundary.variables import namer
-from ..failures import escaped_rejection
 from ..handles import leaks, live_handles
 from ..policy import Policy
 from ..scope import innermost, install, pass_on_warnings
@@ -83,7 +82,6 @@ class LibraryState:
     def settle(
         self,
         scope: int,
-        error: BaseException | None,
         call: tuple[str, Sequence[object], Sequence[str]],
         earlier: Sequence[Finding],
     ) -> None:
@@ -97,9 +95,6 @@ class LibraryState:
             return describe_argument(call, address, note, variable)
 
         findings = [*earlier, *(f for _, x in records_of(scope) for f in findings_of(x, describe))]
-        if rejection := escaped_rejection(findings, error):
-            findings.remove(rejection)
-            findings += self.policy.apply([replace(rejection, severity="error")], self.library)
         made = lib.cs_last_handle_serial() - self._first_handle
         if self._leak_checks and made >= self._leak_checks[0] and not innermost():
             for leak, library in leaks(live_handles(self._first_handle), self._leak_checks.pop(0)):

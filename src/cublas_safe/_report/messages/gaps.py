@@ -59,6 +59,7 @@ LOADS_UNSEEN = (
     "the next guard or wrap begins"
 )
 NOT_HOOKED = "{} could not be hooked, or not before it was used"
+UNKNOWN_COMPILER = "the kernels that {} compiles from your source were not checked: {}"
 UNKNOWN_BOUNDS = "the bounds and lifetimes of {} are unknown behind raw addresses: {}"
 UNKNOWN_TYPES = "the types and layouts of {} are unknown behind raw addresses: {}"
 

@@ -101,15 +101,16 @@ def _reasons(shape: Any, limits: Any, status: int) -> Iterator[tuple[str, str]]:
         )
 
 
-def rejected(x: CallFault) -> Finding:
-    launch, status = x.record.launches.each[0], x.fault.error
+def rejected(routine: str, launch: Any, limits: Any, status: int) -> Finding:
     unexplained = f"the driver answered error {status}, for a reason that its limits do not show"
-    (reason, hint), *more = [*_reasons(launch.shape, x.record.launches.limits, status)] or [
+    (reason, hint), *more = [*_reasons(launch.shape, limits, status)] or [
         (unexplained, "check its arguments, cluster size and launch attributes")
     ]
     name, others = kernel_name(launch), (f"also, {other}" for other, _ in more)
     message = f"{name} cannot be launched: {reason}"
-    return x.finding(name, message, hint, _described(launch), *others)
+    return Finding(
+        "launch-config", routine, name, message, hint, details=(_described(launch), *others)
+    )
 
 
 def _host_pointers(launch: Any) -> Iterator[str]:

@@ -1,8 +1,8 @@
-"""Words for a wrong free, and for a flat copy of memory that is not flat."""
+"""Words for a wrong free, a wrong output parameter, and a flat copy of memory that is not flat."""
 
 from ..finding import Finding
 from ..pointer import Kind
-from .call_faults import CallFault
+from .call_faults import ALLOCATORS, CallFault
 
 
 def is_about_free(x: CallFault) -> bool:
@@ -14,6 +14,12 @@ def of_free(x: CallFault) -> Finding:
     pointer, rule = x.span.pointer, x.rule
     if rule == "use-after-free":
         predicate, hint = "was freed already", "free it once, and then set the pointer to null"
+    elif x.fault.array.known:
+        whose = f"the pool of {ALLOCATORS[x.fault.array.allocator]}"
+        predicate = (
+            f"belongs to {whose}{', which has lent it to a live array' * x.fault.array.alive}"
+        )
+        hint = "leave it to its array's library; free only what your own code has allocated"
     elif pointer.kind is Kind.HOST:
         predicate = "is host memory that CUDA did not allocate"
         hint = "free it with what allocated it; cudaHostUnregister undoes a registration"
@@ -27,6 +33,21 @@ def of_free(x: CallFault) -> Finding:
         predicate = "is no allocation"
         hint = "it may be freed already, or truncated: declare it c_void_p in argtypes"
     return x.of_pointer(predicate, hint, *x.history)
+
+
+def is_about_output(x: CallFault) -> bool:
+    return bool(x.name and not x.data and x.access.writes)
+
+
+def of_output(x: CallFault) -> Finding:
+    size, ctype = x.access.region.run, x.routine.parameters[x.name]
+    found = f"is {x.span.pointer}"
+    if x.limits:
+        found = f"has room for {x.limits[1]} bytes" if x.rule == "out-of-bounds" else "was freed"
+    elif x.rule == "read-only":
+        found = "is read-only"
+    hint = f"pass the address of a variable of its type, {ctype.removesuffix('*').strip()}"
+    return x.of_pointer(f"{found}, but the CPU stores {size} bytes there", hint)
 
 
 def of_flat_copy(x: CallFault) -> Finding:

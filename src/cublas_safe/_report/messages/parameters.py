@@ -135,7 +135,9 @@ def _of_unread(p: _Parameter) -> Words:
 
 
 def _of_scalar(p: _Parameter) -> Finding:
-    given, taken = p.x.note and p.x.note.dtype, ELEMENT_OF_CODE[p.x.access.type].dtype
+    given, access = p.x.note and p.x.note.dtype, p.x.access
+    is_known = access.type != lib.CS_TYPE_BYTES
+    taken = ELEMENT_OF_CODE[access.type].dtype if is_known else counted(access.itemsize, "byte")
     message = f"{p.kernel} takes {p.label} as {taken}, but is given {given}"
     return p.x.finding(
         p.argument, message, "make the value with the type of the kernel's parameter"

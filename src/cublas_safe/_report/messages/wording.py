@@ -6,8 +6,9 @@ from typing import Any
 
 from ..._contracts.elements import ELEMENT_OF_CODE
 from ..._contracts.model import OPERATION, Value
+from ..._contracts.parameters import KINDS
 from ..._contracts.vocabulary import COPY_KINDS
-from ..._native import lib
+from ..._native import lib, text_of
 from ..array_notes import Namer
 from ..finding import Finding
 from ..pointer import Kind
@@ -120,8 +121,8 @@ def _misaligned(x: CallFault) -> Finding:
     finding = spans.misaligned(x.routine.name, x.span, alignment)
     if x.access.entry >= 0 and alignment > itemsize:
         hint = f"the tensor cores need that: pad each matrix to a multiple of {alignment} bytes"
-    elif alignment > itemsize:
-        hint = "this generator writes two numbers at a time; start at an even element"
+    elif alignment == 2 * itemsize:
+        hint = "this routine moves two numbers at a time; start at an even element, or use a copy"
     elif x.span.pointer.kind is not Kind.DEVICE and itemsize == 16:
         hint = "hold the number in a cuDoubleComplex, since std::complex<double> has less alignment"
     else:
@@ -147,6 +148,9 @@ def _bad_dimension(x: CallFault) -> Finding:
     elif isinstance(described, Value) and described.choices:
         options = listing([f"{word} ({n})" for word, n in described.choices.items()], "or")
         message, hint = f"{name} is {value}, but must be {options}", causes.of_bad_choice(value)
+    elif isinstance(described, Value) and described.nonzero:
+        message = f"{name} is 0, which this routine does not accept"
+        hint = "a broadcast vector has a stride of zero; pass a contiguous copy of it"
     else:
         message = f"{name} is {value}, but must be at least {fault.least}"
         hint = causes.of_small_number(x.routine, value)
@@ -174,7 +178,18 @@ def _copy_direction(x: CallFault) -> Finding:
     return spans.wrong_direction(name, x.span, _KIND_WORDS[kind], _KIND_WORDS[actual])
 
 
+def _other_kind(routine: str, name: str, fault: Any) -> Finding:
+    wanted, details = KINDS[fault.wanted_kind], (f"{name} = {fault.value % (1 << 64):#x}",)
+    message, hint = f"{name} is {KINDS[fault.kind]}, where {wanted} is due", f"pass {wanted}"
+    if not fault.kind:
+        message = f"{name} is no kernel that is loaded"
+        hint = "keep its module loaded, or get the kernel again after an unload or a reset"
+    return Finding("invalid-handle", routine, name, message, hint, details=details)
+
+
 def _invalid_handle(x: CallFault) -> Finding:
+    if x.fault.wanted_kind:
+        return _other_kind(x.routine.name, x.name, x.fault)
     address, kind = x.fault.value % (1 << 64), x.routine.library.handle
     shown = x.fault.value if kind and kind.numbered else hex(address)
     details, where = [f"{x.name} = {shown}"], str(x.earlier)
@@ -257,11 +272,9 @@ _WORDS: dict[str, Callable[[CallFault], Finding]] = {
     "context-poisoned": lambda x: context.poisoned(x.routine.name, x.fault.error),
     "forked-context": lambda x: context.forked(x.routine.name),
     "launch-arguments": parameters.of_arguments,
-    "launch-config": launches.rejected,
     "kernel-fault": launches.faulted,
     "kernel-timeout": launches.timed_out,
     "pinned-pointer": _pinned_pointer,
-    "call-failed": failures.of_misuse,
     "native-crash": failures.of_crash,
 }
 
@@ -275,6 +288,8 @@ def _word(x: CallFault) -> Finding:
         return memory_calls.of_flat_copy(x)
     if memory_calls.is_about_free(x) and x.rule != "truncated-argument":
         return memory_calls.of_free(x)
+    if memory_calls.is_about_output(x):
+        return memory_calls.of_output(x)
     finding = libraries.explained(x, libraries.of_plan(x) or _WORDS[x.rule](x))
     if x.fault.suspected:
         cause = f"likely cause: the [{VERDICTS[x.fault.suspected]}] finding"
@@ -284,15 +299,20 @@ def _word(x: CallFault) -> Finding:
 
 def word_faults(record: Any, namer: Namer | None) -> Iterator[Finding]:
     for index in range(record.fault_count):
-        finding = _word(x := CallFault(record, index, namer))
-        if record.written_as:
-            seen = f"the static runtime passed it on as {x.routine.name}, hence the argument names"
-            finding = replace(finding, routine=routine_name(record.written_as - 1))
-            finding = _with_details(finding, seen)
+        fault = record.faults[index]
+        if record.failed.status:
+            finding = failures.of_failed_call(record.failed)
+        elif record.routine < 0:
+            finding = _other_kind(text_of(record.failed.routine), "handle", fault)
+        else:
+            finding = _word(x := CallFault(record, index, namer))
+            if record.written_as:
+                finding = replace(finding, routine=routine_name(record.written_as - 1))
+                finding = _with_details(finding, failures.passed_on(x.routine.name))
         yield replace(
             finding,
-            severity="error" if x.fault.severity >= lib.CS_ERROR else "warning",
-            refused=bool(record.refused) and x.fault.severity == lib.CS_REFUSAL,
+            severity="error" if fault.severity >= lib.CS_ERROR else "warning",
+            refused=bool(record.refused) and fault.severity == lib.CS_REFUSAL,
         )
-        if x.rule == "wrong-prototype":
+        if finding.rule == "wrong-prototype":
             return  # every later argument is out of place

@@ -4,6 +4,7 @@ import functools
 import re
 from typing import Literal, NamedTuple
 
+from ..._contracts.callers import FRAMEWORK_OF
 from ..._report.names import short_name
 
 _LONGEST, _LONGEST_PATH = 80, 250
@@ -25,10 +26,7 @@ _SYSTEM_FUNCTION = re.compile(
     r"|__pyx_\w{0,12}(?:cupy|cuda)|(?:std|thrust|cub|pybind11|at|c10)::"
 )
 _INSTALLED = re.compile(r"(?:site|dist)-packages[/\\]|[/\\][Ll]ib[/\\]python\d|^<frozen ")
-_FRAMEWORK = re.compile(
-    r"(?:^|-packages[/\\])(?:cupy|cupyx|cupy_backends|cuda|numba|numba_cuda|torch|jax|jaxlib"
-    r"|nvidia|nvmath|triton|cublas_safe)[/\\]"
-)
+_FRAMEWORK = re.compile(rf"(?:^|-packages[/\\])(?:cuda|nvidia|{'|'.join(FRAMEWORK_OF)})[/\\]")
 # The sanitizer gives a Python frame's file without its folder. These are Numba's and torch's.
 _FRAMEWORK_FILE = re.compile(
     r"(?:driver|devices|devicearray|dispatcher|api|module|linear|conv|functional|container|graph"

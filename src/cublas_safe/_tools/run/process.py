@@ -141,6 +141,7 @@ class ProcessScope(Scope):
     def hand_over(self) -> None:
         """Pass on what is left. If no supervisor will read it, print it."""
         self.look_for_failed_start()
+        lib.cs_settle_scope(self.id, True)
         supervised = self._slot and not memory.has_gone(self._run_file)
         unread = [] if supervised else self.report.findings
         self._send(self.evidence, repeats=True, shown=True)

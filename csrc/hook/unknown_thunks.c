@@ -1,0 +1,79 @@
+/* The thunks of the functions that have no row. Their prototypes are unknown, so these hand on every argument
+ * register and more stack than any routine uses. That is harmless under the x86-64 and AArch64 conventions.
+ */
+#include <stdio.h>
+#include <string.h>
+
+#include "hook.h"
+
+#define SIX(type, p) type p##0, type p##1, type p##2, type p##3, type p##4, type p##5
+#define EIGHT(type, p) SIX(type, p), type p##6, type p##7
+#ifdef __x86_64__
+#define REGISTERS(word, real) SIX(word, a), SIX(real, x)
+#else
+#define REGISTERS(word, real) EIGHT(word, a), SIX(real, x)
+#endif
+#define STACK(word) EIGHT(word, b), EIGHT(word, c), EIGHT(word, d), EIGHT(word, e), word f0, word f1
+#define PARAMETERS(word, real) REGISTERS(word, real), STACK(word)
+typedef long (*any_function)(PARAMETERS(long, double));
+
+/* No routine has more than six floating-point arguments, so the next such register can hold its number. */
+static long watched(PARAMETERS(long, double), double number) {
+    cs_export *export = &cs_exports[(int)number];
+    const int64_t values[] = {a0, a1};
+    cs_call call;
+    if (!cs_begin_export(&call, export, (uintptr_t)__builtin_return_address(0), values))
+        return export->routine.library->refusal;
+    long result = ((any_function)export->function)(PARAMETERS(, ));
+    cs_end_export(&call, export, (int)result);
+    return result;
+}
+
+/* This and the thunks end in jumps, which leave the stack's arguments and the return address where they are.
+ * The build sees to that. */
+static __attribute__((noinline)) long enter(REGISTERS(long, double), double number) {
+    cs_export *export = &cs_exports[(int)number];
+    void *volatile next =
+        cs_concerns_us(export, (uintptr_t)__builtin_return_address(0)) ? (void *)watched : export->function;
+    return ((long (*)(REGISTERS(long, double), double))next)(REGISTERS(, ), number);
+}
+
+/* Their numbers are pasted together from octal digits. */
+#define THUNK(number) \
+    static long thunk_##number(REGISTERS(long, double)) { return enter(REGISTERS(, ), number); }
+#define ADDRESS(number) (void *)thunk_##number,
+#define ROW(X, n) X(n##0) X(n##1) X(n##2) X(n##3) X(n##4) X(n##5) X(n##6) X(n##7)
+#define PAGE(X, n) \
+    ROW(X, n##0) ROW(X, n##1) ROW(X, n##2) ROW(X, n##3) ROW(X, n##4) ROW(X, n##5) ROW(X, n##6) ROW(X, n##7)
+#define BOOK(X, n) \
+    PAGE(X, n##0) \
+    PAGE(X, n##1) PAGE(X, n##2) PAGE(X, n##3) PAGE(X, n##4) PAGE(X, n##5) PAGE(X, n##6) PAGE(X, n##7)
+#define ALL(X) BOOK(X, 00) BOOK(X, 01) BOOK(X, 02) BOOK(X, 03) BOOK(X, 04) BOOK(X, 05) BOOK(X, 06) BOOK(X, 07)
+
+ALL(THUNK)
+static void *const thunks[] = {ALL(ADDRESS)};
+_Static_assert(CS_LENGTH(thunks) == CS_MOST_EXPORTS, "one thunk for each");
+
+static int first_free;
+
+void *cs_claim_export(const char *name, const cs_library *library, void *function) {
+    while (first_free < CS_MOST_EXPORTS && cs_exports[first_free].function) first_free++;
+    if (first_free == CS_MOST_EXPORTS) return NULL;
+    cs_export *x = &cs_exports[first_free];
+    snprintf(x->name, sizeof x->name, "%s", name);
+    x->routine = (cs_routine){
+        x->name, "handle", .library = library, .number = -1, .argument_count = 1, .has_status = true};
+    x->duties = 0;
+    x->function = function, x->thunk = thunks[first_free];
+    if (first_free == cs_export_count) cs_export_count++;
+    return x->thunk;
+}
+
+void cs_mark_export(void *thunk, bool *used) {
+    for (int i = 0; i < cs_export_count; i++) used[i] |= thunks[i] == thunk;
+}
+
+void cs_release_exports(const bool *used) {
+    for (int i = cs_export_count; i--;)
+        if (!used[i]) cs_exports[i].function = NULL, first_free = i < first_free ? i : first_free;
+}
