@@ -95,7 +95,7 @@ bool cs_end(cs_call *call, int status, void (*record)(cs_call *)) {
         if (call->routine->effect.kind == CS_GIVES_FUNCTION && !status) cs_hook_given_function(call);
         errno = saved;
     }
-    cs_note_outcome(call, status, call->request || call->routine->has_data);
+    cs_note_outcome(call, status);
     bool fails = call->must_fail && !status;
     if (fails) cs_set_last_error(call);
     *call->innermost = call->outer;

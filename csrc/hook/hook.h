@@ -32,8 +32,8 @@ void cs_hook_given_function(cs_call *call);
 /* driver_search.c */
 void cs_hook_driver_search(const cs_image *image);
 
-static inline void cs_note_outcome(cs_call *call, int status, bool is_work) {
-    if (!call->scope.id || (!status && !(is_work && cs_holds_failures))) return;
+static inline void cs_note_outcome(cs_call *call, int status) {
+    if (!call->scope.id || (!status && !cs_holds_failures)) return;
     int saved = errno;
     if (status) cs_note_failure(call, status);
     else if (cs_is_foreign(call)) cs_note_success(call);

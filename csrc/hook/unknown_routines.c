@@ -99,6 +99,6 @@ void cs_end_export(cs_call *call, const cs_export *export, int status) {
     if (duties & MAKES_HANDLE && !status) cs_note_kind(cs_stored_in(call, 0), cs_kind_of_own_handle(call));
     if (duties & GIVES_CUBIN && !status && (cs_is_foreign(call) || cs_loads_for_user()))
         keep_ptx(export, (void *)(uintptr_t)call->values[0], (void *)(uintptr_t)call->values[1]);
-    if (!(duties & READS_ERROR)) cs_note_outcome(call, status, duties & COUNTED);
+    if (!(duties & READS_ERROR)) cs_note_outcome(call, status);
     else if (status) cs_note_error_read(call, status);
 }

@@ -7,40 +7,49 @@
 #include "hook.h"
 
 #define SIX(type, p) type p##0, type p##1, type p##2, type p##3, type p##4, type p##5
-#define EIGHT(type, p) SIX(type, p), type p##6, type p##7
+#define SEVEN(type, p) SIX(type, p), type p##6
+#define EIGHT(type, p) SEVEN(type, p), type p##7
 #ifdef __x86_64__
-#define REGISTERS(word, real) SIX(word, a), SIX(real, x)
+#define REGISTERS(word, first, real) SIX(word, a), first pair, SEVEN(real, x)
 #else
-#define REGISTERS(word, real) EIGHT(word, a), SIX(real, x)
+#define REGISTERS(word, first, real) EIGHT(word, a), first pair, SEVEN(real, x)
 #endif
 #define STACK(word) EIGHT(word, b), EIGHT(word, c), EIGHT(word, d), EIGHT(word, e), word f0, word f1
-#define PARAMETERS(word, real) REGISTERS(word, real), STACK(word)
-typedef long (*any_function)(PARAMETERS(long, double));
 
-/* No routine has more than six floating-point arguments, so the next such register can hold its number. */
-static long watched(PARAMETERS(long, double), double number) {
-    cs_export *export = &cs_exports[(int)number];
+/* The first floating-point register has room for two numbers, and the second is the thunk's own. */
+typedef double two_reals __attribute__((vector_size(16)));
+#define IN_REGISTERS REGISTERS(long, two_reals, double)
+
+/* On x86-64, this also passes on the result of a function that proves to give a real number. */
+typedef struct {
+    long status;
+    double real;
+} any_result;
+
+static any_result watched(IN_REGISTERS, STACK(long)) {
+    cs_export *export = &cs_exports[(int)pair[1]];
     const int64_t values[] = {a0, a1};
     cs_call call;
     if (!cs_begin_export(&call, export, (uintptr_t)__builtin_return_address(0), values))
-        return export->routine.library->refusal;
-    long result = ((any_function)export->function)(PARAMETERS(, ));
-    cs_end_export(&call, export, (int)result);
+        return (any_result){export->routine.library->refusal, 0};
+    any_result result =
+        ((any_result (*)(IN_REGISTERS, STACK(long)))export->function)(REGISTERS(, , ), STACK());
+    cs_end_export(&call, export, (int)result.status);
     return result;
 }
 
 /* This and the thunks end in jumps, which leave the stack's arguments and the return address where they are.
  * The build sees to that. */
-static __attribute__((noinline)) long enter(REGISTERS(long, double), double number) {
-    cs_export *export = &cs_exports[(int)number];
+static __attribute__((noinline)) long enter(IN_REGISTERS) {
+    cs_export *export = &cs_exports[(int)pair[1]];
     void *volatile next =
         cs_concerns_us(export, (uintptr_t)__builtin_return_address(0)) ? (void *)watched : export->function;
-    return ((long (*)(REGISTERS(long, double), double))next)(REGISTERS(, ), number);
+    return ((long (*)(IN_REGISTERS))next)(REGISTERS(, , ));
 }
 
 /* Their numbers are pasted together from octal digits. */
 #define THUNK(number) \
-    static long thunk_##number(REGISTERS(long, double)) { return enter(REGISTERS(, ), number); }
+    static long thunk_##number(IN_REGISTERS) { return pair[1] = number, enter(REGISTERS(, , )); }
 #define ADDRESS(number) (void *)thunk_##number,
 #define ROW(X, n) X(n##0) X(n##1) X(n##2) X(n##3) X(n##4) X(n##5) X(n##6) X(n##7)
 #define PAGE(X, n) \

@@ -55,7 +55,10 @@ static void count_one(const cs_scope_facts *scope, size_t offset) {
 
 void cs_count_in(const cs_call *call, size_t offset) { count_one(&call->scope, offset); }
 
+_Thread_local bool cs_was_unsimulated;
+
 void cs_count_unsimulated(const char *what) {
+    cs_was_unsimulated = cs_watching();
     cs_scope_facts scope;
     if (cs_watching() && cs_find_scope((uintptr_t)__builtin_return_address(0), &scope))
         count_one(&scope, offsetof(cs_tally, unsimulated) + cs_unsimulated_number(what) * sizeof(uint64_t));

@@ -78,12 +78,15 @@ static void report_fork(cs_call *call) {
 
 void cs_note_failure(cs_call *call, int status) {
     const cs_routine *routine = call->routine;
-    if (!routine->has_status || cs_covers_inner_calls(call->outer) || call->failure_is_noted) return;
+    if (cs_covers_inner_calls(call->outer)) return;
+    bool is_inner =
+        cs_is_of(routine, CS_DRIVER_LIBRARY) && cs_kind_of_code(call->return_address) == CS_RUNTIME;
+    bool is_unsimulated = cs_was_unsimulated; /* which is a gap, and no mistake of the program's */
+    cs_was_unsimulated &= is_inner;
+    if (!routine->has_status || call->failure_is_noted) return;
     /* A framework's rejected launch is kept too, since it explains the exception that follows. */
     if (!cs_is_foreign(call) && !(call->request && is_rejection(status))) return;
     /* The shared runtime's own function fails next, and only a launch says more from here. */
-    bool is_inner =
-        cs_is_of(routine, CS_DRIVER_LIBRARY) && cs_kind_of_code(call->return_address) == CS_RUNTIME;
     if (is_inner && !(call->attempt && is_rejection(status))) return;
     if (is_inner && cs_runtime_call) cs_runtime_call->failure_is_noted = true;
     bool is_polling = status == CUDA_ERROR_NOT_READY,
@@ -100,7 +103,7 @@ void cs_note_failure(cs_call *call, int status) {
     bool is_query = cs_matches_any(routine->library->queries, routine->name),
          is_direct = call->caller.kind == CS_BRIDGE;
     /* Python code that only asks whether there is a GPU may be able to work without one. */
-    if (!(is_query && is_direct) && !cs_started())
+    if (routine->number >= 0 && !(is_query && is_direct) && !cs_started())
         cs_note_need_of_cuda(is_direct ? 0 : call->caller.address, false);
     if (!call->had_fault && !is_query && cs_forked()) report_fork(call);
 
@@ -109,7 +112,7 @@ void cs_note_failure(cs_call *call, int status) {
     int number = cs_failure_number(&failed, unreported, call->caller.address,
                                    call->foreign_call ? call->foreign_call->place : 0);
     cs_count_failure(call, number);
-    if (unreported && !is_polling && !cs_is_sticky(status) && cs_is_foreign(call))
+    if (unreported && !is_polling && !is_unsimulated && !cs_is_sticky(status) && cs_is_foreign(call))
         cs_hold_failure(call, &failed, number, is_query ? CS_MAY_BE_MEANT : gravity_of(call, &failed),
                         is_static);
 }

@@ -101,6 +101,9 @@ bool cs_find_escape(cs_call *call, const cs_work *work, const cs_moment *moment,
                                                    : CS_NO_CONFLICT;
         if (kind) return *found = escape_from(capture, x, kind), true;
     }
+    /* Beside a blocking stream's capture, the default stream can do no set-up: its work breaks the capture.
+     */
+    if (call->capturing && work->count) return *found = escape_from(capture, work->uses, CS_ESCAPES), true;
     keep_escape(capture, call, work, moment);
     return false;
 }

@@ -327,11 +327,12 @@ CS_RARE void cs_hold_failure(cs_call *call, const cs_failed_call *failed, int nu
                              bool in_static_runtime);
 CS_RARE void cs_note_success(cs_call *call);
 CS_RARE void cs_note_error_read(cs_call *call, int status); /* by cudaGetLastError */
+CS_RARE void cs_note_exception(void);                       /* native code raises one */
 /* A call from Python, or 0 for one through another bridge, has come back. The second says what became of
  * its result. */
-enum cs_result_use { CS_RESULT_USED, CS_RESULT_DROPPED, CS_RESULT_LEAVES_SCOPE };
+enum { CS_SAYS_FAILURE = -1 };
 CS_RARE bool cs_awaits_python(uint64_t foreign_call);
-CS_RARE void cs_python_has_result(uint64_t foreign_call, int use, int64_t result);
+CS_RARE void cs_python_has_result(uint64_t foreign_call, bool is_dropped, int64_t result);
 
 /* counts.c */
 void cs_count_failure(cs_call *call, int number);
@@ -340,6 +341,7 @@ void cs_count_launch(cs_call *call);
 void cs_count_in(const cs_call *call, size_t offset); /* of one of the tally's counts */
 void cs_count_unchecked(const cs_call *call, int number);
 void cs_count_unsimulated(const char *what); /* the simulator calls it */
+extern _Thread_local bool cs_was_unsimulated;
 
 /* dead_context.c. The first is false if there is no point in looking at the pointers. */
 bool cs_check_context(cs_call *call);

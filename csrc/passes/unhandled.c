@@ -1,5 +1,6 @@
 /* Holds each of the user's failed calls until the program has shown whether it handles the failure. It does
- * so by using the status in Python, by taking the runtime's last error, or by trying the launch again. */
+ * so by using the status in Python, raising an exception, taking the runtime's last error, or trying again.
+ */
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -8,13 +9,12 @@
 #include "core/locks.h"
 #include "ordering.h"
 
-enum { NOT_KNOWN, PENDING, TAKEN };            /* the runtime's last error */
+enum { NOT_KNOWN, PENDING, TAKEN, LOST };      /* the runtime's last error; a later one may take its place */
 enum { INVALID_CONFIGURATION = 9, NONE = -1 }; /* the runtime's word for a rejected launch; no certainty */
 
 typedef struct held {
     struct held *next;
-    const void *thread;
-    uint64_t scope, foreign_call, caller, count;
+    uint64_t thread, scope, foreign_call, lines, caller, count;
     const cs_routine *routine, *written_as;
     const char *library;
     CUfunction kernel; /* if a launch of it would be another try */
@@ -22,20 +22,49 @@ typedef struct held {
     int (*peek)(void); /* of its static runtime, while this is that runtime's latest failure */
     unsigned long long unloads;
     bool is_direct, in_shared_runtime, awaits_python;
-    bool was_used, was_dropped;     /* by Python */
-    bool was_followed, was_retried; /* by a success of its own kind; of the same kernel */
+    bool was_handled, was_dropped; /* the second by Python */
+    bool was_followed;             /* by a success of its own kind */
     cs_failed_call failed;
 } held;
 
 static held *all_held; /* the newest first; it needs CS_HINT_LOCK */
 _Thread_local bool cs_holds_failures;
 
+static uint64_t this_thread(void) {
+    static _Atomic uint64_t last;
+    static _Thread_local uint64_t number;
+    return number ?: (number = ++last);
+}
+
+/* They tell one call from Python from the next, where no boundary of ours lies between. */
+static uint64_t python_lines(void) {
+    cs_site site;
+    cs_python_stack(site.stack, sizeof site.stack);
+    return cs_hash_bytes(1, site.stack, strlen(site.stack));
+}
+
+static int certainty_of(const held *h) {
+    bool is_pending = h->last_error == PENDING || h->last_error == LOST;
+    if (!h->gravity || h->was_handled) return NONE;
+    if (h->is_direct) return h->was_dropped ? CS_PROBABLE : NONE;
+    if (h->was_dropped && !h->was_followed) return CS_PROBABLE;
+    if (h->last_error == TAKEN) return NONE;
+    if (h->gravity != CS_REJECTS_LAUNCH) return is_pending || h->gravity == CS_IS_MISUSE ? CS_PROBABLE : NONE;
+    /* A launch that gave a status may have been replaced by that of another kernel. */
+    if (is_pending) return h->in_shared_runtime && h->kernel && h->was_followed ? CS_ADVICE : CS_PROBABLE;
+    return h->was_followed ? NONE : CS_ADVICE;
+}
+
+static cs_failure *place_of(const held *h) {
+    return h->number < 0 ? NULL : &cs_current_ledger()->failures[h->number];
+}
+
 /* Takes this thread's entries out of the list, or else a scope's from other threads. */
 static held *take(uint64_t of_scope) {
     held *taken = NULL, **end = &taken;
     cs_lock(CS_HINT_LOCK);
     for (held **link = &all_held, *h; (h = *link);) {
-        bool is_own = h->thread == &cs_holds_failures;
+        bool is_own = h->thread == this_thread();
         if (of_scope ? !is_own && h->scope == of_scope : is_own)
             *link = h->next, *end = h, *(end = &h->next) = NULL;
         else link = &h->next;
@@ -51,7 +80,8 @@ static void put_back(held *taken) {
     for (held *h; (h = taken);) {
         bool may_trip = h->in_shared_runtime && h->last_error == PENDING && !has_latest;
         taken = h->next, has_latest |= h->in_shared_runtime;
-        if (h->count && (h->gravity || may_trip)) *end = h, end = &h->next;
+        if (h->count && place_of(h)) place_of(h)->seems_unhandled = certainty_of(h) == CS_PROBABLE;
+        if (h->count && ((h->gravity && !h->was_handled) || may_trip)) *end = h, end = &h->next;
         else free(h);
     }
     cs_holds_failures = end != &kept;
@@ -60,19 +90,10 @@ static void put_back(held *taken) {
     cs_unlock(CS_HINT_LOCK);
 }
 
-static int certainty_of(const held *h) {
-    if (!h->gravity || h->was_used) return NONE;
-    if (h->is_direct) return h->was_dropped && h->last_error != TAKEN ? CS_PROBABLE : NONE;
-    if (h->was_dropped && !h->was_followed) return CS_PROBABLE;
-    if (h->last_error == TAKEN || h->was_retried) return NONE;
-    if (h->last_error == PENDING || h->gravity == CS_IS_MISUSE) return CS_PROBABLE;
-    return h->gravity == CS_REJECTS_LAUNCH && !h->was_followed ? CS_ADVICE : NONE;
-}
-
 static void report(held *h, int certainty) {
     static const cs_site nowhere;
-    cs_failure *place = h->number < 0 ? NULL : &cs_current_ledger()->failures[h->number];
-    if (place) place->unreported = false;
+    cs_failure *place = place_of(h);
+    if (place) place->unreported = place->seems_unhandled = false;
     for (; h->count; h->count--) {
         cs_call call;
         cs_start_call(&call, h->routine, h->failed.values);
@@ -101,9 +122,10 @@ void cs_hold_failure(cs_call *call, const cs_failed_call *failed, int number, in
     held *h = malloc(sizeof *h), *earlier = take(0);
     if (!h) return put_back(earlier);
     *h = (held){earlier,
-                &cs_holds_failures,
+                this_thread(),
                 call->scope.id,
                 call->foreign_call ? call->foreign_call->id : 0,
+                python_lines(),
                 call->caller.address,
                 1,
                 call->routine,
@@ -121,42 +143,61 @@ void cs_hold_failure(cs_call *call, const cs_failed_call *failed, int number, in
     if (call->attempt && !(around && *around->routine->name == '_')) h->kernel = call->attempt->function;
     for (held *x = earlier; x; x = x->next) {
         if (x->peek && x->peek == h->peek) x->peek = NULL, x->last_error = NOT_KNOWN;
-        if (x->number == number && x->scope == h->scope && x->gravity) h->count += x->count, x->count = 0;
+        if (x->number == number && x->scope == h->scope && x->gravity && !x->was_handled)
+            h->count += x->count, x->count = 0;
     }
-    if (gravity == CS_IS_MISUSE && !h->awaits_python && !h->in_shared_runtime && !h->peek) settle(h);
     put_back(h);
+}
+
+static bool is_retried_by(const held *h, const cs_call *call) {
+    if (h->foreign_call != (call->foreign_call ? call->foreign_call->id : 0)) return false;
+    if (call->request) return h->kernel && call->request->function == h->kernel;
+    size_t size = (size_t)call->routine->argument_count * sizeof *call->values;
+    return call->routine == h->routine && call->routine->number >= 0 &&
+           !memcmp(call->values, h->failed.values, size) && h->lines == python_lines();
 }
 
 void cs_note_success(cs_call *call) {
     held *own = take(0);
     for (held *h = own; h; h = h->next) {
-        h->was_followed |= h->gravity == CS_IS_MISUSE || h->gravity == CS_LEAVES_WORK_UNDONE
-                               ? call->routine == h->routine
-                               : call->request != NULL;
-        h->was_retried |= call->request && h->kernel && call->request->function == h->kernel &&
-                          h->foreign_call == (call->foreign_call ? call->foreign_call->id : 0);
+        h->was_followed |=
+            h->gravity == CS_REJECTS_LAUNCH ? call->request != NULL : call->routine == h->routine;
+        h->was_handled |= h->gravity && is_retried_by(h, call);
     }
     put_back(own);
 }
 
-/* The user's other libraries may help with the handling, unless they have gone on to launches of their own.
- */
+void cs_note_exception(void) {
+    held *own = take(0);
+    for (held *h = own; h; h = h->next)
+        h->was_handled |= h->gravity && !h->was_followed && h->lines == python_lines();
+    put_back(own);
+}
+
+/* A framework may help with the handling during the same call from Python, as torch's C10_CUDA_CHECK does.
+ * The user's other libraries may help later too, unless they have gone on to launches of their own. */
+static bool trips(const held *h, const cs_caller *reader, uint64_t lines) {
+    if (reader->kind == CS_USER) return reader->path != h->library && h->was_followed;
+    return reader->kind != CS_BRIDGE && (h->lines != lines || h->was_followed);
+}
+
 void cs_note_error_read(cs_call *call, int status) {
     const cs_caller *reader = cs_caller_of(call);
-    held *own = take(0);
-    bool is_latest = true;
+    held *own = take(0), *latest = NULL;
+    uint64_t lines = python_lines();
     for (held *h = own; h; h = h->next) {
         if (!h->in_shared_runtime || h->last_error != PENDING) continue;
-        bool is_stranger = reader->kind == CS_USER ? reader->path != h->library && h->was_followed
-                                                   : reader->kind != CS_BRIDGE;
-        if (is_latest && is_stranger && (status == h->failed.status || h->failed.is_rejection)) {
+        if (!latest && trips(h, reader, lines) && (status == h->failed.status || h->failed.is_rejection)) {
             snprintf(h->failed.tripped, sizeof h->failed.tripped, "%s",
                      cs_current_ledger()->callers[reader->number]);
             h->scope = call->scope.id, h->count = 1;
             report(h, CS_PROBABLE);
         }
-        h->last_error = TAKEN, is_latest = false;
+        /* Code that looks at its own failure learns nothing of an earlier call's. */
+        h->last_error = latest && latest->lines == lines && h->lines != lines ? LOST : TAKEN;
+        if (h->last_error == TAKEN) h->was_dropped = false;
         if (!h->awaits_python) settle(h);
+        latest = latest ?: h;
     }
     put_back(own);
 }
@@ -172,18 +213,19 @@ bool cs_awaits_python(uint64_t foreign_call) {
     return put_back(own), found;
 }
 
-void cs_python_has_result(uint64_t foreign_call, int use, int64_t result) {
+void cs_python_has_result(uint64_t foreign_call, bool is_dropped, int64_t result) {
     held *own = take(0);
     for (held *h = own; h; h = h->next) {
         if (!awaits(h, foreign_call)) continue;
-        bool is_launch = h->gravity == CS_REJECTS_LAUNCH;
-        bool is_status =
-            h->is_direct || result == h->failed.status || (is_launch && result == INVALID_CONFIGURATION);
+        bool is_status = h->is_direct || result == h->failed.status || result == CS_SAYS_FAILURE ||
+                         (h->gravity == CS_REJECTS_LAUNCH && result == INVALID_CONFIGURATION);
         peek(h);
-        if (use == CS_RESULT_LEAVES_SCOPE && is_launch) report(h, CS_PROBABLE);
-        h->awaits_python = false, h->was_dropped = use == CS_RESULT_DROPPED && is_status;
-        h->was_used = use != CS_RESULT_DROPPED && (is_status || (result && h->last_error != PENDING));
-        if (h->last_error != PENDING || h->was_used) settle(h);
+        /* Another number may be the library's own status, but also a count that was returned regardless. */
+        bool may_be_status =
+            result < 0 || (result && (h->last_error != PENDING || h->gravity != CS_REJECTS_LAUNCH));
+        h->awaits_python = false, h->was_dropped = is_dropped && is_status;
+        h->was_handled |= !is_dropped && (is_status || may_be_status);
+        if (h->last_error != PENDING) settle(h);
     }
     put_back(own);
 }

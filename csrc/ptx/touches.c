@@ -21,7 +21,9 @@ static int64_t end_of(const cs_touch *t, bool greatest) {
 
 /* The compiler may load a word for three bytes, so of an integer only the first byte is sure to be wanted. */
 static int spare_bytes(const cs_instruction *x) {
-    return x->operation != CS_LOAD ? 0 : x->unused + (x->type.kind == 'f' ? 0 : x->bytes / x->outputs - 1);
+    return x->operation != CS_LOAD || !x->outputs
+               ? 0
+               : x->unused + (x->type.kind == 'f' ? 0 : x->bytes / x->outputs - 1);
 }
 
 static cs_witness witness_at(const cs_gathering *all, const cs_box *box, const cs_touch *t,

@@ -84,21 +84,22 @@ static int64_t begin_foreign_call(cs_foreign_call *foreign_call, uint64_t functi
     return guard;
 }
 
-/* An errcheck has seen the status, whatever it gives back. */
+/* An errcheck has seen the status, whatever it gives back, and so has a restype that makes no int of it. */
 static void pass_on_result(const cs_foreign_call *foreign_call, PyObject *function, PyObject *result) {
     int overflow;
-    PyObject *check = result && PyObject_HasAttrString(function, "errcheck")
-                          ? PyObject_GetAttrString(function, "errcheck")
-                          : NULL;
-    bool is_unseen = result && (!check || check == Py_None) && !foreign_call->parameters;
-    int use = is_unseen                             ? cs_use_of_result()
-              : !result && foreign_call->is_wrapped ? CS_RESULT_LEAVES_SCOPE
-                                                    : CS_RESULT_USED;
-    int64_t value = !is_unseen             ? -1
-                    : PyLong_Check(result) ? PyLong_AsLongLongAndOverflow(result, &overflow)
-                                           : 0;
+    if (!result || foreign_call->parameters)
+        return cs_python_has_result(foreign_call->id, false, CS_SAYS_FAILURE);
+    PyObject *check = PyObject_GetAttrString(function, "errcheck");
+    PyObject *type = check ? PyObject_GetAttrString(function, "restype") : NULL;
+    if (!type) PyErr_Clear();
+    bool was_seen = type && (check != Py_None || (type != Py_None && !PyType_Check(type)));
+    int64_t value = was_seen || result == Py_False ? CS_SAYS_FAILURE
+                    : PyLong_Check(result)         ? PyLong_AsLongLongAndOverflow(result, &overflow)
+                    : result == Py_None || PyFloat_Check(result) ? 0
+                                                                 : CS_SAYS_FAILURE;
     Py_XDECREF(check);
-    cs_python_has_result(foreign_call->id, use, value);
+    Py_XDECREF(type);
+    cs_python_has_result(foreign_call->id, !was_seen && cs_is_result_dropped(), value);
 }
 
 static PyObject *cross(cs_foreign_call *foreign_call, ternaryfunc call, PyObject *function,

@@ -38,14 +38,22 @@ static int ask_if_gil_is_held(void) {
     return holder && holder == PyGILState_GetThisThreadState() ? cs_who_runs() : CS_NOT_ASKED;
 }
 
-/* An interrupt that arrives meanwhile is sent again, since the bridge would not expect an exception. */
-int cs_use_of_result(void) {
-    if (!is_dropped || PyErr_Occurred()) return CS_RESULT_USED;
-    PyObject *answer = PyObject_CallNoArgs(is_dropped);
-    if (!answer && PyErr_ExceptionMatches(PyExc_KeyboardInterrupt)) PyErr_SetInterrupt();
-    if (!answer) PyErr_Clear();
-    Py_XDECREF(answer);
-    return answer == Py_True ? CS_RESULT_DROPPED : CS_RESULT_USED;
+static int raise_again(void *error) {
+    PyErr_SetObject((PyObject *)Py_TYPE((PyObject *)error), error);
+    return Py_DECREF((PyObject *)error), -1;
+}
+
+/* A signal's handler may raise meanwhile. That is put off, since the bridge would not expect an exception. */
+bool cs_is_result_dropped(void) {
+    if (!is_dropped || PyErr_Occurred()) return false;
+    PyObject *answer = PyObject_CallNoArgs(is_dropped), *type, *error, *traceback;
+    if (answer) return Py_DECREF(answer), answer == Py_True;
+    if (PyErr_ExceptionMatches(PyExc_RecursionError)) return PyErr_Clear(), false;
+    PyErr_Fetch(&type, &error, &traceback);
+    PyErr_NormalizeException(&type, &error, &traceback);
+    if (Py_AddPendingCall(raise_again, error)) Py_DECREF(error);
+    Py_XDECREF(traceback);
+    return Py_DECREF(type), false;
 }
 
 static PyThreadState *give_up_gil(void) {
@@ -56,7 +64,7 @@ static PyThreadState *give_up_gil(void) {
 static void take_gil(PyThreadState *state) {
     cs_running_python = CS_NOT_ASKED;
     PyEval_RestoreThread(state);
-    if (cs_holds_failures && cs_awaits_python(0)) cs_python_has_result(0, CS_RESULT_USED, 0);
+    if (cs_holds_failures && cs_awaits_python(0)) cs_python_has_result(0, false, 0);
 }
 
 /* For a bridge that returns a status, where the others raise an exception. */
@@ -64,7 +72,7 @@ static void take_gil_with_status(PyThreadState *state) {
     cs_running_python = CS_NOT_ASKED;
     PyEval_RestoreThread(state);
     int saved = errno;
-    if (cs_holds_failures && cs_awaits_python(0)) cs_python_has_result(0, cs_use_of_result(), 0);
+    if (cs_holds_failures && cs_awaits_python(0)) cs_python_has_result(0, cs_is_result_dropped(), 0);
     errno = saved;
 }
 

@@ -12,6 +12,6 @@ void cs_watch_bridge(const cs_image *image);
 
 /* These need the GIL. The first gives CS_USER_RUNS or its like. */
 int cs_who_runs(void);
-int cs_use_of_result(void);
+bool cs_is_result_dropped(void);
 
 #endif

@@ -1,5 +1,6 @@
 /* An extension module takes an array's address in C++, where no method of Python's is called. So we step
- * between it and the functions that it imports for that, and watch torch make DLPack's capsules. */
+ * between it and the functions that it imports for that, and watch torch make DLPack's capsules. In the same
+ * way we see it raise an exception for a call that has failed. */
 #include "extensions.h"
 
 #include <fnmatch.h>
@@ -8,6 +9,7 @@
 
 #include "foreign_arrays.h"
 #include "notes.h"
+#include "passes/passes.h"
 
 /* An import may still be unbound, and so its function is found when it is first needed. */
 typedef struct {
@@ -98,12 +100,47 @@ static void watch_getter(const cs_image *image, const char *name) {
     cs_image_redirect(image, name, (uintptr_t)watched_getters[x - getters]);
 }
 
+static void note_exception(void) {
+    if (cs_holds_failures) cs_note_exception();
+}
+
+static void set_string(PyObject *type, const char *text) { note_exception(), PyErr_SetString(type, text); }
+
+static void set_object(PyObject *type, PyObject *value) { note_exception(), PyErr_SetObject(type, value); }
+
+static PyObject *set_formatted(PyObject *type, const char *format, ...) {
+    va_list values;
+    va_start(values, format);
+    note_exception(), PyErr_FormatV(type, format, values);
+    va_end(values);
+    return NULL;
+}
+
+/* Every throw in C++ begins with this call, from libstdc++ to itself. */
+static const char throwing[] = "__cxa_init_primary_exception";
+static void *(*start_throw)(void *, void *, void *);
+
+static void *throw_begins(void *thrown, void *type, void *destructor) {
+    return note_exception(), start_throw(thrown, type, destructor);
+}
+
 void cs_watch_extension(const cs_image *image) {
-    for (size_t i = 0; i < image->symbol_count; i++) {
+    static const struct {
+        const char *name;
+        void *function;
+    } ours[] = {{load.name, load_tensor},
+                {"PyErr_SetString", set_string},
+                {"PyErr_SetObject", set_object},
+                {"PyErr_Format", set_formatted}};
+    if (!start_throw && strstr(image->path, "/libstdc++.so") &&
+        (start_throw = cs_image_lookup(image, throwing)))
+        cs_image_redirect(image, throwing, (uintptr_t)throw_begins);
+    for (size_t i = 0; !strstr(image->path, "/lib-dynload/") && i < image->symbol_count; i++) {
         const char *name = image->names + image->symbols[i].st_name;
-        if (image->symbols[i].st_shndx != SHN_UNDEF || *name != '_') continue;
-        if (!strcmp(name, load.name)) cs_image_redirect(image, name, (uintptr_t)load_tensor);
-        else if (!fnmatch("_ZNK2at10TensorBase*data_ptrI*v", name, 0)) watch_getter(image, name);
+        if (image->symbols[i].st_shndx != SHN_UNDEF) continue;
+        for (size_t n = 0; n < CS_LENGTH(ours); n++)
+            if (!strcmp(name, ours[n].name)) cs_image_redirect(image, name, (uintptr_t)ours[n].function);
+        if (*name == '_' && !fnmatch("_ZNK2at10TensorBase*data_ptrI*v", name, 0)) watch_getter(image, name);
     }
 }
 

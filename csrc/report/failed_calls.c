@@ -23,7 +23,7 @@ static cs_failure *find_or_add(cs_ledger *ledger, const cs_failed_call *call, bo
     cs_failure *f = find(ledger, key, site->stack);
     if (!f && ledger->failure_count < most) {
         f = &ledger->failures[ledger->failure_count];
-        *f = (cs_failure){*call, unreported, key, .site = *site};
+        *f = (cs_failure){*call, unreported, .key = key, .site = *site};
         __atomic_store_n(&ledger->failure_count, ledger->failure_count + 1, __ATOMIC_RELEASE);
     }
     if (f) f->last_stack_ns = cs_now_ns();

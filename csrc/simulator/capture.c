@@ -44,16 +44,27 @@ CUresult sim_spoil_capture(uint64_t capture, CUresult error) {
     return error;
 }
 
+static CUresult append(struct recording *recording, CUcontext context, const struct sim_work *work,
+                       const void *arguments, void **made) {
+    struct node *node = *made = malloc(sizeof *node + work->argument_bytes);
+    SIM_REQUIRE(node, CUDA_ERROR_OUT_OF_MEMORY);
+    node->work = work;
+    node->context = context;
+    memcpy(node->arguments, arguments, work->argument_bytes);
+    STAILQ_INSERT_TAIL(&recording->nodes, node, link);
+    return CUDA_SUCCESS;
+}
+
 CUresult sim_capture_work(CUstream stream, const struct sim_work *work, const void *arguments) {
     struct recording *capture = find_capture(stream->capture);
     SIM_REQUIRE(!capture->spoiled, CUDA_ERROR_STREAM_CAPTURE_INVALIDATED);
-    struct node *node = malloc(sizeof *node + work->argument_bytes);
-    SIM_REQUIRE(node, CUDA_ERROR_OUT_OF_MEMORY);
-    node->work = work;
-    node->context = stream->context;
-    memcpy(node->arguments, arguments, work->argument_bytes);
-    STAILQ_INSERT_TAIL(&capture->nodes, node, link);
-    return CUDA_SUCCESS;
+    return append(capture, stream->context, work, arguments, &(void *){NULL});
+}
+
+CUresult sim_add_node(CUgraph graph, const struct sim_work *work, const void *arguments, void **node) {
+    SIM_ARGUMENT(node && sim_handle_live(SIM_GRAPH, graph));
+    SIM_TRY(sim_usable_context(sim_current_context()));
+    return append(graph->recording, sim_current_context(), work, arguments, node);
 }
 
 CUresult sim_join_capture(CUstream stream, uint64_t capture) {
@@ -164,6 +175,17 @@ static CUresult share(enum sim_handle_kind kind, struct recording *recording, CU
     (*handle)->recording = recording;
     recording->references++;
     return CUDA_SUCCESS;
+}
+
+CUresult cuGraphCreate(CUgraph *graph, unsigned flags) {
+    SIM_ENTER;
+    SIM_ARGUMENT(graph && !flags);
+    struct recording *empty = calloc(1, sizeof *empty);
+    SIM_REQUIRE(empty, CUDA_ERROR_OUT_OF_MEMORY);
+    STAILQ_INIT(&empty->nodes);
+    empty->references = 1;
+    CUresult status = share(SIM_GRAPH, empty, graph);
+    return drop(empty), status;
 }
 
 CUresult cuStreamEndCapture(CUstream handle, CUgraph *graph) {

@@ -107,6 +107,7 @@ CUresult cuFuncSetAttribute(CUfunction kernel, CUfunction_attribute attribute, i
 CUresult cuOccupancyMaxActiveBlocksPerMultiprocessor(int *blocks, CUfunction kernel, int threads,
                                                      size_t shared) {
     ENTER_WITH(kernel);
+    SIM_REQUIRE(threads > 0, sim_log("The block size must be above zero", CUDA_ERROR_INVALID_VALUE));
     *blocks = threads <= kernel->threads && shared <= PLAIN_SHARED ? BLOCKS_PER_PROCESSOR : 0;
     return CUDA_SUCCESS;
 }
@@ -123,9 +124,14 @@ static bool cluster_fits(CUfunction kernel, const unsigned grid[3], const unsign
     return blocks <= (kernel->allows_large_clusters ? LARGEST_CLUSTER : PORTABLE_CLUSTER);
 }
 
-CUresult cuLaunchKernelEx(const CUlaunchConfig *c, CUfunction kernel, void **parameters, void **extra) {
-    static const struct sim_work work = {"launch", run, NULL, sizeof kernel->fault};
-    SIM_ARGUMENT(c);
+static const struct sim_work work = {"launch", run, NULL, sizeof(int)};
+
+static CUresult find_function(CUfunction *kernel) {
+    if (sim_handle_live(SIM_LIBRARY_KERNEL, *kernel)) *kernel = ((CUkernel)*kernel)->function;
+    return sim_handle_live(SIM_KERNEL, *kernel) ? CUDA_SUCCESS : CUDA_ERROR_INVALID_HANDLE;
+}
+
+static CUresult judge(const CUlaunchConfig *c, CUfunction kernel) {
     unsigned grid[] = {c->gridDimX, c->gridDimY, c->gridDimZ},
              block[] = {c->blockDimX, c->blockDimY, c->blockDimZ};
     unsigned cluster[3] = {0};
@@ -135,11 +141,6 @@ CUresult cuLaunchKernelEx(const CUlaunchConfig *c, CUfunction kernel, void **par
         if (c->attrs[i].id == CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION)
             memcpy(cluster, &c->attrs[i].value.clusterDim, sizeof cluster);
     }
-    CUstream stream;
-    SIM_ENTER;
-    if (sim_handle_live(SIM_LIBRARY_KERNEL, kernel)) kernel = ((CUkernel)kernel)->function;
-    SIM_REQUIRE(sim_handle_live(SIM_KERNEL, kernel), CUDA_ERROR_INVALID_HANDLE);
-    SIM_TRY(sim_open_stream(c->hStream, &stream));
     double threads = 1, blocks = 1;
     for (int i = 0; i < 3; i++) {
         SIM_ARGUMENT(grid[i] && grid[i] <= (unsigned)sim_grid_limits[i]);
@@ -154,6 +155,39 @@ CUresult cuLaunchKernelEx(const CUlaunchConfig *c, CUfunction kernel, void **par
                 CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE);
     SIM_REQUIRE(!kernel->module || skips_bodies,
                 sim_unsupported("cuLaunchKernel", "it runs no device code", CUDA_ERROR_NOT_SUPPORTED));
+    return CUDA_SUCCESS;
+}
+
+/* Nodes run in the order in which they were added, which honours their dependencies. */
+CUresult cuGraphAddKernelNode_v2(void **node, CUgraph graph, const void *dependencies, size_t count,
+                                 const CUDA_KERNEL_NODE_PARAMS *p) {
+    SIM_ENTER;
+    SIM_ARGUMENT(p);
+    CUfunction kernel = p->func ?: (CUfunction)p->kern;
+    CUlaunchConfig config = {.sharedMemBytes = p->sharedMemBytes};
+    memcpy(&config, &p->gridDimX, 6 * sizeof p->gridDimX);
+    SIM_TRY(find_function(&kernel));
+    SIM_TRY(judge(&config, kernel));
+    return sim_add_node(graph, &work, &kernel->fault, node);
+}
+
+/* No device code runs, so new parameters change nothing. */
+CUresult cuGraphKernelNodeSetParams_v2(void *node, const CUDA_KERNEL_NODE_PARAMS *p) {
+    return node && p ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
+}
+
+CUresult cuGraphExecKernelNodeSetParams_v2(CUgraphExec executable, void *node,
+                                           const CUDA_KERNEL_NODE_PARAMS *p) {
+    return cuGraphKernelNodeSetParams_v2(node, p);
+}
+
+CUresult cuLaunchKernelEx(const CUlaunchConfig *c, CUfunction kernel, void **parameters, void **extra) {
+    SIM_ARGUMENT(c);
+    CUstream stream;
+    SIM_ENTER;
+    SIM_TRY(find_function(&kernel));
+    SIM_TRY(sim_open_stream(c->hStream, &stream));
+    SIM_TRY(judge(c, kernel));
     if (kernel->milliseconds) sim_keep_busy(stream, kernel->milliseconds);
     return sim_submit(c->hStream, &work, &kernel->fault);
 }

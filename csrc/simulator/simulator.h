@@ -76,6 +76,7 @@ void sim_trace_stream(const char *operation, CUstream stream);
  * their own, so they are told only when the simulator's is let go. */
 int sim_unsupported(const char *what, const char *reason, int status);
 void sim_report_unsupported(void);
+int sim_log(const char *reason, int status); /* for cuLogsDumpToMemory; returns `status` */
 #define SIM_SUPPORTS(condition, reason, status) \
     SIM_REQUIRE(condition, sim_unsupported(__func__, reason, status))
 
@@ -185,6 +186,7 @@ bool sim_is_legacy(CUstream handle);
 CUresult sim_submit(CUstream handle, const struct sim_work *work, const void *arguments);
 bool sim_capturing(uint64_t capture);
 CUresult sim_capture_work(CUstream stream, const struct sim_work *work, const void *arguments);
+CUresult sim_add_node(CUgraph graph, const struct sim_work *work, const void *arguments, void **node);
 CUresult sim_spoil_capture(uint64_t capture, CUresult error); /* returns the error */
 CUresult sim_join_capture(CUstream stream, uint64_t capture);
 CUresult sim_check_legacy_use(CUcontext context);

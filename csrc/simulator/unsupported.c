@@ -1,12 +1,16 @@
 /* Tells the user, and the checks, what the simulator was asked for and cannot do. Callers often
  * drop a status, and would then blame their own code for the unchanged result. */
+#include <pthread.h>
 #include <search.h>
 #include <stdio.h>
+#include <time.h>
 
 #include "simulator.h"
 
 static void (*_Atomic listener)(const char *what);
 static _Thread_local char unreported[160];
+static char last_logged[256];
+static unsigned lines_logged;
 
 void cublas_safe_sim_listen(void (*function)(const char *what)) { listener = function; }
 
@@ -18,6 +22,24 @@ static bool is_new(const char *what) {
     char *kept = strdup(what);
     if (kept && !tsearch(kept, &said, compare_texts)) free(kept);
     return true;
+}
+
+int sim_log(const char *reason, int status) {
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME, &now);
+    snprintf(last_logged, sizeof last_logged, "[00:00:%02d.%03d][%lu][CUDA][E] %s\n", (int)(now.tv_sec % 60),
+             (int)(now.tv_nsec / 1000000), (unsigned long)pthread_self(), reason);
+    return lines_logged++, status;
+}
+
+/* The log keeps only its last line. */
+CUresult cuLogsDumpToMemory(unsigned *position, char *text, size_t *size, unsigned flags) {
+    SIM_LOCK;
+    SIM_ARGUMENT(text && size && *size);
+    snprintf(text, *size, "%s", position && *position == lines_logged ? "" : last_logged);
+    *size = strlen(text);
+    if (position) *position = lines_logged;
+    return CUDA_SUCCESS;
 }
 
 int sim_unsupported(const char *what, const char *reason, int status) {

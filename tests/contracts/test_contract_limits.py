@@ -139,7 +139,9 @@ def test_a_band_ends_with_its_last_element(machine, m, n, kl, ku):
 
 
 def test_an_absurd_size_does_not_wrap_around(machine):
-    assert ("out-of-bounds", "AP") in Call(machine, "cublasSspr_v2_64")(n=1 << 62, incx=0)
+    (call := Call(machine, "cublasSspr_v2_64"))(n=1 << 62)
+    (finding,) = call.outcome.findings
+    assert (finding.rule, finding.argument, *finding.also) == ("out-of-bounds", "x", "AP")
 
 
 def test_a_matrix_of_an_unknown_type_is_checked_only_for_its_side(machine):
@@ -199,3 +201,16 @@ def test_lt_checks_the_side_of_a_bias_that_its_epilogue_uses(machine):
 
 def test_lt_refuses_a_truncated_descriptor(machine):
     assert Call(machine, "cublasLtMatmul")(Bdesc=-4096) == [("invalid-handle", "Bdesc")]
+
+
+@pytest.mark.parametrize(("offset", "found"), [(256, []), (16, [("misaligned", "workspace")])])
+def test_lts_workspace_is_aligned_as_this_release_demands(machine, offset, found):
+    call = Call(machine, "cublasLtMatmul")
+    assert call(workspace=call.device(1024) + offset, workspaceSizeInBytes=1024) == found
+
+
+@pytest.mark.parametrize(
+    ("name", "rejects"), [("Sger", True), ("Strsv", True), ("Sgemv", False), ("Saxpy", False)]
+)
+def test_an_increment_of_zero_is_refused_only_where_cublas_rejects_it(machine, name, rejects):
+    assert Call(machine, f"cublas{name}_v2")(incx=0) == [("bad-dimension", "incx")] * rejects

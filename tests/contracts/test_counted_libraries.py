@@ -47,7 +47,8 @@ def test_a_call_that_computes_is_counted_and_is_no_finding(tmp_path, name, compu
 
 def test_a_strict_run_passes_and_says_what_it_did_not_check(tmp_path):
     path = stand_in(tmp_path, "libcudnn-mine.so", "cudnnConvolutionForward")
-    code = f"import ctypes; ctypes.CDLL({path!r}).cudnnConvolutionForward()"
+    zeros = f"*[ctypes.c_long()] * {MOST_ARGUMENTS}"
+    code = f"import ctypes; ctypes.CDLL({path!r}).cudnnConvolutionForward({zeros})"
     said = run("-m", "cublas_safe", "run", "--strict", "-c", code).stderr
     assert "unchecked, wholly or in part: cudnnConvolutionForward (1)" in said
 

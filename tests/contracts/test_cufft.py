@@ -154,14 +154,19 @@ def test_the_extents_are_the_plans_whichever_routine_runs_it(cuda):
     assert (status, {x.rule for x in findings}) == (INVALID_VALUE, {"wrong-dtype", "out-of-bounds"})
 
 
-def test_cufft_itself_rejects_a_missing_work_area_and_reals_that_are_not_aligned_in_pairs(cuda):
+def test_cufft_itself_rejects_a_missing_work_area(cuda):
     x, (plan, _) = cuda.alloc(WITH_WORK_AREA.extent(0)), made_plan(WITH_WORK_AREA, "1d", True)
-    status, (finding,), _ = guarded("C2C", plan, x, x)
-    assert (status, finding.rule) == (13, "call-failed")
-    assert "CUFFT_NO_WORKSPACE" in finding.message
-    plan, reals = new_plan(Transform("R2C", (N,)), "1d"), cuda.alloc(BYTES)
-    status, (finding,), _ = guarded("R2C", plan, reals + 4, x)
-    assert (status, finding.rule) == (INVALID_VALUE, "call-failed")
+    with went_on("call-failed", "CUFFT_NO_WORKSPACE"), cs.guard():
+        execute("C2C", plan, x, x)
+
+
+@pytest.mark.parametrize(("kind", "real"), [("R2C", "idata"), ("C2R", "odata")])
+def test_reals_are_aligned_in_pairs_as_cufft_demands(cuda, kind, real):
+    plan, x, reals = new_plan(Transform(kind, (N,)), "1d"), cuda.alloc(BYTES), cuda.alloc(BYTES)
+    order = 1 if real == "idata" else -1
+    assert_silent(kind, plan, *(reals + 8, x)[::order])
+    refusal("misaligned", real, kind, plan, *(reals + 4, x)[::order])
+    assert execute(kind, plan, *(reals + 4, x)[::order]) == INVALID_VALUE
 
 
 def with_work_area(size_change=0, allocate=None):

@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 from natives import pointer
 from solver_support import INVALID_VALUE, RAN, cusolver, new
+from support import went_on
 
 import cublas_safe as cs
 from cublas_safe._tools.commands.main import main
@@ -308,9 +309,8 @@ def test_a_routine_is_ordered_against_a_copy_of_its_operand(
 @pytest.mark.simulator
 def test_a_failure_is_given_its_name(cuda):
     no_handle = byref(c_int())
-    status, (finding,) = guarded("Sgesvd_bufferSize", no_handle, N, N, byref(c_int()))
-    assert (status, finding.rule) == (1, "call-failed")
-    assert "CUSOLVER_STATUS_NOT_INITIALIZED" in finding.message
+    with went_on("call-failed", "CUSOLVER_STATUS_NOT_INITIALIZED"), cs.guard():
+        cusolver().cusolverDnSgesvd_bufferSize(no_handle, N, N, byref(c_int()))
 
 
 @pytest.fixture

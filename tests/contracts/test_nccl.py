@@ -20,7 +20,7 @@ from nccl_support import (
     new_communicator,
     unique_id,
 )
-from support import SUPPORT, refused
+from support import SUPPORT, refused, went_on
 
 import cublas_safe as cs
 
@@ -150,9 +150,8 @@ def test_a_new_communicator_may_have_a_destroyed_ones_address(cuda):
 
 def test_a_bad_root_is_left_to_nccl_and_named(cuda, comm):
     x = cuda.alloc(PART)
-    status, (finding,) = guarded(call, "ncclBcast", comm, [x], COUNT, FLOAT32, 5)
-    assert (status, finding.rule) == (INVALID_ARGUMENT, "call-failed")
-    assert "ncclInvalidArgument" in finding.message
+    with went_on("call-failed", "ncclInvalidArgument"), cs.guard():
+        call("ncclBcast", comm, [x], COUNT, FLOAT32, 5)
 
 
 def test_only_a_reduction_minds_the_arrays_type(comm):

@@ -1,4 +1,4 @@
-"""Misuse is a warning at once, and any other failed call is one only if its scope fails."""
+"""Failed calls are counted, and one that was handled is named only if its scope fails."""
 
 import contextlib
 import ctypes
@@ -10,6 +10,7 @@ from ctypes import byref, c_size_t, c_void_p
 import natives
 import pytest
 from failure_support import HERE, failing, found, under_run
+from support import went_on
 
 import cublas_safe as cs
 
@@ -30,7 +31,7 @@ def here(lines=0):
 
 
 def misuse(runtime):
-    assert runtime.cudaStreamCreateWithFlags(byref(c_void_p()), BAD_FLAGS) == 1
+    runtime.cudaStreamCreateWithFlags(byref(c_void_p()), BAD_FLAGS)
 
 
 def probe(runtime):
@@ -50,6 +51,7 @@ def test_a_handled_failure_is_counted_with_its_place_and_is_silent(runtime):
         assert library.allocate(c_size_t(64)) == 0
     (call,) = report.to_json()["failed_calls"]
     assert call.pop("location").endswith(here(-3))
+    del call["reason"]
     assert call == {
         "routine": "cudaMalloc",
         "status": 2,
@@ -68,25 +70,19 @@ def test_a_wrapped_library_counts_its_own(runtime):
     assert [(x["status"], x["count"]) for x in cs.report_of(library).failed_calls] == [(2, 1)]
 
 
-def test_misuse_is_a_warning_at_once_with_the_arguments(runtime):
-    with pytest.warns(cs.CheckWarning, match="cudaErrorInvalidValue"), cs.guard() as report:
+def test_misuse_whose_status_is_dropped_is_an_error_with_the_arguments(runtime):
+    words = ("cudaStreamCreateWithFlags", "cudaErrorInvalidValue", f"flags={BAD_FLAGS}")
+    with went_on("call-failed", *words), cs.guard() as report:
         misuse(runtime)
-        (finding,) = report.warnings
-    assert (finding.rule, finding.routine) == ("call-failed", "cudaStreamCreateWithFlags")
-    assert f"flags={BAD_FLAGS}" in str(finding)
     assert [x["unreported"] for x in report.failed_calls] == [False]
 
 
-def test_strict_makes_misuse_an_error(runtime):
-    with pytest.raises(cs.CheckError) as caught, cs.guard(strict=True):
-        misuse(runtime)
-    assert [(x.rule, x.severity) for x in caught.value.findings] == [("call-failed", "error")]
-
-
 def test_a_thread_with_no_context_is_told_so():
-    driver = ctypes.CDLL("libcuda.so.1")
-    with pytest.warns(cs.CheckWarning, match="no usable context"), cs.guard() as report:
-        in_a_new_thread(lambda: driver.cuMemAlloc_v2(byref(c_void_p()), c_size_t(64)))
+    def allocate():
+        ctypes.CDLL("libcuda.so.1").cuMemAlloc_v2(byref(c_void_p()), c_size_t(64))
+
+    with went_on("call-failed", "no usable context"), cs.guard() as report:
+        in_a_new_thread(allocate)
     assert [(x["routine"], x["status"]) for x in report.failed_calls] == [("cuMemAlloc_v2", 201)]
 
 
@@ -173,7 +169,7 @@ def test_a_run_warns_only_if_it_fails(tmp_path, end, status):
 @pytest.mark.parametrize(
     ("call", "wanted"),
     [
-        ("lib.allocate(c_size_t(64))", [("forked-context", "warning", "cudaMalloc")]),
+        ("lib.allocate(c_size_t(64))", [("forked-context", "error", "cudaMalloc")]),
         ("runtime.cudaGetDeviceCount(byref(c_int())); runtime.cudaFree(None)", []),
     ],
     ids=["allocates", "asks and tidies"],
@@ -186,7 +182,7 @@ def test_a_forked_child(tmp_path, call, wanted):
             os._exit(0)
         os.wait()
     """
-    assert found(under_run(tmp_path, code)[0]) == wanted
+    assert found(under_run(tmp_path, code, status=len(wanted))[0]) == wanted
 
 
 def test_only_a_test_that_fails_is_warned(suite):

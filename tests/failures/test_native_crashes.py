@@ -57,7 +57,7 @@ def test_a_guard_has_an_exit_report_and_faulthandler_still_prints(tmp_path, earl
 
 
 def test_an_earlier_finding_is_the_likely_cause(tmp_path):
-    code = f"runtime.cudaStreamCreateWithFlags(byref(c_void_p()), 0x7000)\n{CRASH}"
+    code = f"support.driver().lib.cuStreamCreate(byref(c_void_p()), 0x7000)\n{CRASH}"
     _, text = under_run(tmp_path, code, status=SEGV)
     assert "likely cause: the [call-failed] finding, from script.py:2" in text
 

@@ -21,11 +21,11 @@ def findings_of_launch(grid, cluster=None, compiled=None, large=False):
         if cluster:
             attribute = pointer(Attribute(CLUSTER_DIMENSION, cluster))
             config = Config((grid, 1, 1, 32, 1, 1, 0), None, attribute, 1)
-            status = cuda.lib.cuLaunchKernelEx(byref(config), function, None, None)
+            cuda.lib.cuLaunchKernelEx(byref(config), function, None, None)
         else:
-            status = launch(function, grid)
+            launch(function, grid)
         found = [report.expect(finding.rule) for finding in report.findings]
-    assert status == (INVALID_CLUSTER_SIZE if found else 0)
+    assert [x["status"] for x in report.failed_calls] == [INVALID_CLUSTER_SIZE] * len(found)
     return found
 
 
@@ -42,7 +42,7 @@ def findings_of_launch(grid, cluster=None, compiled=None, large=False):
 )
 def test_the_reason_is_named(given, reason):
     [finding] = findings_of_launch(*given)
-    assert (finding.rule, finding.severity) == ("launch-config", "warning")
+    assert (finding.rule, finding.severity) == ("launch-config", "error")
     assert reason in str(finding)
 
 

@@ -181,14 +181,14 @@ def test_what_cublas_calls_inside_a_checked_call_is_not_listed():
 
 
 @pytest.mark.simulator
-def test_more_unknown_routines_than_can_be_counted_are_a_gap(tmp_path):
+def test_more_unknown_routines_than_can_be_watched_are_a_gap(tmp_path):
     source = tmp_path / "many.c"
-    source.write_text("".join(f"int cublasNew{n}(void) {{ return {n}; }}\n" for n in range(600)))
+    source.write_text("".join(f"int cublasNew{n}(void) {{ return {n}; }}\n" for n in range(4200)))
     run_code(f"""
         import ctypes, cublas_safe as cs
         with cs.guard() as report:
             library = ctypes.CDLL({natives.build(source, name="libcublas-many.so", cuda=False)!r})
-            assert all(library[f"cublasNew{{n}}"]() == n for n in range(600))
+            assert all(library[f"cublasNew{{n}}"]() == n for n in range(4200))
         assert report.no_contract and any("libcublas-many.so" in gap for gap in report.gaps), report
     """)
 

@@ -9,7 +9,7 @@ import textwrap
 import natives
 import pytest
 from launch_support import FORMS, kernel, launch
-from support import SUPPORT, refused, run, run_code, trace
+from support import SUPPORT, refused, run, run_code, trace, went_on
 
 import cublas_safe as cs
 
@@ -27,11 +27,9 @@ def alone(code):
 
 
 def rejection(*arguments, function=None, **options):
-    with cs.guard() as report:
-        assert launch(function or kernel(), *arguments, **options)
-        finding = report.expect("launch-config")
-    assert finding.severity == "warning"
-    return str(finding)
+    with went_on("launch-config") as caught, cs.guard():
+        launch(function or kernel(), *arguments, **options)
+    return str(caught.value)
 
 
 @pytest.mark.parametrize("form", FORMS)
@@ -61,9 +59,9 @@ def test_launches_at_the_limits_are_silent_and_wait_for_nothing():
     assert operations == [("launch", 1)] * 2
 
 
-def test_a_rejection_is_an_error_only_if_it_escapes():
+def test_a_rejection_whose_status_is_used_is_an_error_only_if_it_escapes():
     with refused("launch-config", "fill", "2,048") as caught, cs.guard():
-        launch(kernel(), 1, 4096)
+        assert launch(kernel(), 1, 4096)
         raise RuntimeError(f"status {launch(kernel(), 1, 2048)}")
     assert isinstance(caught.value.__cause__, RuntimeError)
     for recover, error in ((True, RuntimeError("later")), (False, KeyError("unrelated"))):
@@ -72,33 +70,29 @@ def test_a_rejection_is_an_error_only_if_it_escapes():
             pytest.raises(type(error)),
             cs.guard(),
         ):
-            launch(kernel(), 1, 2048)
+            assert launch(kernel(), 1, 2048)
             assert not recover or not launch(kernel(), 1, 1024)
             raise error
 
 
-def test_strict_makes_an_error_of_a_foreign_rejection_that_the_program_ignores():
-    with refused("launch-config", "fill", "2,048"), cs.guard(strict=True):
-        launch(kernel(), 1, 2048)
-
-
-def test_strict_spares_a_launch_that_a_framework_tries():
+def test_a_launch_that_a_framework_tries_is_its_own_affair():
     framework = natives.load("launcher", name="libtorch_cuda.so")
     with cs.guard(strict=True) as report:
-        assert framework.launch_on(kernel(threads=16), None, None)
-        assert report.expect("launch-config").severity == "warning"
+        framework.launch_on(kernel(threads=16), None, None)
+    assert not report.findings
 
 
-def test_a_rejection_escapes_a_wrapped_call_through_errcheck():
+def test_a_wrapped_launch_raises_only_if_its_status_is_dropped():
     driver = cs.wrap(ctypes.CDLL("libcuda.so.1"))
-    with pytest.warns(cs.CheckWarning, match="launch-config"):
-        assert launch(kernel(), 1, 2048, driver=driver) == 1
+    assert launch(kernel(), 1, 2048, driver=driver) == 1
+    with went_on("launch-config"):
+        launch(kernel(), 1, 2048, driver=driver)
 
     def errcheck(status, function, arguments):
         raise OSError(status)
 
     driver.cuLaunchKernel.errcheck = errcheck
-    with refused("launch-config"):
+    with pytest.raises(OSError, match="1"):
         launch(kernel(), 1, 2048, driver=driver)
 
 
@@ -201,13 +195,13 @@ def test_under_pytest_each_kind_fails_its_own_test_and_the_run_goes_on(suite):
         """,
         *("--cublas-safe-isolate", "--cublas-safe-kernel-timeout=0.2"),
     )
-    result.assert_outcomes(failed=3, passed=1, warnings=1)
+    result.assert_outcomes(failed=3, passed=1, warnings=0)
     result.stdout.fnmatch_lines_random(
         [
             "*[[]kernel-timeout] cuLaunchKernel: spin is still running*",
             "*suspect 1: scatter*",
             "*CheckError: [[]launch-config]*",
-            "3 errors, 1 warning;*",
+            "3 errors, 0 warnings;*",
         ]
     )
 

@@ -7,7 +7,7 @@ from kernel_support import Kernels, device
 from launch_support import FORMS, launch
 from nvcc_support import launches_succeed
 from stream_support import BYTES, FLOATS, Pool
-from support import View
+from support import View, went_on
 
 import cublas_safe as cs
 
@@ -42,8 +42,9 @@ def test_every_launch_function_is_checked(form):
 
 @pytest.mark.parametrize("sizes", [{"block": 1025}, {"block": (64, 32)}, {"grid": (99, 1 << 16)}])
 def test_sizes_that_no_gpu_takes_are_named_in_place_of_the_overrun(sizes):
-    status, found, _ = kernels.fill_unchecked(device(32), **sizes).outcome()
-    assert (bool(status), [finding.rule for finding in found]) == (True, ["launch-config"])
+    attempt = kernels.fill_unchecked(device(32), **sizes)
+    with went_on("launch-config"), cs.guard():
+        attempt.go()
 
 
 def test_a_write_before_the_start_is_refused():
@@ -175,3 +176,8 @@ def test_a_part_of_shared_memory_must_be_aligned():
     kernels.doubles_after_floats(y, 4, block=8, shared=256).assert_silent()
     wrong = kernels.doubles_after_floats(y, 3, block=8, shared=256)
     wrong.assert_refused("misaligned", "8 bytes at byte")
+
+
+def test_a_load_that_the_compiler_has_widened_is_held_to_the_elements_that_are_used():
+    kernels.sum_three(device(3), device(1)).assert_silent()
+    kernels.sum_three(device(2), device(1)).assert_refused("out-of-bounds")

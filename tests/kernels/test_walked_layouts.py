@@ -123,3 +123,8 @@ def test_a_kernel_may_change_the_order():
 def test_also_with_one_tile_of_shared_memory():
     launch = kernels.transpose_tile(device((16, 16)), by_columns((16, 16)), block=(16, 16))
     launch.assert_silent()
+
+
+def test_an_optimisers_state_may_have_an_order_of_its_own_but_not_its_gradient():
+    kernels.step(by_columns(), by_columns(), device(SHAPE), **ROWS).assert_silent()
+    kernels.step(by_columns(), device(SHAPE), device(SHAPE), **ROWS).assert_probable("wrong-layout")

@@ -123,6 +123,8 @@ def _bad_numbers(case):
     for name, x in case.routine.family.arguments.items():
         if isinstance(x, Value) and x.least:
             yield name, case.evaluate(x.least) - 1
+        if isinstance(x, Value) and x.nonzero:
+            yield name, 0
         if isinstance(x, Value) and x.choices:
             yield name, max(CONSTANTS[choice] for choice in x.choices) + 1
 

@@ -27,7 +27,7 @@ RELAXED = 2
 """The mode of capture that allows allocations."""
 
 
-def test_work_on_another_stream_is_a_warning_and_runs():
+def test_work_on_another_stream_is_an_error_and_runs():
     x, side = array(), stream()
     words = ("cuMemsetD8Async goes to a stream that is not being captured", "the capture begins")
     with only("capture-escape", *words, f"stream {side:#x}"), capture(side):
@@ -36,7 +36,7 @@ def test_work_on_another_stream_is_a_warning_and_runs():
 
 def test_it_is_refused_if_the_graph_writes_an_operand():
     x, side = array(), stream()
-    with only("capture-escape", "written by the graph", severity="error"), capture(side, RELAXED):
+    with only("capture-escape", "written by the graph", refused=True), capture(side, RELAXED):
         write(x, side)
         assert read(x, DEFAULT) == 1
 
@@ -44,18 +44,23 @@ def test_it_is_refused_if_the_graph_writes_an_operand():
 def test_it_is_refused_if_a_pool_gave_an_operand_to_the_graph():
     pool, side = Pool(), stream()
     words = ("allocated for the graph", "torch.cuda.current_stream()")
-    with only("capture-escape", *words, severity="error"), capture(side):
+    with only("capture-escape", *words, refused=True), capture(side):
         assert write(pool.take(), DEFAULT) == 1
 
 
-def test_a_buffer_that_a_library_sets_up_meanwhile_is_only_a_warning():
-    with only("capture-escape"), capture(stream(), RELAXED):
-        assert write(array(), DEFAULT) == 0
+@pytest.mark.parametrize("waits", [False, True])
+def test_a_buffer_that_a_library_sets_up_meanwhile_is_no_escape_if_it_waits(waits):
+    table, side, own = array(), stream(), stream()
+    with only(None if waits else "capture-escape"), capture(side, RELAXED):
+        assert write(table, own) == 0
+        if waits:
+            must("cuStreamSynchronize", own)
+        read(table, side)
 
 
 def test_the_default_stream_beside_a_blocking_capture_is_named_too():
     x = array()
-    with only("capture-escape", severity="error", strict=True), capture(stream(True)) as graph:
+    with only("capture-escape", refused=True, strict=True), capture(stream(True)) as graph:
         write(x, DEFAULT)
     assert graph, "the refused call has not broken the capture"
 
@@ -100,7 +105,7 @@ def test_a_graphs_work_is_in_the_stream_that_it_is_launched_in(waits):
 def test_a_replay_is_refused_once_the_memory_has_gone(cuda):
     x, side = array(1 << 24), stream()
     words = ("dstDevice of a graph's cuMemsetD8Async has been freed", "it was captured from")
-    with only("use-after-free", *words, severity="error"):
+    with only("use-after-free", *words, refused=True):
         with capture(side) as graph:
             write(x, side)
         must("cuGraphLaunch", graph, side)
@@ -110,7 +115,7 @@ def test_a_replay_is_refused_once_the_memory_has_gone(cuda):
 
 
 @pytest.mark.parametrize("reused", [False, True])
-def test_a_replay_is_a_warning_while_a_pool_holds_the_memory(reused):
+def test_a_replay_goes_on_while_a_pool_holds_the_memory(reused):
     pool, side = Pool(), stream()
     x = pool.take()
     with only("use-after-free", "since the graph was captured"):

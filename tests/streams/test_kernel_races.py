@@ -200,3 +200,22 @@ def test_a_free_in_a_stream_must_follow_the_work_and_is_never_refused(cuda, same
         write(x, left)
         assert call("cuMemFreeAsync", x, left if same_stream else right) == 0
         write(cuda.made("cuMemAllocAsync", c_uint64(BYTES), c_uint64(right)), right)
+
+
+@pytest.mark.parametrize("kernels", [0, 1, 2])
+def test_unread_kernels_may_signal_from_one_stream_to_the_other(kernels):
+    x, flag, first, second = array(), array(), stream(), stream()
+    with race_if(kernels < 2):
+        write(x, first)
+        for on in (first, second)[:kernels]:
+            bump(flag, c_int(), c_int(1), on=on)
+        read(x, second)
+
+
+@pytest.mark.parametrize("pinned", [False, True])
+def test_or_to_the_host_through_pinned_memory(cuda, pinned):
+    x, flag, first = array(), cuda.pinned(64) if pinned else array(), stream()
+    with race_if(not pinned):
+        write(x, first)
+        bump(flag, c_int(), c_int(1), on=first)
+        read(x, stream())

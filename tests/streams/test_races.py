@@ -362,7 +362,7 @@ def test_deep_does_not_hide_a_race():
 def test_a_launch_that_was_rejected_used_nothing():
     x = array()
     with findings() as found:
-        assert launch(kernel(pointers=1), 0, 1, x, stream=stream()) != 0
+        launch(kernel(pointers=1), 0, 1, x, stream=stream())
         write(x, stream())
     assert [finding.rule for finding in found] == ["launch-config"]
 

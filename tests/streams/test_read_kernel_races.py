@@ -224,3 +224,14 @@ def test_a_replay_is_refused_once_a_kernels_array_has_gone(cuda):
         must("cuGraphLaunch", graph, side)
         cuda.free(x)
         assert call("cuGraphLaunch", graph, side) != 0
+
+
+def test_a_pointer_that_the_kernel_may_leave_unused_does_not_race():
+    side, a, b, y = array(), array(), array(), array()
+    must("cuMemsetD8_v2", side, 0, BYTES)
+    with silence():
+        write(a, stream())
+        queue("pick", side, a, b, y)
+    with race_if(True, "parameter 2 of scatter"):
+        write(y, stream())
+        queue("scatter", side, y)

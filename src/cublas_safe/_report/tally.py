@@ -1,11 +1,13 @@
 """Turns the shim's counts into a report's counts and gaps."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 from .._native import ffi, lib, text_of
 from .evidence import Evidence
 from .failed_calls import FailedCall
+from .finding import Finding
 from .messages import gaps
 from .sites import read_site, routine_name
 
@@ -39,6 +41,14 @@ def _failed_call(raw: Any) -> FailedCall:
     call, site = raw.call, read_site(raw.site)
     facts = text_of(call.routine), call.status, site.caller, site.location, bool(raw.unreported)
     return FailedCall(*facts, text_of(call.reason) or None, site.mark(of_failed_call(call)))
+
+
+def unhandled_failures(ledger: Any) -> list[Finding]:
+    """For a process that was ended before it could judge them."""
+    calls = (
+        _failed_call(x) for x in ledger.failures[0 : ledger.failure_count] if x.seems_unhandled
+    )
+    return [replace(call.finding, severity="error") for call in calls if call.finding]
 
 
 def _add_readings(evidence: Evidence, before: Any, after: Any, ledger: Any) -> None:

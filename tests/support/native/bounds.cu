@@ -75,3 +75,9 @@ KERNEL hash_by_remainder(char *y, unsigned size) { INDEX; y[i * 2654435761u % si
 KERNEL hash_by_shift(char *y) { INDEX; y[i * 2654435761u >> 22] = 1; }
 KERNEL ring(char *y, unsigned head, unsigned mask) { y[(head + threadIdx.x) & mask] = 1; }
 KERNEL step_back(char *y, unsigned step) { y[threadIdx.x + 1 + step] = 1; }
+
+KERNEL sum_three(const float4 *x, float *y) {
+    float4 four;
+    asm("ld.global.v4.f32 {%0, %1, %2, %3}, [%4];" : "=f"(four.x), "=f"(four.y), "=f"(four.z), "=f"(four.w) : "l"(x));
+    *y = four.x + four.y + four.z;
+}

@@ -31,3 +31,7 @@ KERNEL transpose_tile(const float *x, float *y) {
     __syncthreads();
     y[i] = tile[threadIdx.x][threadIdx.y];
 }
+KERNEL step(float *weights, const float *gradient, float *momentum) {
+    INDEX;
+    weights[i] -= momentum[i] = 0.9f * momentum[i] + gradient[i];
+}

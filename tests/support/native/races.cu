@@ -27,3 +27,4 @@ KERNEL wait_and_copy(const float *x, float *y, int *flag) {
     __threadfence();
     y[threadIdx.x] = x[threadIdx.x];
 }
+KERNEL pick(const int *side, const float *a, const float *b, float *y) { INDEX; y[i] = (*side ? a : b)[i]; }

@@ -36,7 +36,7 @@ def of_free(x: CallFault) -> Finding:
 
 
 def is_about_output(x: CallFault) -> bool:
-    return bool(x.name and not x.data and x.access.writes)
+    return bool(x.name and not x.data and x.access.writes and x.access.attribute < 0)
 
 
 def of_output(x: CallFault) -> Finding:

@@ -16,7 +16,7 @@ from ..._report.finding import Finding, with_short_paths
 from ..._report.messages import gaps
 from ..._report.records import findings_of
 from ..._report.report import Report
-from ..._report.tally import add_counts
+from ..._report.tally import add_counts, unhandled_failures
 from ..._report.text import printable
 from .memory import Slot, map_table
 
@@ -111,6 +111,9 @@ class Process:
             if record.scope and record.refused:
                 self.skipped_calls += record.count
         add_counts(self.evidence, ffi.new("cs_tally *"), ledger.tally, ledger)
+        if "ended" not in self.logged:
+            self.evidence.add(unhandled := unhandled_failures(ledger))
+            self._announce(unhandled)
         self.evidence.note(*hook_gaps(ledger))
         if self.alive and self.used_cuda:
             self.evidence.note(gaps.OUTLIVED_PROGRAM.format(self))
