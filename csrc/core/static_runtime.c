@@ -1,6 +1,7 @@
 /* Finds the function of a static CUDA runtime that a call of the driver comes from. Such functions
  * are hidden, so only the symbol table on disk has them. Nothing in the file is trusted. */
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -20,9 +21,10 @@ typedef struct runtime {
     unsigned long long unloads; /* after a further unload, another file may lie there */
     void *last_error[2];
     int count;
+    bool has_own_launch; /* for <<<...>>>, from CUDA 13 on */
     struct {
         uintptr_t start, size;
-        const cs_routine *routine;
+        const cs_routine *routine; /* null for a launch that gives a status */
     } functions[MOST_FUNCTIONS];
 } runtime;
 
@@ -32,15 +34,18 @@ static void add_functions(runtime *found, uintptr_t base, int file, const ElfW(S
     char *names = cs_section_header(file, table->sh_link, &texts) ? cs_read_section(file, &texts) : NULL;
     for (size_t i = 0; symbols && names && i < table->sh_size / sizeof *symbols; i++) {
         const ElfW(Sym) *s = &symbols[i];
-        if (!s->st_size || s->st_name >= texts.sh_size || strncmp(names + s->st_name, "cuda", 4)) continue;
+        if (!s->st_size || s->st_name >= texts.sh_size) continue;
+        found->has_own_launch |= !strcmp(names + s->st_name, "__cudaLaunchKernel");
+        if (strncmp(names + s->st_name, "cuda", 4)) continue;
         for (int peeks = 0; peeks < 2; peeks++)
             if (!strcmp(names + s->st_name, error_readers[peeks]))
                 found->last_error[peeks] = (void *)(base + s->st_value);
         int routine = cs_routine_named(names + s->st_name);
-        if (routine < 0 || found->count == MOST_FUNCTIONS) continue;
+        bool launches = !fnmatch("cudaLaunch*Kernel*", names + s->st_name, 0);
+        if ((routine < 0 && !launches) || found->count == MOST_FUNCTIONS) continue;
         found->functions[found->count].start = base + s->st_value;
         found->functions[found->count].size = s->st_size;
-        found->functions[found->count++].routine = &cs_routines[routine];
+        found->functions[found->count++].routine = routine < 0 ? NULL : &cs_routines[routine];
     }
     free(symbols);
     free(names);
@@ -74,6 +79,7 @@ typedef struct {
     const cs_routine *routine;
     uint64_t caller;
     int frames;
+    bool is_launch;
 } search;
 
 static _Unwind_Reason_Code visit_frame(struct _Unwind_Context *frame, void *context) {
@@ -85,16 +91,26 @@ static _Unwind_Reason_Code visit_frame(struct _Unwind_Context *frame, void *cont
         return _URC_END_OF_STACK;
     }
     for (int i = 0; i < r->count; i++)
-        if (address - 1 - r->functions[i].start < r->functions[i].size) s->routine = r->functions[i].routine;
+        if (address - 1 - r->functions[i].start < r->functions[i].size)
+            s->routine = r->functions[i].routine, s->is_launch |= !s->routine;
     return ++s->frames < MOST_FRAMES ? _URC_NO_REASON : _URC_END_OF_STACK;
 }
 
-const cs_routine *cs_static_runtime_routine(uint64_t *caller) {
+static search search_from(uint64_t caller) {
     cs_image image;
-    search s = {.runtime = cs_image_at(*caller - 1, &image) ? runtime_in(&image) : NULL, .caller = *caller};
+    search s = {.runtime = cs_image_at(caller - 1, &image) ? runtime_in(&image) : NULL, .caller = caller};
     if (s.runtime && s.runtime->count) _Unwind_Backtrace(visit_frame, &s);
-    *caller = s.caller;
-    return s.routine;
+    return s;
+}
+
+const cs_routine *cs_static_runtime_routine(uint64_t *caller) {
+    search s = search_from(*caller);
+    return *caller = s.caller, s.routine;
+}
+
+bool cs_static_launch_gives_status(uint64_t caller) {
+    search s = search_from(caller);
+    return s.is_launch && s.runtime->has_own_launch;
 }
 
 void *cs_last_error_function(uint64_t inside, bool only_peeks) {

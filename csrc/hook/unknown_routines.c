@@ -16,8 +16,9 @@ enum {
     ENDS_HANDLE = 8,
     READS_ERROR = 16,
     GIVES_CUBIN = 32,
-    COUNTED = 64,
-    PLACE = 128
+    TAKES_CONFIGURATION = 64,
+    COUNTED = 128,
+    PLACE = 256
 };
 
 static int duties_of(cs_export *export) {
@@ -28,21 +29,24 @@ static int duties_of(cs_export *export) {
     duties = KNOWN | !strcmp(name, library->create) * MAKES_HANDLE |
              !strcmp(name, library->destroy) * ENDS_HANDLE |
              (!strcmp(name, "cudaGetLastError") || !strcmp(name, "cudaPeekAtLastError")) * READS_ERROR |
-             !strcmp(name, "nvrtcGetCUBIN") * GIVES_CUBIN;
+             !strcmp(name, "nvrtcGetCUBIN") * GIVES_CUBIN |
+             !strcmp(name, "__cudaPopCallConfiguration") * TAKES_CONFIGURATION;
     if (cs_is_counted(name)) duties |= COUNTED | cs_may_order_anything(name) * MAY_ORDER;
     return export->duties = duties;
 }
 
+static bool only_failures_matter(int duties) { return (duties & ~TAKES_CONFIGURATION) == KNOWN; }
+
 bool cs_is_for_user_alone(void *thunk) {
     for (int i = 0; i < cs_export_count; i++)
-        if (cs_exports[i].thunk == thunk) return duties_of(&cs_exports[i]) == KNOWN;
+        if (cs_exports[i].thunk == thunk) return only_failures_matter(duties_of(&cs_exports[i]));
     return false;
 }
 
 bool cs_concerns_us(cs_export *export, uint64_t caller) {
     int duties = duties_of(export);
     if (duties & READS_ERROR) return cs_holds_failures;
-    return duties != KNOWN || (cs_watching() && cs_kind_of_code(caller) <= CS_BRIDGE);
+    return !only_failures_matter(duties) || (cs_watching() && cs_kind_of_code(caller) <= CS_BRIDGE);
 }
 
 static void count(cs_call *call, cs_export *export, int duties) {
@@ -94,7 +98,7 @@ static void keep_ptx(const cs_export *export, void *program, const void *cubin) 
 
 void cs_end_export(cs_call *call, const cs_export *export, int status) {
     int duties = export->duties;
-    if (cs_runtime_call == call) cs_runtime_call = NULL;
+    if (cs_runtime_call == call) cs_runtime_call = NULL, cs_took_configuration = duties & TAKES_CONFIGURATION;
     if (status == call->routine->library->pending) status = 0;
     if (duties & MAKES_HANDLE && !status) cs_note_kind(cs_stored_in(call, 0), cs_kind_of_own_handle(call));
     if (duties & GIVES_CUBIN && !status && (cs_is_foreign(call) || cs_loads_for_user()))

@@ -323,6 +323,8 @@ CS_RARE void cs_note_failure(cs_call *call, int status);
 /* unhandled.c. A failure is held until it is known whether the program has handled it. */
 enum cs_gravity { CS_MAY_BE_MEANT, CS_LEAVES_WORK_UNDONE, CS_REJECTS_LAUNCH, CS_IS_MISUSE };
 extern _Thread_local bool cs_holds_failures;
+extern _Thread_local bool
+    cs_took_configuration; /* the runtime's last call was the one with which <<<...>>> does */
 CS_RARE void cs_hold_failure(cs_call *call, const cs_failed_call *failed, int number, int gravity,
                              bool in_static_runtime);
 CS_RARE void cs_note_success(cs_call *call);

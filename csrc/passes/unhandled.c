@@ -18,6 +18,7 @@ typedef struct held {
     const cs_routine *routine, *written_as;
     const char *library;
     CUfunction kernel; /* if a launch of it would be another try */
+    bool gave_status;  /* for certain, so that a launch of any kernel would be */
     int number, gravity, last_error;
     int (*peek)(void); /* of its static runtime, while this is that runtime's latest failure */
     unsigned long long unloads;
@@ -28,7 +29,7 @@ typedef struct held {
 } held;
 
 static held *all_held; /* the newest first; it needs CS_HINT_LOCK */
-_Thread_local bool cs_holds_failures;
+_Thread_local bool cs_holds_failures, cs_took_configuration;
 
 static uint64_t this_thread(void) {
     static _Atomic uint64_t last;
@@ -50,8 +51,7 @@ static int certainty_of(const held *h) {
     if (h->was_dropped && !h->was_followed) return CS_PROBABLE;
     if (h->last_error == TAKEN) return NONE;
     if (h->gravity != CS_REJECTS_LAUNCH) return is_pending || h->gravity == CS_IS_MISUSE ? CS_PROBABLE : NONE;
-    /* A launch that gave a status may have been replaced by that of another kernel. */
-    if (is_pending) return h->in_shared_runtime && h->kernel && h->was_followed ? CS_ADVICE : CS_PROBABLE;
+    if (is_pending) return CS_PROBABLE;
     return h->was_followed ? NONE : CS_ADVICE;
 }
 
@@ -140,7 +140,10 @@ void cs_hold_failure(cs_call *call, const cs_failed_call *failed, int number, in
     if (in_static_runtime)
         h->peek = cs_last_error_function(call->return_address, true), h->unloads = cs_unload_count();
     /* <<<...>>> gives no status, so only the last error could have told the program to try again. */
-    if (call->attempt && !(around && *around->routine->name == '_')) h->kernel = call->attempt->function;
+    bool has_chevrons = around && (*around->routine->name == '_' || cs_took_configuration);
+    if (call->attempt && !has_chevrons) h->kernel = call->attempt->function;
+    h->gave_status = h->kernel && (!in_static_runtime || cs_static_launch_gives_status(call->return_address));
+    if (call->foreign_call && gravity) call->foreign_call->failure = number + 1;
     for (held *x = earlier; x; x = x->next) {
         if (x->peek && x->peek == h->peek) x->peek = NULL, x->last_error = NOT_KNOWN;
         if (x->number == number && x->scope == h->scope && x->gravity && !x->was_handled)
@@ -150,11 +153,12 @@ void cs_hold_failure(cs_call *call, const cs_failed_call *failed, int number, in
 }
 
 static bool is_retried_by(const held *h, const cs_call *call) {
-    if (h->foreign_call != (call->foreign_call ? call->foreign_call->id : 0)) return false;
-    if (call->request) return h->kernel && call->request->function == h->kernel;
     size_t size = (size_t)call->routine->argument_count * sizeof *call->values;
-    return call->routine == h->routine && call->routine->number >= 0 &&
-           !memcmp(call->values, h->failed.values, size) && h->lines == python_lines();
+    bool is_alike = call->request ? h->gave_status || (h->kernel && call->request->function == h->kernel)
+                                  : call->routine == h->routine && call->routine->number >= 0 &&
+                                        !memcmp(call->values, h->failed.values, size);
+    return is_alike && h->foreign_call == (call->foreign_call ? call->foreign_call->id : 0) &&
+           h->lines == python_lines();
 }
 
 void cs_note_success(cs_call *call) {

@@ -346,6 +346,11 @@ static PyObject *settle_records(PyObject *wrapper, PyObject *given, PyObject *ea
     return conclude(result, error, outcome);
 }
 
+static void explain_error(PyObject *wrapper, int failure) {
+    PyObject *error = take_error();
+    conclude(NULL, error, ask_wrapper(wrapper, "_explain", Py_BuildValue("Oi", error, failure)));
+}
+
 /* A call of a wrapped function. */
 typedef struct {
     PyObject *wrapper, *function;
@@ -379,6 +384,7 @@ static PyObject *run_wrapped(wrapped_call *call) {
         cs_look_for_fault(scope, false);
         Py_END_ALLOW_THREADS
     }
+    if (!result && foreign_call.failure) explain_error(call->wrapper, foreign_call.failure - 1);
     cs_settle_scope(scope, true);
     bool needs_settling = cs_scope_leave(scope) || earlier;
     if (foreign_call.has_refusal) cs_mark_reported(scope);

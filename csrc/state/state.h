@@ -97,6 +97,7 @@ typedef struct cs_foreign_call {
     int parameter_count;
     bool is_wrapped, refused, has_records;
     bool has_refusal, failed_for_earlier; /* a call inside it was refused; a wait failed for an earlier one */
+    int failure;                          /* 1 plus the number of its last grave failed call, or 0 */
 } cs_foreign_call;
 
 extern _Thread_local cs_foreign_call *cs_innermost_foreign_call;

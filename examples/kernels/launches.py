@@ -1,6 +1,7 @@
 """Five mistakes with the kernels of launches.cu. Usage: launches.py ./liblaunches.so [deep]"""
 
 import sys
+import traceback
 
 import numpy as np
 
@@ -17,8 +18,8 @@ def attempt(function, *arguments):
     try:
         function(*arguments)
         print(f"{function.__name__} succeeded")
-    except cs.CheckError as error:
-        print(f"CheckError: {error}")
+    except (cs.CheckError, RuntimeError) as error:  # the second has the reason as a note
+        print(*traceback.format_exception_only(error), sep="", end="")
 
 
 library = cs.wrap(sys.argv[1], deep="deep" in sys.argv[2:])

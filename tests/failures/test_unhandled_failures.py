@@ -47,8 +47,20 @@ def test_an_extensions_launch_that_nobody_checks_is_an_error(extension, y):
         extension.unchecked(y, TOO_MANY)
 
 
+def test_a_later_launch_of_the_kernel_is_no_second_try(extension, y):
+    with went_on(*REJECTED), cs.guard():
+        extension.unchecked(y, TOO_MANY)
+        extension.unchecked(y, 32)
+
+
 @on_shared_runtime
-def test_so_is_one_in_a_thread_that_has_ended(extension, y):
+def test_an_older_compilers_chevrons_give_no_status_either(extension, y):
+    with went_on(*REJECTED), cs.guard():
+        extension.as_in_cuda_12(y, TOO_MANY)
+
+
+@on_shared_runtime
+def test_a_thread_that_has_ended_is_judged_too(extension, y):
     with went_on(*REJECTED), cs.guard():
         extension.in_a_thread(y, TOO_MANY)
 
@@ -134,6 +146,7 @@ def test_a_framework_may_clear_it_during_the_same_call(cuda, tmp_path):
     assert_handled(report)
 
 
+@pytest.mark.simulator
 def test_native_code_may_start_a_context_and_try_again(cuda, tmp_path):
     (source := tmp_path / "lazy.c").write_text("""
         int cuCtxSynchronize(void), cudaFree(void *);
@@ -162,10 +175,9 @@ def test_a_function_with_no_contract_is_seen_to_fail_with_cudas_reason(cuda):
 
 
 @pytest.mark.gpu
-def test_the_real_driver_gives_its_reason(cuda):
-    with went_on("call-failed", "cuStreamCreate"), cs.guard() as report:
-        cuda.lib.cuStreamCreate(byref(c_void_p()), 0x7000)
-    assert "flag" in report.failed_calls[0]["reason"].lower()
+def test_the_real_driver_gives_its_reason(extension, y):
+    with went_on("launch-config", "CUDA says:", "(2048,1,1)"), cs.guard():
+        extension.unchecked(y, TOO_MANY)
 
 
 @pytest.mark.gpu

@@ -92,8 +92,9 @@ def test_a_wrapped_launch_raises_only_if_its_status_is_dropped():
         raise OSError(status)
 
     driver.cuLaunchKernel.errcheck = errcheck
-    with pytest.raises(OSError, match="1"):
+    with pytest.raises(OSError, match="1") as caught:
         launch(kernel(), 1, 2048, driver=driver)
+    assert "[launch-config] cuLaunchKernel: fill cannot be launched" in caught.value.__notes__[0]
 
 
 def test_deep_waits_for_each_launch_but_never_in_a_capture(cuda):

@@ -30,16 +30,18 @@ def raw_kernel():
     import cupy
 
     fill = cupy.RawKernel(SOURCE, "fill")
-    check(lambda y, n: fill((1,), (n,), (y, np.float32(2))), cupy.zeros(32, "f"))
+    with cs.guard():
+        y = cupy.zeros(32, "f")
+    check(lambda y, n: fill((1,), (n,), (y, np.float32(2))), y)
 
 
 def raw_arguments():
     import cupy
 
     fill, y = cupy.RawKernel(SOURCE, "fill"), cupy.zeros(32, "f")
-    with went_on("wrong-dtype", "parameter 2 of fill"), cs.guard():
+    with went_on("wrong-dtype", "parameter 2 as float32"), cs.guard():
         fill((1,), (32,), (y, 2.0))
-    with went_on("wrong-dtype", "parameter 1 of fill", "float64"), cs.guard():
+    with went_on("wrong-dtype", "parameter 1", "float64"), cs.guard():
         fill((1,), (32,), (y.astype("d"), np.float32(2)))
     with cs.guard() as report:
         with contextlib.suppress(Exception):

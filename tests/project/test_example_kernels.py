@@ -102,6 +102,6 @@ def test_a_cupy_kernel_is_named_with_its_host_pointer(cupy):
         with refused("launch-config", "poke", "shared memory"), cs.guard():
             poke((1,), (1,), (np.int32(0), device), shared_mem=100_000)
         words = ("parameter 2 of poke", "<string>:11")
-        with refused("kernel-fault", "poke", *words), cs.guard(deep=True):
+        with refused("host-pointer", None, *words), cs.guard():
             poke((1,), (1,), (np.int32(0), np.uint64(host.ctypes.data)))
     """)

@@ -35,7 +35,7 @@ def _increases(before: Any, after: Any) -> Iterator[tuple[int, int]]:
                     yield index, after[index] - before[index]
 
 
-def _failed_call(raw: Any) -> FailedCall:
+def failed_call(raw: Any) -> FailedCall:
     from .messages.failures import of_failed_call  # this brings in the contract table
 
     call, site = raw.call, read_site(raw.site)
@@ -45,9 +45,7 @@ def _failed_call(raw: Any) -> FailedCall:
 
 def unhandled_failures(ledger: Any) -> list[Finding]:
     """For a process that was ended before it could judge them."""
-    calls = (
-        _failed_call(x) for x in ledger.failures[0 : ledger.failure_count] if x.seems_unhandled
-    )
+    calls = (failed_call(x) for x in ledger.failures[0 : ledger.failure_count] if x.seems_unhandled)
     return [replace(call.finding, severity="error") for call in calls if call.finding]
 
 
@@ -80,7 +78,7 @@ def add_counts(evidence: Evidence, before: Any, after: Any, ledger: Any) -> None
         evidence.checked_by_library[text_of(ledger.callers[caller])] += calls
     for number, calls in _increases(before.failed, after.failed):
         if number < lib.CS_MAX_FAILURES:
-            evidence.failed_calls[_failed_call(ledger.failures[number])] += calls
+            evidence.failed_calls[failed_call(ledger.failures[number])] += calls
         else:
             evidence.note(gaps.TOO_MANY_FAILURES)
     for number, _ in _increases(before.unsimulated, after.unsimulated):

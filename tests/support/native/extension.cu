@@ -14,6 +14,8 @@ static int start(void (*kernel)(float *), float *y, int threads) {
 }
 
 extern "C" {
+cudaError_t __cudaPopCallConfiguration(dim3 *, dim3 *, size_t *, void *);
+
 void unchecked(float *y, int threads) { fill<<<1, threads>>>(y); }
 void in_a_thread(float *y, int threads) { std::thread(unchecked, y, threads).join(); }
 int gives_count(float *y, int threads) { return unchecked(y, threads), threads; }
@@ -28,7 +30,16 @@ void tunes_by_status(float *y, int threads) {
     while (start(fill, y, threads)) threads /= 64;
 }
 void falls_back(float *y, int threads) {
-    if (start(fill, y, threads) && cudaGetLastError()) start(fill_plainly, y, 32);
+    if (start(fill, y, threads)) start(fill_plainly, y, 32);
+}
+// What <<<...>>> compiled to before CUDA 13, and then another kernel.
+void as_in_cuda_12(float *y, int threads) {
+    dim3 grid, block;
+    size_t shared;
+    cudaStream_t stream;
+    __cudaPushCallConfiguration(1, threads);
+    __cudaPopCallConfiguration(&grid, &block, &shared, &stream);
+    start(fill, y, threads), start(fill_plainly, y, 32);
 }
 void throws_and_catches(float *y, int threads) {
     try {
@@ -59,6 +70,6 @@ static void raises(float *y, int threads) {
 static PyMethodDef methods[] = {METHOD(unchecked), METHOD(in_a_thread),     METHOD(tunes),
                                 METHOD(falls_back), METHOD(tunes_by_status), METHOD(throws_and_catches),
                                 METHOD(probes),              METHOD(crashes),
-                                METHOD(raises),    {}};
+                                METHOD(raises), METHOD(as_in_cuda_12),   {}};
 static PyModuleDef definition = {PyModuleDef_HEAD_INIT, "extension", NULL, -1, methods};
 PyMODINIT_FUNC PyInit_extension() { return PyModule_Create(&definition); }

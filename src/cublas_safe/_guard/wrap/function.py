@@ -15,8 +15,9 @@ from ..._contracts.abi import (
     converts_itself,
     slot_of,
 )
-from ..._native import boundary, ffi
+from ..._native import boundary, ffi, lib
 from ..._report.finding import Finding
+from ..._report.tally import failed_call
 from ..._signatures.compare import View
 from ..._signatures.debug_info import compiled_prototype
 from ..._signatures.description import Prototype
@@ -112,6 +113,10 @@ class WrappedFunction:
     def _inspect(self, plan: Plan, arguments: Sequence[Any], unfit: Unfit) -> None:
         __tracebackhide__ = True
         self._state.refuse(plan.inspect(self._function, arguments, unfit))
+
+    def _explain(self, error: BaseException, failure: int) -> None:
+        """The exception is the program's own, and it may mean to catch it."""
+        error.add_note(str(failed_call(lib.cs_current_ledger().failures[failure]).finding))
 
     def _settle(
         self,
