@@ -39,7 +39,9 @@ static int compare_texts(const void *name, const void *entry) {
 
 const cs_library *cs_library_of(const char *name) {
     const cs_library *found = NULL;
-    if (!strncmp(name, "__cudaLaunchKernel", 18)) return &cs_libraries[CS_RUNTIME_LIBRARY]; /* <<<...>>> */
+    if (!strncmp(name, "__cudaLaunchKernel", 18) ||
+        !strcmp(name, "__cudaPopCallConfiguration")) /* <<<...>>> */
+        return &cs_libraries[CS_RUNTIME_LIBRARY];
     for (const cs_library *x = cs_libraries; x < cs_libraries + CS_LIBRARY_COUNT; x++)
         if (!strncmp(name, x->prefix, strlen(x->prefix)) &&
             (!found || strlen(x->prefix) > strlen(found->prefix)))
