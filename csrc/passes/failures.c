@@ -28,12 +28,12 @@ static bool is_runtimes_own(const cs_routine *routine, int status) {
            is_among(routine->library->runtime_retries, status);
 }
 
-static bool is_ignored(cs_call *call, int rule) {
+static int severity_if_unhandled(cs_call *call, int rule) {
     cs_lock(CS_SCOPE_LOCK);
     const cs_policy *policy = cs_policy_of(call->scope.id);
-    bool ignored = !policy || cs_severity_in(call, policy, rule, CS_ADVICE) == CS_IGNORED;
+    int severity = policy ? cs_severity_in(call, policy, rule, CS_PROBABLE) : CS_IGNORED;
     cs_unlock(CS_SCOPE_LOCK);
-    return ignored;
+    return severity;
 }
 
 static bool is_misuse(const cs_routine *routine, int status) {
@@ -107,11 +107,12 @@ void cs_note_failure(cs_call *call, int status) {
         cs_note_need_of_cuda(is_direct ? 0 : call->caller.address, false);
     if (!call->had_fault && !is_query && cs_forked()) report_fork(call);
 
-    bool unreported =
-        !call->had_fault && !is_ignored(call, failed.is_rejection ? CS_LAUNCH_CONFIG : CS_CALL_FAILED);
+    int severity = severity_if_unhandled(call, failed.is_rejection ? CS_LAUNCH_CONFIG : CS_CALL_FAILED);
+    bool unreported = !call->had_fault && severity != CS_IGNORED;
     int number = cs_failure_number(&failed, unreported, call->caller.address,
                                    call->foreign_call ? call->foreign_call->place : 0);
     cs_count_failure(call, number);
+    if (number >= 0) cs_current_ledger()->failures[number].would_be_error = severity >= CS_ERROR;
     if (unreported && !is_polling && !is_unsimulated && !cs_is_sticky(status) && cs_is_foreign(call))
         cs_hold_failure(call, &failed, number, is_query ? CS_MAY_BE_MEANT : gravity_of(call, &failed),
                         is_static);

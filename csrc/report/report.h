@@ -162,8 +162,8 @@ typedef struct {
 /* A place at which calls have failed in one way. */
 typedef struct {
     cs_failed_call call;
-    int unreported;      /* no finding stands for it, and it is not ignored */
-    int seems_unhandled; /* so far, which counts if the process is killed */
+    int unreported;                      /* no finding stands for it, and it is not ignored */
+    int seems_unhandled, would_be_error; /* so far, which counts if the process is killed */
     uint64_t key, seen, last_stack_ns;
     cs_site site;
 } cs_failure;

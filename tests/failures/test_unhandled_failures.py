@@ -199,7 +199,8 @@ def test_what_the_simulator_cannot_do_is_a_gap_and_no_mistake(cuda):
     assert any("cuGraphicsMapResources" in gap for gap in report.gaps)
 
 
-def test_a_worker_that_is_ended_loses_no_failure(tmp_path):
+@pytest.mark.parametrize(("options", "severity"), [((), "error"), (("--warn-only",), "warning")])
+def test_a_worker_that_is_ended_loses_no_failure(tmp_path, options, severity):
     (script := tmp_path / "pool.py").write_text(f"""if True:
         import extension_support, multiprocessing, support, time
 
@@ -213,9 +214,10 @@ def test_a_worker_that_is_ended_loses_no_failure(tmp_path):
             spawn.Process(target=work, args=(done := spawn.Event(),), daemon=True).start()
             done.wait()
     """)
-    run("-m", "cublas_safe", "run", "--json", "report.json", script, cwd=tmp_path, status=1)
+    command = ("-m", "cublas_safe", "run", *options, "--json", "report.json", script)
+    run(*command, cwd=tmp_path, status=int(severity == "error"))
     (finding,) = json.loads((tmp_path / "report.json").read_text())["findings"]
-    assert (finding["rule"], finding["severity"]) == ("launch-config", "error")
+    assert (finding["rule"], finding["severity"]) == ("launch-config", severity)
 
 
 def test_an_exception_of_a_signals_handler_is_not_lost_while_a_failure_is_judged():

@@ -45,8 +45,11 @@ def failed_call(raw: Any) -> FailedCall:
 
 def unhandled_failures(ledger: Any) -> list[Finding]:
     """For a process that was ended before it could judge them."""
-    calls = (failed_call(x) for x in ledger.failures[0 : ledger.failure_count] if x.seems_unhandled)
-    return [replace(call.finding, severity="error") for call in calls if call.finding]
+    return [
+        replace(finding, severity="error" if raw.would_be_error else "warning")
+        for raw in ledger.failures[0 : ledger.failure_count]
+        if raw.seems_unhandled and (finding := failed_call(raw).finding)
+    ]
 
 
 def _add_readings(evidence: Evidence, before: Any, after: Any, ledger: Any) -> None:
