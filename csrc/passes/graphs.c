@@ -78,7 +78,7 @@ static bool take_escape(uint64_t scope, uint64_t stream, cs_escape *escape, cs_u
 
 void cs_report_escapes(uint64_t scope, uint64_t stream) {
     static const int64_t no_values[CS_MAX_ARGUMENTS];
-    cs_escape escape;
+    cs_escape escape = {0};
     for (cs_use_pair found; take_escape(scope, stream, &escape, &found);) {
         const cs_origin *by = &escape.use.by;
         cs_site site;
