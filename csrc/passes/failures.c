@@ -109,10 +109,9 @@ void cs_note_failure(cs_call *call, int status) {
 
     int severity = severity_if_unhandled(call, failed.is_rejection ? CS_LAUNCH_CONFIG : CS_CALL_FAILED);
     bool unreported = !call->had_fault && severity != CS_IGNORED;
-    int number = cs_failure_number(&failed, unreported, call->caller.address,
+    int number = cs_failure_number(&failed, unreported ? severity : CS_IGNORED, call->caller.address,
                                    call->foreign_call ? call->foreign_call->place : 0);
     cs_count_failure(call, number);
-    if (number >= 0) cs_current_ledger()->failures[number].would_be_error = severity >= CS_ERROR;
     if (unreported && !is_polling && !is_unsimulated && !cs_is_sticky(status) && cs_is_foreign(call))
         cs_hold_failure(call, &failed, number, is_query ? CS_MAY_BE_MEANT : gravity_of(call, &failed),
                         is_static);

@@ -59,6 +59,9 @@ static cs_failure *place_of(const held *h) {
     return h->number < 0 ? NULL : &cs_current_ledger()->failures[h->number];
 }
 
+/* Threads share a place. */
+static void set_flag(int *flag, bool value) { __atomic_store_n(flag, value, __ATOMIC_RELAXED); }
+
 /* Takes this thread's entries out of the list, or else a scope's from other threads. */
 static held *take(uint64_t of_scope) {
     held *taken = NULL, **end = &taken;
@@ -80,7 +83,7 @@ static void put_back(held *taken) {
     for (held *h; (h = taken);) {
         bool may_trip = h->in_shared_runtime && h->last_error == PENDING && !has_latest;
         taken = h->next, has_latest |= h->in_shared_runtime;
-        if (h->count && place_of(h)) place_of(h)->seems_unhandled = certainty_of(h) == CS_PROBABLE;
+        if (h->count && place_of(h)) set_flag(&place_of(h)->seems_unhandled, certainty_of(h) == CS_PROBABLE);
         if (h->count && ((h->gravity && !h->was_handled) || may_trip)) *end = h, end = &h->next;
         else free(h);
     }
@@ -93,7 +96,7 @@ static void put_back(held *taken) {
 static void report(held *h, int certainty) {
     static const cs_site nowhere;
     cs_failure *place = place_of(h);
-    if (place) place->unreported = place->seems_unhandled = false;
+    if (place) set_flag(&place->unreported, false), set_flag(&place->seems_unhandled, false);
     for (; h->count; h->count--) {
         cs_call call;
         cs_start_call(&call, h->routine, h->failed.values);

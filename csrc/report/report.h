@@ -252,7 +252,7 @@ bool cs_ledger_is_shared(void);
 void cs_withdraw_crash(uint64_t foreign_call);
 
 /* failed_calls.c. `lines` is a hash of the Python lines, or 0. It gives -1 if there is no room. */
-int cs_failure_number(const cs_failed_call *call, bool unreported, uint64_t caller, uint64_t lines);
+int cs_failure_number(const cs_failed_call *call, int severity, uint64_t caller, uint64_t lines);
 
 /* exit_report.c. `on_crash` gets the siginfo_t of a crash that no other handler may recover from. */
 void cs_watch_crashes(void (*on_crash)(const void *info));

@@ -60,6 +60,15 @@ def test_an_older_compilers_chevrons_give_no_status_either(extension, y):
 
 
 @on_shared_runtime
+def test_threads_that_fail_at_once_are_all_counted(extension, y):
+    arguments = {"target": extension.lib.unchecked, "args": (c_void_p(y), TOO_MANY)}
+    with went_on(*REJECTED, "seen 4 times"), cs.guard():
+        threads = [threading.Thread(**arguments) for _ in range(4)]
+        for step in (threading.Thread.start, threading.Thread.join):
+            list(map(step, threads))
+
+
+@on_shared_runtime
 def test_a_thread_that_has_ended_is_judged_too(extension, y):
     with went_on(*REJECTED), cs.guard():
         extension.in_a_thread(y, TOO_MANY)
