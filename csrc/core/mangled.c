@@ -15,7 +15,8 @@ static char *demangle(const char *symbol) {
         found = runtime ? (demangler *)dlsym(runtime, "__cxa_demangle") : NULL;
         if (!found) dlerror();
     }
-    return found ? found(symbol, NULL, NULL, NULL) : NULL;
+    demangler *function = found; /* GCC makes a plain load of an atomic that is called */
+    return function ? function(symbol, NULL, NULL, NULL) : NULL;
 }
 
 /* If `at` starts a back-reference or a pack expansion, gives its length, and writes as many
