@@ -20,6 +20,10 @@ _SAME = {
     "cuMemcpy3DPeerAsync": "cuMemcpy3DAsync_v2",
     "cuModuleLoadDataEx": "cuModuleLoadData",
     "cuModuleLoadFatBinary": "cuModuleLoadData",
+    "cuLibraryGetManaged": "cuLibraryGetGlobal",
+    "cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags": (
+        "cuOccupancyMaxActiveBlocksPerMultiprocessor"
+    ),
     "cuGraphInstantiate_v2": "cuGraphInstantiate",
 }
 _RUNTIME = {
@@ -45,6 +49,7 @@ _RUNTIME_IN_CONTEXT = {
     "cudaHostGetDevicePointer": "cuMemHostGetDevicePointer_v2",
     "cudaMallocAsync": "cuMemAllocAsync",
     "cudaFreeAsync": "cuMemFreeAsync",
+    "cudaGraphCreate": "cuGraphCreate",
     "cudaMemGetInfo": "cuMemGetInfo_v2",
     "cudaStreamCreateWithFlags": "cuStreamCreate",
     "cudaEventCreateWithFlags": "cuEventCreate",

@@ -81,8 +81,8 @@ static void hook_symbols(const cs_image *image, void *context) {
         if (cs_watch_image) cs_watch_image(image);
     }
     if (!is_described(image) || is_hooked(image)) return;
-    void (*listen)(void (*)(const char *)) = cs_image_lookup(image, "cublas_safe_sim_listen");
-    if (listen) listen(cs_count_unsimulated);
+    void (*listen)(const cs_listener *) = cs_image_lookup(image, "cublas_safe_sim_listen");
+    if (listen) listen(&cs_simulator_listener);
     cs_getters getters[CS_LIBRARY_COUNT] = {0};
     cs_find_getters(find_getter, image, getters);
     for (size_t i = 0; i < image->symbol_count; i++) {

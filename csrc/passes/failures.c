@@ -81,7 +81,8 @@ void cs_note_failure(cs_call *call, int status) {
     if (cs_covers_inner_calls(call->outer)) return;
     bool is_inner =
         cs_is_of(routine, CS_DRIVER_LIBRARY) && cs_kind_of_code(call->return_address) == CS_RUNTIME;
-    bool is_unsimulated = cs_was_unsimulated; /* which is a gap, and no mistake of the program's */
+    /* That is a gap, and no mistake of the program's. But it must not go on as if a kernel had run. */
+    bool is_unsimulated = cs_was_unsimulated && !strstr(routine->name, "Launch");
     cs_was_unsimulated &= is_inner;
     if (!routine->has_status || call->failure_is_noted) return;
     /* A framework's rejected launch is kept too, since it explains the exception that follows. */

@@ -21,6 +21,7 @@ static uint64_t key_of(const cs_call *call) {
     }
     const cs_launch *launch = call->launches ? call->launches->each : NULL;
     if (call->failed) launch = &call->failed->launch, key = mix(key, (unsigned char)*call->failed->tripped);
+    if (call->mishap) key = mix(mix(key, (uint64_t)call->mishap->kind), (uint64_t)call->mishap->first.line);
     if (call->site) key = cs_hash_bytes(key, call->site->stack, strlen(call->site->stack));
     if (!launch) return key;
     return cs_hash_bytes(cs_hash_bytes(key, &launch->shape, sizeof launch->shape), launch->name,
@@ -84,6 +85,7 @@ void cs_fill_record(const cs_call *call, const cs_site *site, cs_record *r) {
     memcpy(r->faults, call->faults, (size_t)call->fault_count * sizeof *r->faults);
     if (call->failed) r->failed = *call->failed;
     snprintf(r->failed.routine, sizeof r->failed.routine, "%s", (call->written_as ?: call->routine)->name);
+    if (call->mishap) r->mishap = *call->mishap;
     if (call->conflict) r->conflict = *call->conflict;
     if (call->launches) {
         r->launches = *call->launches;

@@ -80,6 +80,7 @@ typedef struct cs_call {
     const struct cs_signature *signature;
     CUevent started;             /* marks the start of a launch that is being timed */
     const cs_launches *launches; /* for the record, if a fault is about launches */
+    const cs_mishap *mishap;     /* the same, if the simulator has seen it */
     const cs_conflict *conflict; /* these two for the record, if a fault is about order */
     const cs_site *first_of_conflict;
     const cs_site *site; /* for the record, if this is not the thread that called */
@@ -344,6 +345,9 @@ void cs_count_in(const cs_call *call, size_t offset); /* of one of the tally's c
 void cs_count_unchecked(const cs_call *call, int number);
 void cs_count_unsimulated(const char *what); /* the simulator calls it */
 extern _Thread_local bool cs_was_unsimulated;
+
+/* mishaps.c */
+extern const cs_listener cs_simulator_listener;
 
 /* dead_context.c. The first is false if there is no point in looking at the pointers. */
 bool cs_check_context(cs_call *call);

@@ -6,10 +6,13 @@
 
 void cs_stop_parsing(cs_parser *p, int reading) { longjmp(p->failed, reading); }
 
+static uint32_t scale(const cs_parser *p) { return p->is_whole ? CS_WHOLE_SCALE : 1; }
+
 /* A function is read again for each call, so the text's size is no bound on the work. */
 void cs_read_from(cs_parser *p, const char *at) {
     enum { MOST_BYTES = 8 << 20, FOR_EACH_TOKEN = 4 };
-    if ((p->bytes_read += p->at - p->counted + FOR_EACH_TOKEN) > MOST_BYTES) cs_stop_parsing(p, CS_HUGE_PTX);
+    if ((p->bytes_read += p->at - p->counted + FOR_EACH_TOKEN) > MOST_BYTES * scale(p))
+        cs_stop_parsing(p, CS_HUGE_PTX);
     p->at = p->counted = at;
 }
 
@@ -42,8 +45,9 @@ cs_term cs_new_variable(cs_parser *p, int space, const cs_declaration *x) {
     if (program->variable_count == INT16_MAX) cs_stop_parsing(p, CS_HUGE_PTX);
     program->variables = cs_room_for(p, program->variables, program->variable_count, sizeof(cs_variable));
     cs_variable *made = &program->variables[program->variable_count];
-    *made = (cs_variable){space, x->alignment,
-                          x->count < 0 ? -1 : x->count * x->type.bits / 8 * x->type.lanes, ""};
+    *made =
+        (cs_variable){space, x->alignment, x->count < 0 ? -1 : x->count * x->type.bits / 8 * x->type.lanes,
+                      "", cs_place_of(p, x->name.at)};
     snprintf(made->name, sizeof made->name, "%.*s", (int)x->name.length, x->name.at);
     return (cs_term){CS_VARIABLE, .index = program->variable_count++};
 }
@@ -76,10 +80,26 @@ cs_name *cs_look_up(cs_parser *p, cs_token text, uint32_t scope) {
     return look_in_module(p, text);
 }
 
+void cs_need_function(cs_parser *p, cs_token name) {
+    cs_program *program = p->program;
+    const cs_name *function = cs_find_name(&p->ptx->names, name, 0);
+    if (!function || function->kind != CS_NAMES_FUNCTION || cs_find_name(&p->names, name, 0)) return;
+    cs_define(p, name, 0, CS_NAMES_FUNCTION);
+    cs_add_function(p, function->rest);
+    program->function_count++;
+}
+
+void cs_add_function(cs_parser *p, const char *text) {
+    cs_program *program = p->program;
+    program->functions = cs_room_for(p, program->functions, program->function_count, sizeof(cs_function));
+    program->functions[program->function_count] = (cs_function){
+        cs_place_of(p, text), program->count, program->register_count, program->variable_count, 0};
+}
+
 void cs_emit(cs_parser *p, cs_instruction x, const cs_term *terms) {
     cs_program *program = p->program;
-    if (program->count == CS_MOST_INSTRUCTIONS) cs_stop_parsing(p, CS_HUGE_PTX);
-    x.terms = program->term_count, x.line = p->line;
+    if (program->count == CS_MOST_INSTRUCTIONS * scale(p)) cs_stop_parsing(p, CS_HUGE_PTX);
+    x.terms = program->term_count, x.line = p->line, x.source = cs_place_of(p, p->opcode);
     for (int i = 0; i < x.outputs + x.inputs; i++) {
         program->terms = cs_room_for(p, program->terms, program->term_count, sizeof *terms);
         program->terms[program->term_count++] = terms[i];

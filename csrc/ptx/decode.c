@@ -17,13 +17,6 @@ typedef struct {
 
 static cs_term number(int64_t value) { return (cs_term){CS_NUMBER, .number = value}; }
 
-static bool is_among(cs_token token, const char *words) {
-    for (const char *at = words, *end; *at; at = end + !!*end)
-        if ((size_t)((end = strchrnul(at, ' ')) - at) == token.length && !memcmp(at, token.at, token.length))
-            return true;
-    return false;
-}
-
 static void read_modifiers(cs_parser *p, statement *s) {
     cs_instruction *x = &s->x;
     bool is_for_block = false;
@@ -36,19 +29,19 @@ static void read_modifiers(cs_parser *p, statement *s) {
             if (!s->types++) x->type = type;
         } else if (cs_space_named(word)) {
             if (x->space != CS_GLOBAL) x->space = (uint8_t)cs_space_named(word);
-        } else if (is_among(word, ".v2 .v4 .v8")) {
+        } else if (cs_is_among(word, ".v2 .v4 .v8")) {
             s->lanes = word.at[2] - '0';
         } else {
             s->variant = word, s->variants++;
-            x->is_flag |= is_among(word, ".volatile .relaxed .acquire .release .acq_rel .cv .cas .exch");
-            x->releases |= is_among(word, ".release .acq_rel");
-            s->is_async_copy |= is_among(word, ".ca .cg") && cs_is(s->opcode, "cp");
+            x->is_flag |= cs_is_among(word, ".volatile .relaxed .acquire .release .acq_rel .cv .cas .exch");
+            x->releases |= cs_is_among(word, ".release .acq_rel");
+            s->is_async_copy |= cs_is_among(word, ".ca .cg") && cs_is(s->opcode, "cp") && !p->is_whole;
             s->has_policy |= cs_is(word, ".L2::cache_hint");
-            is_for_block |= is_among(word, ".cta .cluster .proxy .mbarrier_init");
+            is_for_block |= cs_is_among(word, ".cta .cluster .proxy .mbarrier_init");
         }
     }
     /* What is ordered only within a block is plain to all other work. */
-    x->releases |= is_among(s->opcode, "membar fence");
+    x->releases |= cs_is_among(s->opcode, "membar fence");
     if (is_for_block) x->is_flag = x->releases = false;
 }
 
@@ -80,14 +73,15 @@ cs_term cs_term_named(cs_parser *p, cs_token word) {
     int64_t value;
     if (cs_read_integer(word, &value)) return number(value);
     const cs_name *name = cs_look_up(p, word, p->scope);
-    if (name)
-        return name->kind == CS_NAMES_REGISTER || name->kind == CS_NAMES_VARIABLE ? name->term : (cs_term){0};
+    const cs_term other = {CS_NO_TERM, .index = cs_place_of(p, word.at)};
+    if (name && name->kind == CS_NAMES_FUNCTION && p->is_whole) cs_need_function(p, word);
+    if (name) return name->kind == CS_NAMES_REGISTER || name->kind == CS_NAMES_VARIABLE ? name->term : other;
     for (uint32_t i = 0; i < 4 && *p->at == '.' && p->at[1] >= 'x' && p->at[1] <= 'z'; i++)
         if (cs_is(word, specials[i])) {
             uint32_t axis = (uint32_t)(cs_read_token(p).at[1] - 'x');
             return (cs_term){i < 2 ? CS_POSITION : CS_DIMENSION, .index = 3 * (i % 2) + axis};
         }
-    return cs_is(word, "%laneid") ? emit_lane(p) : cs_is(word, "WARP_SZ") ? number(32) : (cs_term){0};
+    return cs_is(word, "%laneid") ? emit_lane(p) : cs_is(word, "WARP_SZ") ? number(32) : other;
 }
 
 /* The first operand holds the outputs, unless it is an address. */
@@ -139,7 +133,7 @@ static bool emit_product(cs_parser *p, statement *s, bool adds, bool is_24) {
     int operation = cs_is(s->variant, ".hi")             ? CS_MULTIPLY_HIGH
                     : cs_is(s->variant, ".lo") && !is_24 ? CS_MULTIPLY
                                                          : CS_MULTIPLY_WIDE;
-    if (x.inputs != 2 + adds || !is_among(s->variant, is_24 ? ".lo" : ".lo .hi .wide")) return false;
+    if (x.inputs != 2 + adds || !cs_is_among(s->variant, is_24 ? ".lo" : ".lo .hi .wide")) return false;
     if (cs_is(s->variant, ".wide")) x.type.bits *= 2;
     if (is_24) x.from.bits = 24;
     cs_term product = emit(p, x, operation, adds ? fresh : t[0], t[1], t[2]);
@@ -151,8 +145,8 @@ static bool emit_product(cs_parser *p, statement *s, bool adds, bool is_24) {
 static bool emit_comparison(cs_parser *p, statement *s) {
     static const char *const names[] = {"", ".lt .lo", ".eq", ".le .ls", ".gt .hi", ".ne", ".ge .hs"};
     cs_instruction x = s->x;
-    for (x.true_if = 6; x.true_if && !is_among(s->variant, names[x.true_if]);) x.true_if--;
-    if (is_among(s->variant, ".lo .ls .hi .hs")) x.from.kind = 'u';
+    for (x.true_if = 6; x.true_if && !cs_is_among(s->variant, names[x.true_if]);) x.true_if--;
+    if (cs_is_among(s->variant, ".lo .ls .hi .hs")) x.from.kind = 'u';
     x.type = (cs_type){'p', 1, 1};
     return x.true_if && x.inputs == 2 && emit(p, x, CS_COMPARE, s->terms[0], s->terms[1], s->terms[2]).kind;
 }
@@ -215,16 +209,17 @@ static bool emit_arithmetic(cs_parser *p, statement *s) {
         s->lanes > 1 || s->variants > 1)
         return false;
     if (cs_is(name, "setp")) return emit_comparison(p, s);
-    if (is_among(name, "mul mad mul24 mad24")) return emit_product(p, s, name.at[1] == 'a', name.length > 3);
+    if (cs_is_among(name, "mul mad mul24 mad24"))
+        return emit_product(p, s, name.at[1] == 'a', name.length > 3);
     if (s->variants) return false;
-    if (is_among(name, "bfe bfi")) return emit_field(p, s, name.at[2] == 'i');
+    if (cs_is_among(name, "bfe bfi")) return emit_field(p, s, name.at[2] == 'i');
     if (cs_is(name, "and") && x.inputs == 2 && emit_masks_first(p, s)) return true;
     for (int i = 0; i < CS_SELECT; i++)
         if (plain[i] && cs_is(name, plain[i]) && x.inputs == (i < CS_COUNT_ONES ? 2 : 1))
             return emit(p, x, i, t[0], t[1], x.inputs > 1 ? t[2] : number(0)), true;
     if (x.inputs != 1) return false;
     if (cs_is(name, "cvt")) return emit_conversion(p, x, t[0], t[1]);
-    if (is_among(name, "neg not"))
+    if (cs_is_among(name, "neg not"))
         return emit(p, x, CS_SUBTRACT, t[0], number(-(name.at[1] == 'o')), t[1]), true;
     return cs_is(name, "abs") &&
            emit(p, x, CS_MAXIMUM, t[0], t[1], emit(p, x, CS_SUBTRACT, fresh, number(0), t[1])).kind;
@@ -274,13 +269,13 @@ static int operation_of(statement *s) {
     bool is_typed = x->type.bits >= 8 && x->type.kind != '?';
     x->bytes = (uint16_t)(x->type.bits / 8 * x->type.lanes * s->lanes);
     if (s->address == x->outputs && x->inputs && is_typed) {
-        if (is_among(name, "ld ldu") && x->outputs == s->lanes) return CS_LOAD;
+        if (cs_is_among(name, "ld ldu") && x->outputs == s->lanes) return CS_LOAD;
         if (cs_is(name, "st") && !x->outputs) return CS_STORE;
-        if (is_among(name, "atom red")) return CS_ATOMIC;
+        if (cs_is_among(name, "atom red")) return CS_ATOMIC;
     }
     if (s->address >= 0)
-        return is_among(name, "prefetch prefetchu applypriority fence") ? CS_OTHER : CS_OTHER_ACCESS;
-    if (is_among(name, "mov cvta") && s->lanes == 1 && x->outputs && x->inputs && x->type.kind)
+        return cs_is_among(name, "prefetch prefetchu applypriority fence") ? CS_OTHER : CS_OTHER_ACCESS;
+    if (cs_is_among(name, "mov cvta") && s->lanes == 1 && x->outputs && x->inputs && x->type.kind)
         return x->outputs > 1 ? CS_UNPACK : x->inputs > 1 ? CS_PACK : CS_MOVE;
     if (cs_is(name, "selp") && x->outputs == 1 && x->inputs == 3 && (uint64_t)s->terms[3].number < 2)
         return CS_SELECT;
@@ -298,6 +293,8 @@ void cs_decode(cs_parser *p, cs_token opcode) {
     if (s.argument && (operation == CS_LOAD || operation == CS_STORE)) return emit_passing(p, &s);
     if (operation == CS_MOVE) return (void)emit(p, s.x, CS_MOVE, s.terms[0], s.terms[1], number(0));
     if (s.types > 2) s.x.type.kind = 'b'; /* its operands have several types */
-    if (is_among(opcode, "bar barrier nanosleep") && s.x.inputs + s.x.outputs < 3 && !s.types) return;
+    if (cs_is_among(opcode, "bar barrier nanosleep") && s.x.inputs + s.x.outputs < 3 && !s.types &&
+        !p->is_whole)
+        return;
     cs_emit(p, s.x, s.terms);
 }

@@ -19,7 +19,7 @@ cs_name *cs_find_name(cs_names *names, cs_token text, uint64_t scope) {
 
 cs_name *cs_add_name(cs_names *names, cs_token text, uint64_t scope, int kind) {
     cs_name *x = cs_find_name(names, text, scope), **bucket = bucket_of(names, text, scope);
-    if (!x && names->count++ < 2 * CS_MOST_INSTRUCTIONS && (x = malloc(sizeof *x)))
+    if (!x && names->count++ < names->most && (x = malloc(sizeof *x)))
         *x = (cs_name){*bucket, text, .scope = scope}, *bucket = x;
     if (x) x->kind = kind;
     return x;
@@ -66,7 +66,7 @@ static void index_function(cs_ptx *ptx, const char **at, int kind) {
 cs_ptx *cs_index_ptx(char *text) {
     cs_ptx *ptx = calloc(1, sizeof *ptx);
     if (!ptx) return free(text), NULL;
-    ptx->text = text, ptx->is_whole = true;
+    ptx->text = text, ptx->is_whole = true, ptx->names.most = 2 * CS_MOST_INSTRUCTIONS;
     const char *at = text;
     for (cs_token x; (x = next_token(ptx, &at, CS_LONGEST_DECLARATION)).length;) {
         cs_declaration variable = {0};
@@ -78,6 +78,11 @@ cs_ptx *cs_index_ptx(char *text) {
             note(ptx, variable.name, CS_NAMES_VARIABLE, x.at);
     }
     return ptx;
+}
+
+bool cs_has_kernel(cs_ptx *ptx, const char *name) {
+    const cs_name *found = cs_find_name(&ptx->names, (cs_token){name, strlen(name)}, 0);
+    return found && found->kind == CS_NAMES_KERNEL;
 }
 
 void cs_free_ptx(cs_ptx *ptx) {

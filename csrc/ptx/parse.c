@@ -1,5 +1,5 @@
 /* Reads a kernel's structure: its parameters, blocks, declarations and labels. A function that it calls
- * is read in the place of the call. */
+ * is read in the place of the call, or after the kernel if the program is whole. */
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -36,7 +36,9 @@ static void declare(cs_parser *p, int space) {
     cs_declaration x = {0};
     do {
         read_declaration(p, &x);
-        int kind = space == CS_PARAMETERS ? CS_NAMES_ARGUMENT : space ? CS_NAMES_VARIABLE : CS_NAMES_REGISTER;
+        int kind = space == CS_PARAMETERS && !p->is_whole ? CS_NAMES_ARGUMENT
+                   : space                                ? CS_NAMES_VARIABLE
+                                                          : CS_NAMES_REGISTER;
         cs_name *name = cs_define(p, x.name, x.is_range ? ~(uint64_t)p->scope : p->scope, kind);
         name->term =
             kind == CS_NAMES_VARIABLE ? cs_new_variable(p, space, &x) : cs_new_register(p, x.type.bits);
@@ -112,6 +114,18 @@ static bool is_harmless(cs_token name) {
     return cs_is(name, "vprintf") || !strncmp(name.at, "__internal_", 11) || !strncmp(name.at, "__nv_", 5);
 }
 
+/* One through a pointer may go to any function of the module. */
+static void keep_call(cs_parser *p, cs_token name, const arguments *all, int results) {
+    cs_term terms[1 + CS_MAX_PARAMETERS] = {cs_term_named(p, name)};
+    memcpy(terms + 1, all->each, (size_t)all->count * sizeof *terms);
+    cs_emit(p, (cs_instruction){CS_CALL, .inputs = (uint16_t)(1 + all->count), .target = (uint32_t)results},
+            terms);
+    if (terms->kind != CS_REGISTER || p->calls_by_pointer) return;
+    p->calls_by_pointer = true;
+    for (size_t i = 0; i < sizeof p->names.buckets / sizeof *p->names.buckets; i++)
+        for (const cs_name *x = p->ptx->names.buckets[i]; x; x = x->next) cs_need_function(p, x->text);
+}
+
 static void read_call(cs_parser *p) {
     arguments all = {.are_plain = true};
     while (cs_take_sign(&p->at, '.')) cs_read_token(p);
@@ -121,6 +135,7 @@ static void read_call(cs_parser *p) {
     cs_token name = cs_read_token(p);
     if (cs_take_sign(&p->at, ',')) read_arguments(p, &all);
     skip_to(p, ';');
+    if (p->is_whole) return keep_call(p, name, &all, unknown.outputs);
     const cs_name *function = cs_find_name(&p->ptx->names, name, 0), *read = cs_find_name(&p->names, name, 0);
     if (cs_is(name, "__assertfail")) cs_emit(p, (cs_instruction){.operation = CS_TRAP}, NULL);
     else if (is_harmless(name)) unknown.operation = CS_OTHER, cs_emit(p, unknown, all.each);
@@ -158,6 +173,7 @@ static void read_instruction(cs_parser *p, cs_token x) {
         guard = cs_term_named(p, cs_read_token(p)), guard.negated = negated;
         x = cs_read_token(p);
     }
+    p->opcode = x.at;
     if (cs_is(x, "bra")) {
         while (*(x = cs_read_token(p)).at == '.') continue;
         return cs_emit_jump(p, guard, x);
@@ -191,7 +207,32 @@ static void read_block(cs_parser *p) {
     p->depth--;
 }
 
-static void read_body(cs_parser *p) { read_block(p), define_label(p, end_of_function); }
+static void read_body(cs_parser *p) {
+    read_block(p), define_label(p, end_of_function);
+    if (p->is_whole) cs_emit(p, (cs_instruction){.operation = CS_RETURN}, NULL);
+}
+
+/* Its results and parameters are variables of its own. */
+static void read_whole_function(cs_parser *p, uint32_t index) {
+    cs_program *program = p->program;
+    cs_function made = {program->functions[index].source, program->count, program->register_count,
+                        program->variable_count, 0};
+    cs_read_from(p, p->ptx->text + made.source);
+    open_scope(p, 0), p->line = 0;
+    for (cs_token x; *(x = cs_read_token(p)).at != '{';) {
+        cs_declaration declared = {0};
+        if (!cs_is(x, ".param")) continue;
+        read_declaration(p, &declared), made.parameter_count++;
+        cs_define(p, declared.name, p->scope, CS_NAMES_VARIABLE)->term =
+            cs_new_variable(p, CS_PARAMETERS, &declared);
+    }
+    program->functions[index] = made;
+    read_body(p);
+}
+
+static void read_sizes(cs_parser *p, unsigned sizes[3]) {
+    for (int i = 0; i < 3; i++) sizes[i] = !i || cs_take_sign(&p->at, ',') ? (unsigned)read_number(p) : 1;
+}
 
 static void read_parameter(cs_parser *p) {
     cs_program *program = p->program;
@@ -213,11 +254,16 @@ static void read_kernel(cs_parser *p) {
     program->terms = cs_room_for(p, NULL, 0, sizeof *program->terms); /* so that it is never null */
     open_scope(p, 0);                                                 /* the module's */
     open_scope(p, 0);
-    cs_new_variable(p, CS_PARAMETERS, &(cs_declaration){{"", 0}, .alignment = 1});
+    if (p->is_whole) cs_add_function(p, p->ptx->text), program->function_count++;
+    cs_new_variable(p, CS_PARAMETERS, &(cs_declaration){{p->ptx->text, 0}, .alignment = 1});
     for (cs_token x; *(x = cs_read_token(p)).at != '{';)
         if (cs_is(x, ".param")) read_parameter(p);
+        else if (cs_is_among(x, ".maxntid .reqntid")) read_sizes(p, program->bounds);
+        else if (cs_is(x, ".reqnctapercluster")) read_sizes(p, program->cluster);
         else if (cs_is(x, ".blocksareclusters")) cs_stop_parsing(p, CS_BAD_PTX); /* its grid counts those */
     read_body(p);
+    for (uint32_t i = 1; i < program->function_count; i++) read_whole_function(p, i);
+    if (p->is_whole) cs_add_function(p, p->ptx->text);
     for (cs_instruction *x = program->code; x && x < program->code + program->count; x++)
         if (x->operation == CS_BRANCH && x->target == UINT32_MAX) x->target = program->count;
     for (uint32_t i = 0; i < p->jump_count; i++) {
@@ -235,12 +281,13 @@ static int try_to_read(cs_parser *p) {
     }
 }
 
-int cs_parse_kernel(cs_ptx *ptx, const char *name, cs_program *program) {
+int cs_parse_kernel(cs_ptx *ptx, const char *name, bool is_whole, cs_program *program) {
     *program = (cs_program){0};
     const cs_name *kernel = cs_find_name(&ptx->names, (cs_token){name, strlen(name)}, 0);
     cs_parser *p = ptx->is_whole ? calloc(1, sizeof *p) : NULL;
     if (!p) return CS_HUGE_PTX;
-    p->ptx = ptx, p->program = program, p->file = -1;
+    p->ptx = ptx, p->program = program, p->file = -1, p->is_whole = is_whole, p->opcode = ptx->text;
+    p->names.most = ptx->names.most * (is_whole ? CS_WHOLE_SCALE : 1);
     p->at = p->counted = kernel && kernel->kind == CS_NAMES_KERNEL ? kernel->rest : "";
     int failure = try_to_read(p);
     if (failure) cs_free_program(program);
@@ -250,6 +297,6 @@ int cs_parse_kernel(cs_ptx *ptx, const char *name, cs_program *program) {
 }
 
 void cs_free_program(cs_program *program) {
-    free(program->code), free(program->terms), free(program->variables);
+    free(program->code), free(program->terms), free(program->variables), free(program->functions);
     *program = (cs_program){0};
 }

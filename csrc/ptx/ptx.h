@@ -30,7 +30,41 @@ typedef struct {
 
 enum { CS_NAME_SIZE = 96 };
 
+/* What the simulator can see a kernel do wrong. The kernel goes on after the first four. */
+enum cs_mishap_kind {
+    CS_READ_OUTSIDE,
+    CS_WROTE_OUTSIDE,
+    CS_RACED,
+    CS_SPLIT_AT_BARRIER,
+    CS_STRAYED, /* far from any array */
+    CS_REACHED_HOST,
+    CS_WAS_MISALIGNED,
+    CS_DEADLOCKED,
+    CS_TIMED_OUT,
+    CS_MISHAP_KINDS
+};
+
+enum cs_space { CS_GENERIC, CS_GLOBAL, CS_SHARED, CS_LOCAL, CS_CONSTANT, CS_PARAMETERS };
+
+/* The witnesses' offsets are from the start of the array, or from null if the space is CS_GENERIC. The second
+ * is the other side of a race or a barrier. */
+typedef struct {
+    int kind, space, parameter; /* the last is the one that points to the array, or -1 */
+    int is_dynamic, is_atomic[2], is_in_warp[2];
+    cs_witness first, second;
+    uint64_t address, size;
+    char variable[CS_NAME_SIZE], file[CS_NAME_SIZE], kernel[256];
+    unsigned grid[3], block[3], shared;
+} cs_mishap;
+
 /* Only C reads the rest. */
+
+/* What the checks give the simulator. It calls the second with its lock held. */
+typedef struct {
+    void (*count_unsupported)(const char *what);
+    double (*timeout)(void);           /* of the launch that this thread is inside, or 0 */
+    bool (*report)(const cs_mishap *); /* true if the launch is refused for it */
+} cs_listener;
 
 enum { CS_LARGEST_PTX = 48 << 20, CS_MOST_INSTRUCTIONS = 1 << 16 };
 enum { CS_MAX_PARAMETERS = 96, CS_PARAMETER_BYTES = 4096 };
@@ -68,8 +102,6 @@ typedef struct {
     uint8_t bits, lanes;
 } cs_type;
 
-enum cs_space { CS_GENERIC, CS_GLOBAL, CS_SHARED, CS_LOCAL, CS_CONSTANT, CS_PARAMETERS };
-
 /* The parser writes the rarer integer instructions in terms of these, and a guard as a branch. */
 enum cs_operation {
     /* These take one or two integers; see integers.h. */
@@ -104,14 +136,17 @@ enum cs_operation {
     CS_PACK,
     CS_OTHER,        /* its results are not known */
     CS_OTHER_ACCESS, /* nor is what it does through its inputs */
-    CS_OTHER_CALL    /* nor is anything that it does */
+    CS_OTHER_CALL,   /* nor is anything that it does */
+    /* These are only in a whole program. A call takes a function, `target` results, and the arguments. */
+    CS_CALL,
+    CS_RETURN
 };
 
 enum { CS_LESS = 1, CS_EQUAL = 2, CS_GREATER = 4 };
 enum cs_term_kind { CS_NO_TERM, CS_REGISTER, CS_NUMBER, CS_VARIABLE, CS_POSITION, CS_DIMENSION };
 
 /* An operand, plus `number`. The index of a position or a dimension counts x, y and z of the thread,
- * and then of the block. */
+ * and then of the block. That of a word which is no term, such as a float, is its place in the text. */
 typedef struct {
     uint8_t kind, bits;
     bool negated;
@@ -128,6 +163,7 @@ typedef struct {
     uint16_t outputs, inputs, bytes;
     uint8_t unused; /* the bytes at the end of a load that go into registers which nothing reads */
     uint32_t terms, target, line; /* its outputs, and then its inputs, start at the first */
+    uint32_t source;              /* the place of its opcode in the module's text */
 } cs_instruction;
 
 /* Variable 0 is the kernel's parameters. Dynamic shared memory has a size of -1. */
@@ -135,7 +171,13 @@ typedef struct {
     int space;
     int64_t alignment, size;
     char name[CS_NAME_SIZE];
+    uint32_t source; /* the place of its whole name in the module's text */
 } cs_variable;
+
+/* Its registers and variables end where the next one's begin. Its results and parameters come first. */
+typedef struct {
+    uint32_t source, start, first_register, first_variable, parameter_count;
+} cs_function;
 
 typedef struct {
     uint32_t count, term_count, variable_count, register_count; /* a branch to `count` ends the thread */
@@ -148,15 +190,20 @@ typedef struct {
         cs_type type; /* its kind is 0 for a structure */
     } parameters[CS_MAX_PARAMETERS];
     char file[CS_NAME_SIZE];
+    unsigned bounds[3], cluster[3]; /* as it was compiled, or zeros */
+    uint32_t function_count;        /* of a whole program, with the kernel first and one more at the end */
+    cs_function *functions;
 } cs_program;
 
 /* module.c. It takes over the text, which must come from malloc. Null if memory has run out. */
 typedef struct cs_ptx cs_ptx;
 cs_ptx *cs_index_ptx(char *text);
+bool cs_has_kernel(cs_ptx *ptx, const char *name);
 void cs_free_ptx(cs_ptx *ptx);
 
-/* parse.c. It gives 0 or a cs_reading. The program does not refer to the text. */
-int cs_parse_kernel(cs_ptx *ptx, const char *name, cs_program *program);
+/* parse.c. It gives 0 or a cs_reading. A whole program is for running: it keeps its calls and barriers. Any
+ * other has each function in the place of its call, and needs the text no more. */
+int cs_parse_kernel(cs_ptx *ptx, const char *name, bool is_whole, cs_program *program);
 void cs_free_program(cs_program *program);
 
 static inline cs_term *cs_inputs(const cs_program *program, const cs_instruction *x) {

@@ -42,7 +42,7 @@ typedef struct cs_name {
 
 typedef struct {
     cs_name *buckets[1 << 14];
-    size_t count;
+    size_t count, most;
 } cs_names;
 
 struct cs_ptx {
@@ -56,9 +56,10 @@ enum { CS_LONGEST_DECLARATION = 16 }; /* in modifiers and dimensions */
 
 /* tokens.c */
 cs_token cs_next_token(const char **at);
-bool cs_take_sign(const char **at, char sign); /* only if it comes next */
-cs_type cs_type_named(cs_token modifier);      /* its kind is 0 if it names none */
-int cs_space_named(cs_token modifier);         /* or CS_GENERIC */
+bool cs_take_sign(const char **at, char sign);       /* only if it comes next */
+cs_type cs_type_named(cs_token modifier);            /* its kind is 0 if it names none */
+int cs_space_named(cs_token modifier);               /* or CS_GENERIC */
+bool cs_is_among(cs_token token, const char *words); /* which spaces separate */
 bool cs_read_integer(cs_token token, int64_t *value);
 /* From after the space, or the comma, to after the size. `x` starts as zeros. */
 bool cs_read_declaration(const char **at, cs_declaration *x);
@@ -76,6 +77,8 @@ void cs_clear_names(cs_names *names);
 typedef struct {
     cs_ptx *ptx;
     cs_program *program;
+    bool is_whole, calls_by_pointer;
+    const char *opcode;       /* of the instruction that is being read */
     const char *at, *counted; /* `bytes_read` includes the text up to the second */
     cs_names names;
     uint32_t scope, scope_count, *parents;
@@ -89,7 +92,8 @@ typedef struct {
     jmp_buf failed;
 } cs_parser;
 
-/* code.c */
+/* code.c. A whole program may be larger, since no launch on a GPU waits for it. */
+enum { CS_WHOLE_SCALE = 16 };
 _Noreturn void cs_stop_parsing(cs_parser *p, int reading);
 void cs_read_from(cs_parser *p, const char *at);
 cs_token cs_read_token(cs_parser *p);
@@ -98,10 +102,16 @@ cs_name *cs_define(cs_parser *p, cs_token text, uint64_t scope, int kind);
 cs_name *cs_look_up(cs_parser *p, cs_token text, uint32_t scope);
 cs_term cs_new_register(cs_parser *p, int bits);
 cs_term cs_new_variable(cs_parser *p, int space, const cs_declaration *x);
+void cs_add_function(cs_parser *p, const char *text); /* after the last, which it does not count */
+void cs_need_function(cs_parser *p, cs_token name);   /* if the module has one of this name */
 void cs_emit(cs_parser *p, cs_instruction x, const cs_term *terms);
 uint32_t cs_emit_branch(cs_parser *p, cs_term condition); /* the caller gives it its target */
 void cs_emit_jump(cs_parser *p, cs_term condition, cs_token label);
 void cs_land_here(cs_parser *p, uint32_t branch);
+
+static inline uint32_t cs_place_of(const cs_parser *p, const char *at) {
+    return (uint32_t)(at - p->ptx->text);
+}
 
 /* decode.c */
 cs_term cs_term_named(cs_parser *p, cs_token name);

@@ -59,6 +59,13 @@ int cs_space_named(cs_token x) {
     return cs_is(x, ".local") ? CS_LOCAL : cs_is(x, ".const") ? CS_CONSTANT : CS_GENERIC;
 }
 
+bool cs_is_among(cs_token token, const char *words) {
+    for (const char *at = words, *end; *at; at = end + !!*end)
+        if ((size_t)((end = strchrnul(at, ' ')) - at) == token.length && !memcmp(at, token.at, token.length))
+            return true;
+    return false;
+}
+
 bool cs_read_integer(cs_token token, int64_t *value) {
     if (!is_digit(*token.at)) return false;
     char *end;

@@ -155,6 +155,7 @@ typedef struct {
     cs_launches launches;
     cs_conflict conflict; /* `earlier` is its first step's */
     cs_crash crash;
+    cs_mishap mishap; /* its first witness has no bytes if there is none */
     cs_failed_call
         failed; /* it has only a name unless the call failed; `routine` is -1 for one with no row */
 } cs_record;

@@ -12,7 +12,10 @@ list(REMOVE_ITEM sources ${CMAKE_CURRENT_SOURCE_DIR}/stub.c)
 set(parser binaries.c code.c decode.c module.c parse.c tokens.c)
 list(TRANSFORM parser PREPEND ${CSRC}/ptx/)
 set_source_files_properties(${parser} PROPERTIES COMPILE_OPTIONS -fvisibility=hidden)
-add_library(simulator SHARED ${generated} ${sources} ${parser})
+file(GLOB machine CONFIGURE_DEPENDS ${CSRC}/machine/*.c)
+set_source_files_properties(${machine} PROPERTIES
+  COMPILE_OPTIONS "-O3;-fvisibility=hidden;-ffp-contract=off;-fno-math-errno")
+add_library(simulator SHARED ${generated} ${sources} ${parser} ${machine})
 target_include_directories(simulator PRIVATE . ${CSRC})
 set_target_properties(simulator PROPERTIES
   OUTPUT_NAME cublas_safe_simulator C_STANDARD 11 C_EXTENSIONS ON)
@@ -24,7 +27,7 @@ target_link_libraries(simulator PRIVATE Threads::Threads m ${CMAKE_DL_LIBS})
 # Interception rewrites .dynsym. -Bsymbolic binds the simulator's calls to itself at link time, so
 # that, as in NVIDIA's libraries, they bypass the thunks. Its fork handlers forbid unloading.
 target_link_options(simulator PRIVATE LINKER:-Bsymbolic LINKER:-z,nodelete)
-# Its loops are the only hot ones, and only a hidden function may be inlined into them.
+# Only a hidden function may be inlined into its loops.
 set_source_files_properties(arithmetic.c PROPERTIES COMPILE_OPTIONS "-O3;-fvisibility=hidden")
 install(TARGETS simulator LIBRARY DESTINATION ${destination})
 

@@ -36,8 +36,11 @@ struct sim_allocation *sim_find(uintptr_t address, size_t bytes) {
     return found ? *found : NULL;
 }
 
-static size_t footprint(const struct arena *arena, size_t bytes) {
-    return (bytes + arena->granule - 1) / arena->granule * arena->granule + arena->granule;
+/* A wide gap follows each allocation, so that an index which leaves it seldom lands in the next. The gaps
+ * narrow as allocations grow in number, and go when there is no room. */
+static size_t footprint(const struct arena *arena, size_t bytes, bool is_tight) {
+    size_t gap = is_tight ? 0 : bytes + arena->bytes / 256 / (sim_allocation_count + 1024);
+    return (bytes + gap + arena->granule - 1) / arena->granule * arena->granule + arena->granule;
 }
 
 /* Next fit, so a freed address returns only after the whole arena has been used. Zero if full. */
@@ -49,17 +52,16 @@ static uintptr_t take_address(struct arena *arena, size_t bytes) {
         if (!arena->start) return 0;
     }
     if (bytes >= arena->bytes) return 0;
-    size_t needed = footprint(arena, bytes);
-    for (bool wrapped = false;;) {
+    for (int rounds = 0;;) {
+        size_t needed = footprint(arena, bytes, rounds > 1);
         uintptr_t address = arena->next;
         if (address + needed > arena->start + arena->bytes) {
-            if (wrapped) return 0;
-            wrapped = true;
+            if (++rounds > 2) return 0;
             arena->next = arena->start + arena->granule;
             continue;
         }
         struct sim_allocation *taken = sim_find(address - arena->granule, arena->granule + needed);
-        arena->next = taken ? taken->address + footprint(arena, taken->bytes) : address + needed;
+        arena->next = taken ? taken->address + footprint(arena, taken->bytes, rounds > 1) : address + needed;
         if (!taken) return address;
     }
 }
@@ -131,7 +133,7 @@ int sim_access(CUcontext context, const struct sim_allocation *allocation) {
 }
 
 /* The kernel reads the signal set before it rejects the invalid `how`, so nothing changes. */
-static bool readable(uintptr_t address) {
+bool sim_is_readable(uintptr_t address) {
     uintptr_t word = address & ~(uintptr_t)7;
     int saved = errno;
     bool result = word && syscall(SYS_rt_sigprocmask, -1, word, NULL, 8) && errno != EFAULT;
@@ -140,7 +142,8 @@ static bool readable(uintptr_t address) {
 }
 
 static char *pageable_span(uintptr_t address, size_t bytes) {
-    bool valid = bytes <= UINTPTR_MAX - address && readable(address) && readable(address + bytes - 1);
+    bool valid =
+        bytes <= UINTPTR_MAX - address && sim_is_readable(address) && sim_is_readable(address + bytes - 1);
     return valid ? (char *)address : NULL;
 }
 

@@ -3,8 +3,6 @@
 
 #include "blas.h"
 
-#define HALF_FRACTION_BITS 10
-#define BFLOAT_FRACTION_BITS 7
 #define TILE 64
 
 size_t sim_type_bytes(cudaDataType type) {
@@ -21,8 +19,7 @@ size_t sim_type_bytes(cudaDataType type) {
 
 bool sim_is_complex(cudaDataType type) { return type == CUDA_C_32F || type == CUDA_C_64F; }
 
-/* Half and bfloat16 differ only in where the exponent ends and the fraction starts. */
-static double widen(uint16_t bits, int fraction_bits) {
+double sim_widen(uint16_t bits, int fraction_bits) {
     int all_ones = 0x7fff >> fraction_bits, bias = all_ones / 2, one = 1 << fraction_bits;
     int exponent = (bits & 0x7fff) >> fraction_bits, fraction = bits & (one - 1);
     double size = exponent == all_ones ? (fraction ? NAN : INFINITY)
@@ -31,15 +28,17 @@ static double widen(uint16_t bits, int fraction_bits) {
     return bits & 0x8000 ? -size : size;
 }
 
-static uint16_t narrow(double value, int fraction_bits) {
+uint16_t sim_narrow(double value, int fraction_bits) {
     if (isnan(value)) return 0x7fff;
     int all_ones = 0x7fff >> fraction_bits, bias = all_ones / 2;
     int sign = signbit(value) ? 0x8000 : 0;
     int exponent = value == 0 ? 1 - bias : ilogb(value);
-    if (exponent > bias) return sign | all_ones << fraction_bits;
+    if (isinf(value)) return sign | all_ones << fraction_bits;
+    /* Whatever is too large rounds as a number just below the next power of two does. */
+    if (exponent > bias) value = copysign(ldexp(2 - 0x1p-20, bias), value), exponent = bias;
     if (exponent < 1 - bias) exponent = 1 - bias;
     /* The leading one, and any carry from rounding, adds itself to the exponent field. */
-    int significand = (int)nearbyint(ldexp(fabs(value), fraction_bits - exponent));
+    int significand = abs((int)nearbyint(ldexp(value, fraction_bits - exponent)));
     return sign | (((exponent + bias - 1) << fraction_bits) + significand);
 }
 
@@ -54,8 +53,8 @@ double complex sim_load(const void *address, cudaDataType type) {
     union element element = {.wide = 0};
     memcpy(&element, address, sim_type_bytes(type));
     switch (cs_real_type(type)) {
-    case CUDA_R_16F: return widen(element.bits, HALF_FRACTION_BITS);
-    case CUDA_R_16BF: return widen(element.bits, BFLOAT_FRACTION_BITS);
+    case CUDA_R_16F: return sim_widen(element.bits, SIM_HALF_FRACTION);
+    case CUDA_R_16BF: return sim_widen(element.bits, SIM_BFLOAT_FRACTION);
     case CUDA_R_32F: return element.single;
     default: return element.wide;
     }
@@ -64,8 +63,8 @@ double complex sim_load(const void *address, cudaDataType type) {
 void sim_store(void *address, cudaDataType type, double complex x) {
     union element element;
     switch (cs_real_type(type)) {
-    case CUDA_R_16F: element.bits = narrow(creal(x), HALF_FRACTION_BITS); break;
-    case CUDA_R_16BF: element.bits = narrow(creal(x), BFLOAT_FRACTION_BITS); break;
+    case CUDA_R_16F: element.bits = sim_narrow(creal(x), SIM_HALF_FRACTION); break;
+    case CUDA_R_16BF: element.bits = sim_narrow(creal(x), SIM_BFLOAT_FRACTION); break;
     case CUDA_R_32F: element.single = x; break;
     default: element.wide = x;
     }

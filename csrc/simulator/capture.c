@@ -7,10 +7,11 @@ struct node {
     STAILQ_ENTRY(node) link;
     const struct sim_work *work;
     CUcontext context;
+    const struct node *original; /* in an executable graph, the node that it is a copy of */
     max_align_t arguments[];
 };
 
-/* A capture in progress, and afterwards the work that a graph and its executables share. */
+/* A capture in progress, and afterwards a graph. An executable one is a copy, and keeps its source alive. */
 struct recording {
     LIST_ENTRY(recording) link;
     STAILQ_HEAD(, node) nodes;
@@ -21,6 +22,7 @@ struct recording {
     bool takes_part[SIM_DEVICE_COUNT];
     bool blocks_legacy[SIM_DEVICE_COUNT]; /* a blocking stream of that device takes part */
     size_t references;
+    struct recording *source;
 };
 
 struct sim_graph_handle {
@@ -46,7 +48,7 @@ CUresult sim_spoil_capture(uint64_t capture, CUresult error) {
 
 static CUresult append(struct recording *recording, CUcontext context, const struct sim_work *work,
                        const void *arguments, void **made) {
-    struct node *node = *made = malloc(sizeof *node + work->argument_bytes);
+    struct node *node = *made = sim_handle_new(SIM_NODE, sizeof *node + work->argument_bytes);
     SIM_REQUIRE(node, CUDA_ERROR_OUT_OF_MEMORY);
     node->work = work;
     node->context = context;
@@ -65,6 +67,18 @@ CUresult sim_add_node(CUgraph graph, const struct sim_work *work, const void *ar
     SIM_ARGUMENT(node && sim_handle_live(SIM_GRAPH, graph));
     SIM_TRY(sim_usable_context(sim_current_context()));
     return append(graph->recording, sim_current_context(), work, arguments, node);
+}
+
+CUresult sim_change_node(CUgraphExec executable, void *handle, const struct sim_work *work,
+                         const void *arguments) {
+    struct node *node = handle;
+    SIM_ARGUMENT(sim_handle_live(SIM_NODE, node) &&
+                 (!executable || sim_handle_live(SIM_GRAPH_EXEC, executable)));
+    if (executable)
+        for (node = STAILQ_FIRST(&executable->recording->nodes); node && node->original != handle;)
+            node = STAILQ_NEXT(node, link);
+    SIM_ARGUMENT(node && node->work == work);
+    return memcpy(node->arguments, arguments, work->argument_bytes), CUDA_SUCCESS;
 }
 
 CUresult sim_join_capture(CUstream stream, uint64_t capture) {
@@ -164,9 +178,10 @@ static void drop(struct recording *recording) {
     if (--recording->references) return;
     for (struct node *node = STAILQ_FIRST(&recording->nodes), *next; node; node = next) {
         next = STAILQ_NEXT(node, link);
-        if (node->work->discard) node->work->discard(node->arguments);
-        free(node);
+        if (node->work->discard && !node->original) node->work->discard(node->arguments);
+        sim_handle_delete(SIM_NODE, node);
     }
+    if (recording->source) drop(recording->source);
     free(recording);
 }
 
@@ -177,15 +192,27 @@ static CUresult share(enum sim_handle_kind kind, struct recording *recording, CU
     return CUDA_SUCCESS;
 }
 
+static CUresult copy_graph(enum sim_handle_kind kind, struct recording *source, CUgraph *graph) {
+    struct recording *copy = calloc(1, sizeof *copy);
+    SIM_REQUIRE(copy, CUDA_ERROR_OUT_OF_MEMORY);
+    STAILQ_INIT(&copy->nodes);
+    copy->references = 1, copy->source = source;
+    if (source) source->references++;
+    CUresult status = CUDA_SUCCESS;
+    for (struct node *node = source ? STAILQ_FIRST(&source->nodes) : NULL; node && !status;
+         node = STAILQ_NEXT(node, link)) {
+        void *made;
+        if (!(status = append(copy, node->context, node->work, node->arguments, &made)))
+            ((struct node *)made)->original = node;
+    }
+    status = status ?: share(kind, copy, graph);
+    return drop(copy), status;
+}
+
 CUresult cuGraphCreate(CUgraph *graph, unsigned flags) {
     SIM_ENTER;
     SIM_ARGUMENT(graph && !flags);
-    struct recording *empty = calloc(1, sizeof *empty);
-    SIM_REQUIRE(empty, CUDA_ERROR_OUT_OF_MEMORY);
-    STAILQ_INIT(&empty->nodes);
-    empty->references = 1;
-    CUresult status = share(SIM_GRAPH, empty, graph);
-    return drop(empty), status;
+    return copy_graph(SIM_GRAPH, NULL, graph);
 }
 
 CUresult cuStreamEndCapture(CUstream handle, CUgraph *graph) {
@@ -210,7 +237,7 @@ CUresult cuStreamEndCapture(CUstream handle, CUgraph *graph) {
 CUresult cuGraphInstantiateWithFlags(CUgraphExec *executable, CUgraph graph, unsigned long long flags) {
     SIM_ENTER;
     SIM_ARGUMENT(executable && sim_handle_live(SIM_GRAPH, graph));
-    return share(SIM_GRAPH_EXEC, graph->recording, executable);
+    return copy_graph(SIM_GRAPH_EXEC, graph->recording, executable);
 }
 
 CUresult cuGraphInstantiate(CUgraphExec *executable, CUgraph graph) {
@@ -226,7 +253,7 @@ CUresult cuGraphLaunch(CUgraphExec executable, CUstream handle) {
         return sim_spoil_capture(stream->capture, CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED);
     struct node *node;
     STAILQ_FOREACH(node, &executable->recording->nodes, link)
-    if (!node->context->fault) node->context->fault = node->work->run(node->context, node->arguments);
+    if (!node->context->fault) SIM_TRY(sim_do_work(node->context, node->work, node->arguments));
     return CUDA_SUCCESS;
 }
 

@@ -1,32 +1,26 @@
-/* Modules and libraries. A kernel gets its parameters from its cubin or its PTX, and has no body. */
+/* Modules and libraries. A kernel runs from its PTX. One that has only a cubin can still be asked about. */
 #include "kernels.h"
-#include "ptx/ptx.h"
-
-struct CUmod_st {
-    cs_bytes cubin; /* the one for this GPU, if there is one */
-    cs_ptx *ptx;    /* otherwise, the newest that the GPU can take */
-    int virtual_arch;
-    CUfunction functions;
-};
 
 struct CUlib_st {
     CUmodule module;
 };
 
 static CUresult load(CUmodule *made, cs_bytes binary) {
-    cs_part x, best = {0};
+    cs_part x, cubin = {0}, ptx = {0};
     for (size_t at = 0; cs_next_part(binary, &at, &x);) {
-        bool fits = x.is_cubin ? !x.arch || x.arch == SIM_ARCH : x.is_ptx && x.arch <= SIM_ARCH;
-        if (fits && !best.is_cubin && (x.is_cubin || x.arch >= best.arch)) best = x;
+        if (x.is_cubin && (!x.arch || x.arch == SIM_ARCH)) cubin = x;
+        if (x.is_ptx && x.arch <= SIM_ARCH && x.arch >= ptx.arch) ptx = x;
     }
-    cs_bytes plain;
+    cs_bytes code = {0}, text = {0};
     cs_load_decompressors();
-    SIM_REQUIRE(best.stored.at && !cs_unpack(&best, &plain), CUDA_ERROR_NO_BINARY_FOR_GPU);
+    int reading =
+        ptx.is_ptx ? cs_unpack(&ptx, &text) : cs_find_ptx(binary, SIM_ARCH, SIM_ARCH, (char **)&text.at);
+    if (cubin.is_cubin) cs_unpack(&cubin, &code);
+    SIM_REQUIRE(code.at || text.at, CUDA_ERROR_NO_BINARY_FOR_GPU);
     CUmodule module = *made = sim_handle_new(SIM_MODULE, sizeof *module);
-    if (!module) return free((void *)plain.at), CUDA_ERROR_OUT_OF_MEMORY;
-    module->virtual_arch = best.arch ? best.arch : SIM_ARCH;
-    if (best.is_cubin) module->cubin = plain;
-    else module->ptx = cs_index_ptx((char *)plain.at);
+    if (!module) return free((void *)code.at), free((void *)text.at), CUDA_ERROR_OUT_OF_MEMORY;
+    *module = (struct CUmod_st){code, text.at ? cs_index_ptx((char *)text.at) : NULL, ptx.arch ?: SIM_ARCH,
+                                .reading = reading ?: CS_HUGE_PTX};
     return CUDA_SUCCESS;
 }
 
@@ -50,8 +44,9 @@ CUresult cuModuleUnload(CUmodule module) {
     SIM_REQUIRE(sim_handle_live(SIM_MODULE, module), CUDA_ERROR_INVALID_HANDLE);
     for (CUfunction x; (x = module->functions); sim_handle_delete(SIM_KERNEL, x)) {
         module->functions = x->next;
-        sim_handle_delete(SIM_LIBRARY_KERNEL, x->kernel);
+        sim_handle_delete(SIM_LIBRARY_KERNEL, x->kernel), sim_free_code(x->code);
     }
+    sim_free_variables(module);
     free((void *)module->cubin.at), cs_free_ptx(module->ptx);
     return sim_handle_delete(SIM_MODULE, module), CUDA_SUCCESS;
 }
@@ -81,27 +76,35 @@ static bool read_cubin(cs_bytes cubin, CUfunction kernel) {
     return name;
 }
 
-static bool read_ptx(cs_ptx *ptx, CUfunction kernel) {
-    cs_program program;
-    if (!ptx || cs_parse_kernel(ptx, kernel->name, &program)) return false;
-    for (int i = 0; i < program.parameter_count; i++)
-        kernel->sizes[i] = program.parameters[i].size, kernel->offsets[i] = program.parameters[i].offset;
-    kernel->parameter_count = program.parameter_count;
-    return cs_free_program(&program), true;
-}
-
 CUresult cuModuleGetFunction(CUfunction *function, CUmodule module, const char *name) {
     SIM_ENTER;
     SIM_ARGUMENT(function && name);
     SIM_REQUIRE(sim_handle_live(SIM_MODULE, module), CUDA_ERROR_INVALID_HANDLE);
     for (*function = module->functions; *function; *function = (*function)->next)
         if (!strcmp((*function)->name, name)) return CUDA_SUCCESS;
-    CUfunction made = sim_new_kernel(name);
+    CUfunction made = sim_handle_new(SIM_KERNEL, sizeof *made + strlen(name) + 1);
     SIM_REQUIRE(made, CUDA_ERROR_OUT_OF_MEMORY);
-    if (!(module->cubin.at ? read_cubin(module->cubin, made) : read_ptx(module->ptx, made)))
+    made->threads = SIM_MOST_THREADS, made->module = module, made->next = module->functions,
+    strcpy(made->name, name);
+    made->reading = module->ptx ? sim_prepare(module->ptx, made) : module->reading;
+    bool exists = module->ptx && cs_has_kernel(module->ptx, name);
+    if (made->reading && !(module->cubin.at && read_cubin(module->cubin, made)) && !exists)
         return sim_handle_delete(SIM_KERNEL, made), CUDA_ERROR_NOT_FOUND;
-    made->module = module, made->virtual_arch = module->virtual_arch, made->next = module->functions;
+    if (module->ptx && !exists) made->reading = CS_HAS_NO_PTX;
     *function = module->functions = made;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuModuleGetGlobal_v2(CUdeviceptr *address, size_t *bytes, CUmodule module, const char *name) {
+    SIM_ENTER;
+    SIM_ARGUMENT(name);
+    SIM_REQUIRE(sim_handle_live(SIM_MODULE, module), CUDA_ERROR_INVALID_HANDLE);
+    SIM_TRY(sim_usable_context(sim_current_context()));
+    SIM_SUPPORTS(module->ptx, "a variable of a module with no PTX", CUDA_ERROR_NOT_SUPPORTED);
+    const struct sim_allocation *found = sim_variable(module, sim_current_context(), name, strlen(name));
+    SIM_REQUIRE(found, CUDA_ERROR_NOT_FOUND);
+    if (address) *address = found->address;
+    if (bytes) *bytes = found->bytes;
     return CUDA_SUCCESS;
 }
 
@@ -126,6 +129,11 @@ CUresult cuLibraryGetModule(CUmodule *module, CUlibrary library) {
     SIM_ENTER;
     SIM_REQUIRE(sim_handle_live(SIM_LIBRARY, library), CUDA_ERROR_INVALID_HANDLE);
     return *module = library->module, CUDA_SUCCESS;
+}
+
+CUresult cuLibraryGetGlobal(CUdeviceptr *address, size_t *bytes, CUlibrary library, const char *name) {
+    CUmodule module;
+    return cuLibraryGetModule(&module, library) ?: cuModuleGetGlobal_v2(address, bytes, module, name);
 }
 
 CUresult cuLibraryUnload(CUlibrary library) {
@@ -161,3 +169,5 @@ OF_KERNEL(cuKernelGetParamInfo, (CUkernel kernel, size_t index, size_t *offset, 
 OF_KERNEL(cuKernelGetAttribute,
           (int *value, CUfunction_attribute attribute, CUkernel kernel, CUdevice device),
           cuFuncGetAttribute(value, attribute, kernel->function))
+OF_KERNEL(cuKernelSetAttribute, (CUfunction_attribute attribute, int value, CUkernel kernel, CUdevice device),
+          cuFuncSetAttribute(kernel->function, attribute, value))

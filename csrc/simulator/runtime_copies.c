@@ -1,4 +1,4 @@
-/* The runtime's copies and memsets, and the variables that its symbol copies reach. */
+/* The runtime's copies and memsets. */
 #include "runtime.h"
 
 static CUmemorytype side_of(int kind, bool is_destination) {
@@ -61,40 +61,17 @@ static CUresult copy_peer_3d(const cudaMemcpy3DPeerParms *c, CUstream stream) {
                    stream);
 }
 
-/* A __device__ variable. It gets its memory, all zeros, on the first copy. */
-struct variable {
-    const void *symbol;
-    size_t bytes;
-    CUdeviceptr address;
-    LIST_ENTRY(variable) link;
-};
-
-static LIST_HEAD(, variable) variables;
-
-void __cudaRegisterVar(void **module, const char *symbol, const char *device_symbol, const char *name,
-                       int external, size_t bytes) {
-    SIM_LOCK;
-    struct variable *variable = calloc(1, sizeof *variable);
-    if (!variable) return;
-    variable->symbol = symbol;
-    variable->bytes = bytes;
-    LIST_INSERT_HEAD(&variables, variable, link);
-}
-
 static CUresult copy_symbol(const void *symbol, void *other, size_t bytes, size_t offset, int kind,
                             bool to_symbol, CUstream stream) {
-    SIM_LOCK;
-    struct variable *variable;
-    LIST_FOREACH (variable, &variables, link)
-        if (variable->symbol == symbol) break;
+    CUdeviceptr address;
+    size_t size;
     if (!bytes) return CUDA_SUCCESS;
-    SIM_REQUIRE(variable, cudaErrorInvalidSymbol);
-    SIM_ARGUMENT(bytes <= variable->bytes && offset <= variable->bytes - bytes);
+    SIM_TRY(sim_find_symbol(&address, &size, symbol));
+    SIM_ARGUMENT(bytes <= size && offset <= size - bytes);
     SIM_REQUIRE(kind >= cudaMemcpyDeviceToDevice ||
                     kind == (to_symbol ? cudaMemcpyHostToDevice : cudaMemcpyDeviceToHost),
                 cudaErrorInvalidMemcpyDirection);
-    if (!variable->address) SIM_TRY(cuMemAlloc_v2(&variable->address, variable->bytes));
-    void *place = (void *)(uintptr_t)(variable->address + offset);
+    void *place = (void *)(uintptr_t)(address + offset);
     return copy(to_symbol ? place : other, to_symbol ? other : place, bytes, kind, stream);
 }
 

@@ -10,6 +10,7 @@
 
 #include "api.h"
 #include "core/arithmetic.h"
+#include "ptx/ptx.h"
 
 #define SIM_DEVICE_COUNT 2
 #define SIM_DEVICE_BYTES ((size_t)32 << 30)
@@ -46,6 +47,7 @@ enum sim_handle_kind {
     SIM_POOL,
     SIM_GRAPH,
     SIM_GRAPH_EXEC,
+    SIM_NODE,
     SIM_BLAS,
     SIM_LT,
     SIM_LT_OPERATION,
@@ -76,6 +78,9 @@ void sim_trace_stream(const char *operation, CUstream stream);
  * their own, so they are told only when the simulator's is let go. */
 int sim_unsupported(const char *what, const char *reason, int status);
 void sim_report_unsupported(void);
+void sim_report_mishaps(void); /* running.c */
+extern const cs_listener *_Atomic sim_listener;
+enum { SIM_REASON_SIZE = 160 };
 int sim_log(const char *reason, int status); /* for cuLogsDumpToMemory; returns `status` */
 #define SIM_SUPPORTS(condition, reason, status) \
     SIM_REQUIRE(condition, sim_unsupported(__func__, reason, status))
@@ -97,7 +102,7 @@ struct CUctx_st {
     size_t limits[SIM_LIMITS];
     CUresult fault; /* sticky */
     bool reaches[SIM_DEVICE_COUNT];
-    uint64_t busy_until; /* in microseconds; a slow kernel holds up the whole context */
+    uint64_t busy_until; /* in microseconds; a kernel that sleeps holds up the whole context */
 };
 
 extern bool sim_pageable_access;
@@ -135,6 +140,7 @@ struct sim_allocation {
     bool mapped;                  /* one mapping in a reservation */
     bool captured;                /* allocated during a capture */
     bool hidden;                  /* captured, and its graph has not yet run or has freed it */
+    struct array *in_launch;      /* what the running kernel knows of it */
     LIST_ENTRY(sim_allocation) link;
 };
 
@@ -144,12 +150,21 @@ struct sim_allocation *sim_allocate(CUcontext context, enum sim_memory kind, siz
 void sim_release(struct sim_allocation *allocation);
 void sim_release_all(CUcontext context);
 struct sim_allocation *sim_find(uintptr_t address, size_t bytes); /* any that overlaps */
+bool sim_is_readable(uintptr_t address);                          /* by the CPU */
 bool sim_is_host(const struct sim_allocation *allocation);
 bool sim_belongs_to_context(const struct sim_allocation *allocation);
 int sim_access(CUcontext context, const struct sim_allocation *allocation); /* a sim_use, or 0 */
 /* Where the bytes of a span are, or null if a copy, or a kernel, cannot touch all of it. */
 char *sim_copy_span(uintptr_t address, size_t bytes, CUmemorytype side, enum sim_use use);
 char *sim_kernel_span(CUcontext context, uintptr_t address, size_t bytes, enum sim_use use);
+
+/* arithmetic.c. Half and bfloat16 differ only in where the exponent ends and the fraction starts. */
+enum { SIM_HALF_FRACTION = 10, SIM_BFLOAT_FRACTION = 7 };
+double sim_widen(uint16_t bits, int fraction_bits);
+uint16_t sim_narrow(double value, int fraction_bits); /* in the current mode of rounding */
+
+/* runtime_kernels.c: where the variable lies that this symbol of the host stands for. Hold no lock. */
+CUresult sim_find_symbol(CUdeviceptr *address, size_t *bytes, const void *symbol);
 
 /* virtual_memory.c */
 
@@ -172,7 +187,7 @@ struct CUstream_st {
 
 struct sim_work {
     const char *name;                         /* in the trace; null to stay out of it */
-    CUresult (*run)(CUcontext, const void *); /* a failure poisons the context */
+    CUresult (*run)(CUcontext, const void *); /* see sim_do_work() */
     void (*discard)(const void *);            /* optional: the graph that held the work is gone */
     size_t argument_bytes;
 };
@@ -180,13 +195,19 @@ struct sim_work {
 /* Resolves the default streams, and fails if the stream cannot be used now. */
 CUresult sim_open_stream(CUstream handle, CUstream *stream);
 CUresult sim_find_stream(CUstream handle, CUstream *stream); /* only resolves */
-void sim_keep_busy(CUstream stream, int milliseconds);
+uint64_t sim_now(void);                                      /* in microseconds */
+void sim_keep_busy(CUcontext context, uint64_t microseconds);
 void sim_wait_until_idle(CUcontext context); /* lets go of the lock, which must be held once */
 bool sim_is_legacy(CUstream handle);
+/* A failure poisons the context, apart from CUDA_ERROR_NOT_SUPPORTED, which is returned. */
+CUresult sim_do_work(CUcontext context, const struct sim_work *work, const void *arguments);
 CUresult sim_submit(CUstream handle, const struct sim_work *work, const void *arguments);
 bool sim_capturing(uint64_t capture);
 CUresult sim_capture_work(CUstream stream, const struct sim_work *work, const void *arguments);
 CUresult sim_add_node(CUgraph graph, const struct sim_work *work, const void *arguments, void **node);
+/* In the executable graph, or else in the one that it was added to. */
+CUresult sim_change_node(CUgraphExec executable, void *node, const struct sim_work *work,
+                         const void *arguments);
 CUresult sim_spoil_capture(uint64_t capture, CUresult error); /* returns the error */
 CUresult sim_join_capture(CUstream stream, uint64_t capture);
 CUresult sim_check_legacy_use(CUcontext context);

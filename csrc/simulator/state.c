@@ -19,6 +19,7 @@ void sim_unlock(int *unused) {
     if (--lock_depth) return;
     pthread_mutex_unlock(&mutex);
     sim_report_unsupported();
+    sim_report_mishaps();
 }
 
 /* The lock is held across a fork so that the child never inherits it from another thread. */

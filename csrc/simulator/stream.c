@@ -1,4 +1,4 @@
-/* Streams and events. Work runs as it is submitted, so only a slow kernel keeps one busy. */
+/* Streams and events. Work runs as it is submitted, so only a kernel that sleeps keeps one busy. */
 #include <time.h>
 #include <unistd.h>
 
@@ -12,23 +12,22 @@ struct CUevent_st {
     uint64_t capture; /* the one that it was last recorded in, or zero */
 };
 
-static uint64_t now(void) {
+uint64_t sim_now(void) {
     struct timespec time;
     clock_gettime(CLOCK_MONOTONIC, &time);
     return (uint64_t)time.tv_sec * 1000000 + (uint64_t)time.tv_nsec / 1000;
 }
 
 static uint64_t idle_at(CUcontext context) {
-    return context->busy_until > now() ? context->busy_until : now();
+    return context->busy_until > sim_now() ? context->busy_until : sim_now();
 }
 
-void sim_keep_busy(CUstream stream, int milliseconds) {
-    if (!sim_capturing(stream->capture))
-        stream->context->busy_until = idle_at(stream->context) + (uint64_t)milliseconds * 1000;
+void sim_keep_busy(CUcontext context, uint64_t microseconds) {
+    if (microseconds) context->busy_until = idle_at(context) + microseconds;
 }
 
 void sim_wait_until_idle(CUcontext context) {
-    while (context->busy_until > now()) {
+    while (context->busy_until > sim_now()) {
         sim_unlock(NULL);
         usleep(1000);
         sim_lock();
@@ -58,14 +57,19 @@ CUresult sim_open_stream(CUstream handle, CUstream *stream) {
     return sim_is_legacy(handle) ? sim_check_legacy_use((*stream)->context) : CUDA_SUCCESS;
 }
 
+/* As on a GPU, a fault is reported by the next call, not by the one that caused it. */
+CUresult sim_do_work(CUcontext context, const struct sim_work *work, const void *arguments) {
+    CUresult status = work->run(context, arguments);
+    if (status == CUDA_ERROR_NOT_SUPPORTED) return status;
+    return context->fault = status, CUDA_SUCCESS;
+}
+
 CUresult sim_submit(CUstream handle, const struct sim_work *work, const void *arguments) {
     CUstream stream;
     SIM_TRY(sim_open_stream(handle, &stream));
     if (work->name) sim_trace_stream(work->name, handle);
     if (sim_capturing(stream->capture)) return sim_capture_work(stream, work, arguments);
-    /* As on a GPU, a fault is reported by the next call, not by the one that caused it. */
-    stream->context->fault = work->run(stream->context, arguments);
-    return CUDA_SUCCESS;
+    return sim_do_work(stream->context, work, arguments);
 }
 
 CUresult cuStreamCreate(CUstream *stream, unsigned flags) {
@@ -159,7 +163,7 @@ CUresult cuStreamQuery(CUstream handle) {
     if (sim_capturing(stream->capture))
         return sim_spoil_capture(stream->capture, CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED);
     SIM_TRY(sim_check_unsafe_call());
-    return stream->context->busy_until > now() ? CUDA_ERROR_NOT_READY : CUDA_SUCCESS;
+    return stream->context->busy_until > sim_now() ? CUDA_ERROR_NOT_READY : CUDA_SUCCESS;
 }
 
 CUresult cuStreamSynchronize(CUstream stream) {
@@ -232,7 +236,7 @@ CUresult cuEventQuery(CUevent event) {
     SIM_TRY(check_event(event));
     if (sim_capturing(event->capture)) return sim_spoil_capture(event->capture, CUDA_ERROR_CAPTURED_EVENT);
     SIM_TRY(sim_check_unsafe_call());
-    return event->complete_at > now() ? CUDA_ERROR_NOT_READY : CUDA_SUCCESS;
+    return event->complete_at > sim_now() ? CUDA_ERROR_NOT_READY : CUDA_SUCCESS;
 }
 
 CUresult cuEventSynchronize(CUevent event) {

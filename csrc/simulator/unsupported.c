@@ -7,12 +7,12 @@
 
 #include "simulator.h"
 
-static void (*_Atomic listener)(const char *what);
-static _Thread_local char unreported[160];
+const cs_listener *_Atomic sim_listener;
+static _Thread_local char unreported[SIM_REASON_SIZE];
 static char last_logged[256];
 static unsigned lines_logged;
 
-void cublas_safe_sim_listen(void (*function)(const char *what)) { listener = function; }
+void cublas_safe_sim_listen(const cs_listener *listener) { sim_listener = listener; }
 
 static int compare_texts(const void *a, const void *b) { return strcmp(a, b); }
 
@@ -54,5 +54,5 @@ void sim_report_unsupported(void) {
     char what[sizeof unreported];
     strcpy(what, unreported);
     *unreported = '\0';
-    if (listener) listener(what);
+    if (sim_listener) sim_listener->count_unsupported(what);
 }

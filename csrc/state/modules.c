@@ -118,7 +118,7 @@ static const struct text *text_of(module *m, provenance of) {
 /* The driver's sizes cannot be wrong, so they show whether this is the kernel's PTX. */
 static int read_kernel(const struct text *text, const char *name, const cs_signature *s, cs_analysis **made) {
     cs_program program;
-    int reading = text->reading ? text->reading : cs_parse_kernel(text->ptx, name, &program);
+    int reading = text->reading ? text->reading : cs_parse_kernel(text->ptx, name, false, &program);
     if (reading) return reading;
     bool agrees = program.parameter_count == s->count;
     for (int i = 0; agrees && i < s->count; i++)

@@ -15,7 +15,7 @@ int analyse(const char *bytes, size_t size, const char *kernel, cs_analysis **an
     if (reading) return reading;
     cs_ptx *ptx = cs_index_ptx(text);
     cs_program program;
-    reading = cs_parse_kernel(ptx, kernel, &program);
+    reading = cs_parse_kernel(ptx, kernel, false, &program);
     cs_free_ptx(ptx);
     return reading ? reading : (*analysis = cs_analyse(&program)) ? 0 : CS_HUGE_PTX;
 }

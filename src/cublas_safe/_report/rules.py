@@ -97,6 +97,14 @@ RULES = {
         "a kernel faulted, which ends the CUDA context",
         "run compute-sanitizer on that kernel to find the line",
     ),
+    "kernel-race": Rule(
+        "two threads of one launch use the same bytes, one to write, with nothing to order them",
+        "put a barrier between the two, give each thread its own bytes, or use an atomic",
+    ),
+    "divergent-barrier": Rule(
+        "the threads of a block wait at different barriers",
+        "move the barrier out of the branch, so that every thread comes to the same one",
+    ),
     "kernel-timeout": Rule(
         "a kernel is still running after kernel_timeout seconds",
         "look for an endless loop, or a barrier that not every thread reaches",

@@ -30,7 +30,7 @@ def _shape(sizes: Sequence[int]) -> str:
     return f"({', '.join(map(str, sizes))})"
 
 
-def _described(launch: Any) -> str:
+def described(launch: Any) -> str:
     shape = launch.shape
     inside = f", inside {routine_name(shape.inside)}" if shape.inside >= 0 else ""
     if shape.is_graph:
@@ -109,7 +109,7 @@ def rejected(routine: str, launch: Any, limits: Any, status: int) -> Finding:
     name, others = kernel_name(launch), (f"also, {other}" for other, _ in more)
     message = f"{name} cannot be launched: {reason}"
     return Finding(
-        "launch-config", routine, name, message, hint, details=(_described(launch), *others)
+        "launch-config", routine, name, message, hint, details=(described(launch), *others)
     )
 
 
@@ -137,8 +137,8 @@ def faulted(x: CallFault) -> Finding:
         name = kernel_name(each[0])
         hint = f"{repair}find the line with: {_sanitizer(each[0], 'memcheck')}"
         message = f"{name} faulted with {sticky_words(error)}"
-        return x.finding(name, message, hint, _described(each[0]), *causes)
-    suspects = [f"suspect {n}: {_described(launch)}" for n, launch in enumerate(each, 1)]
+        return x.finding(name, message, hint, described(each[0]), *causes)
+    suspects = [f"suspect {n}: {described(launch)}" for n, launch in enumerate(each, 1)]
     details = ("the last launches, newest first:", *suspects) if each else ("no launch was seen",)
     hint = (
         f"{repair}rerun with the setting deep, which names the kernel and its line, "
@@ -152,4 +152,4 @@ def timed_out(x: CallFault) -> Finding:
     launch = x.record.launches.each[0]
     message = f"{kernel_name(launch)} is still running after {x.fault.timeout:g} seconds"
     hint = f"{RULES['kernel-timeout'].repair}; try: {_sanitizer(launch, 'synccheck')}"
-    return x.finding(kernel_name(launch), message, hint, _described(launch))
+    return x.finding(kernel_name(launch), message, hint, described(launch))

@@ -19,6 +19,7 @@ Words = tuple[str, str | None]
 """What the kernel does, and the hint if it is not the rule's usual repair."""
 
 _WIDEN = "a 32-bit index has wrapped on the way; if that is not meant, compute it in 64 bits"
+DYNAMIC_SIZE = "give its size in bytes as the launch's third argument: <<<grid, block, bytes>>>"
 _CONVERT = "convert the array, or launch the kernel for its type"
 
 
@@ -48,14 +49,17 @@ class _Parameter:
         return x.finding(self.argument, message, hint or RULES[x.rule].repair, *lines)
 
 
-def _place(fault: Any) -> str:
-    witness = fault.witness
+def place(witness: Any, file: Any) -> str:
     thread, block = (",".join(map(str, x)) for x in (witness.thread, witness.block))
-    line = f", at {text_of(fault.file)}:{witness.line}" if witness.line else ""
+    line = f", at {text_of(file)}:{witness.line}" if witness.line else ""
     return f"thread ({thread}) of block ({block}){line}"
 
 
-def _beyond(offset: int, size: int, low: int, high: int) -> str:
+def variable_name(mangled: str) -> str:
+    return short_name(mangled).rpartition("::")[2]
+
+
+def beyond(offset: int, size: int, low: int, high: int) -> str:
     if offset < low:
         return f"{counted(low - offset, 'byte')} before the start of"
     return f"{counted(offset + size - high, 'byte')} past the end of"
@@ -68,9 +72,9 @@ def _out_of_bounds(p: _Parameter) -> Words:
     )
     if not limits:
         return f"{p.verb} unmapped memory through {p.label}", hint
-    beyond = _beyond(p.offset, p.witness.bytes, *limits)
+    where = beyond(p.offset, p.witness.bytes, *limits)
     array = p.span.array or f"the {limits[1] - limits[0]:,} bytes at {p.label}"
-    return f"{p.verb} {beyond} {array}", _WIDEN if p.witness.lost else hint
+    return f"{p.verb} {where} {array}", _WIDEN if p.witness.lost else hint
 
 
 def _index_overflow(p: _Parameter) -> Words:
@@ -146,18 +150,18 @@ def _of_scalar(p: _Parameter) -> Finding:
 
 def _of_variable(x: CallFault) -> Finding:
     fault, witness, kernel = x.fault, x.fault.witness, kernel_name(x.record.launches.each[0])
-    verb, name = "writes" if witness.writes else "reads", short_name(text_of(fault.variable))
+    verb, name = "writes" if witness.writes else "reads", variable_name(text_of(fault.variable))
     space = "__device__" if x.access.side == lib.CS_ON_DEVICE else "shared"
-    array = f"{name.rpartition('::')[2]}, a {space} array of {counted(fault.value, 'byte')}"
+    array = f"{name}, a {space} array of {counted(fault.value, 'byte')}"
     hint = "make the array large enough for this launch"
     if fault.least < 0:
         array = f"the launch's {counted(fault.value, 'byte')} of dynamic shared memory"
-        hint = "give its size in bytes as the launch's third argument: <<<grid, block, bytes>>>"
-    what = f"{_beyond(witness.offset, witness.bytes, 0, fault.value)} {array}"
+        hint = DYNAMIC_SIZE
+    what = f"{beyond(witness.offset, witness.bytes, 0, fault.value)} {array}"
     if x.rule == "misaligned":
         what = f"{witness.bytes} bytes at byte {witness.offset:,} of {array}, which is not aligned"
         hint = "start each part of the array at a multiple of its elements' size"
-    return x.finding(kernel, f"{kernel} {verb} {what}: {_place(fault)}", hint)
+    return x.finding(kernel, f"{kernel} {verb} {what}: {place(witness, fault.file)}", hint)
 
 
 def is_about_kernel(x: CallFault) -> bool:
@@ -174,7 +178,7 @@ def of_kernel(x: CallFault) -> Finding:
         finding = p.finding(*_of_unread(p))
     else:
         what, hint = _SHOWN[x.rule](p)
-        finding = p.finding(f"{p.kernel} {what}: {_place(x.fault)}", hint)
+        finding = p.finding(f"{p.kernel} {what}: {place(p.witness, x.fault.file)}", hint)
     if x.rule == "host-pointer" and x.record.reaches_pageable:
         return replace(finding, details=(*finding.details, spans.REACHES_PAGEABLE))
     return finding

@@ -22,6 +22,7 @@ from . import (
     launches,
     libraries,
     memory_calls,
+    mishaps,
     parameters,
     spans,
     timelines,
@@ -280,6 +281,8 @@ _WORDS: dict[str, Callable[[CallFault], Finding]] = {
 
 
 def _word(x: CallFault) -> Finding:
+    if x.record.mishap.first.bytes:
+        return mishaps.of_mishap(x)
     if x.record.conflict.kind:
         return timelines.of_conflict(x)
     if parameters.is_about_kernel(x):

@@ -1,0 +1,227 @@
+/* Finds two accesses to the same bytes, one to write, with nothing to order them.
+ *
+ * Time rises at each synchronisation. A warp knows, for each warp of its block, the time before which that
+ * one's accesses are ordered with its own; and each of its threads knows that of the others. A fence releases
+ * what its warp knows, and any later reading of a flag acquires it. That last is generous, so it can hide a
+ * race, but never makes one.
+ *
+ * Both sides of a pair are checked, whichever comes first. A store that leaves the value as it was counts as
+ * a read, so writers of one value do not race. */
+#include "machine.h"
+
+enum { PAGE_BYTES = 1024, THREAD_BITS = 10 };
+
+/* What is kept of each cell: the last store that changed it, the access before that, and two of each other
+ * kind. */
+enum { CHANGE, FORMER, READS, ATOMICS = READS + 2, PLANES = ATOMICS + 2 };
+
+/* Its cells are as large as its smallest access. A plane is made when it is first needed. */
+struct page {
+    struct page *next;
+    unsigned shift;
+    use *planes[PLANES];
+};
+
+typedef struct {
+    warp *w;
+    const step *s;
+    int lane;
+    use own;
+    array *a;
+    struct page *page;
+    uint64_t offset, cell;
+} visit;
+
+static uint64_t *released_by(launch *l, uint64_t thread) {
+    uint64_t index = (thread >> THREAD_BITS) * l->warp_count + thread / LANES % MOST_WARPS;
+    return index < l->released_count ? &l->released[index] : NULL;
+}
+
+static inline bool is_ordered(const visit *v, use x) {
+    const warp *w = v->w;
+    uint64_t distance = x.thread ^ v->own.thread, warp = x.thread / LANES % MOST_WARPS;
+    if (!x.time || !distance) return true;
+    if (distance >> THREAD_BITS)
+        return v->a->shared || (x.time < w->acquired && released_by(w->launch, x.thread) &&
+                                x.time < *released_by(w->launch, x.thread));
+    return x.time < w->known[warp] ||
+           (distance < LANES && w->has_partial_order && x.time < w->seen[v->lane][x.thread % LANES]) ||
+           (x.time < w->acquired && x.time < w->block->released[warp]);
+}
+
+static inline use recall(const visit *v, int plane) {
+    return v->page->planes[plane] ? v->page->planes[plane][v->cell] : (use){0};
+}
+
+static void run_out(warp *w) { sim_give_up(w, "a launch that touches so much, in the memory that is left"); }
+
+static inline void keep(const visit *v, int plane, use x) {
+    use **cells = &v->page->planes[plane];
+    if (*cells || (*cells = calloc(PAGE_BYTES >> v->page->shift, sizeof(use)))) (*cells)[v->cell] = x;
+    else run_out(v->w);
+}
+
+/* Of the unordered accesses it keeps the newest, and the one that is furthest from that. Whatever orders both
+ * with a later access also orders those between them. */
+static inline void keep_among(const visit *v, int plane) {
+    use last = recall(v, plane);
+    if (!is_ordered(v, last)) {
+        use other = recall(v, plane + 1);
+        if ((other.thread ^ v->own.thread) < (last.thread ^ v->own.thread) || is_ordered(v, other))
+            keep(v, plane + 1, last);
+    }
+    keep(v, plane, v->own);
+}
+
+static const step *step_of(const visit *v, use x) { return &v->w->launch->code->steps[x.step]; }
+
+static __attribute__((cold)) void report(const visit *v, use other) {
+    launch *l = v->w->launch;
+    cs_mishap *x = sim_note_mishap(v->w, CS_RACED, v->s, v->lane);
+    if (!x) return;
+    x->second = sim_witness(l, step_of(v, other), other.thread),
+    x->is_atomic[1] = step_of(v, other)->is_atomic;
+    x->first.offset = x->second.offset = (int64_t)v->offset;
+    sim_name_array(l, x, v->a);
+}
+
+static inline void check(const visit *v, int plane) {
+    if (!is_ordered(v, recall(v, plane))) report(v, recall(v, plane));
+}
+
+/* A plain store may set a flag or free a lock, if its warp has taken part in such a protocol. A plain load
+ * may peek before an atomic update, but one that follows an atomic sum wants the total. */
+static bool clash(const visit *v, use plain, use atomic) {
+    const step *p = step_of(v, plain), *a = step_of(v, atomic);
+    if (p->x.operation == CS_STORE) return !plain.has_synchronised;
+    return HAS(a, add) && p > a;
+}
+
+static void check_mixed(const visit *v, int plane) {
+    use x = recall(v, plane);
+    if (!is_ordered(v, x) && (v->s->is_atomic ? clash(v, x, v->own) : clash(v, v->own, x))) report(v, x);
+}
+
+/* A thread that has stored the same value itself may read it. Each keeps a small filter of such addresses. */
+static uint64_t mark_of(const visit *v) {
+    return (uint64_t)1 << ((v->a->address + v->offset / 8 * 8) * 0x9e3779b97f4a7c15 >> 58);
+}
+
+static inline void visit_cell(const visit *v, bool stores, bool changes) {
+    if (v->s->is_atomic) {
+        check_mixed(v, CHANGE), check_mixed(v, READS), check_mixed(v, READS + 1);
+        return keep_among(v, ATOMICS);
+    }
+    if (v->page->planes[ATOMICS]) check_mixed(v, ATOMICS), check_mixed(v, ATOMICS + 1);
+    use change = recall(v, CHANGE);
+    if (changes) {
+        use read = recall(v, READS);
+        check(v, CHANGE), check(v, READS), check(v, READS + 1);
+        if (read.time || change.time)
+            keep(v, FORMER, read.time > change.time ? read : change.time ? change : read);
+        return keep(v, CHANGE, v->own);
+    }
+    if (!is_ordered(v, change)) {
+        if (stores) check(v, FORMER), v->w->agreed[v->lane] |= mark_of(v);
+        else if (!(v->w->agreed[v->lane] & mark_of(v))) report(v, change);
+    }
+    keep_among(v, READS);
+}
+
+static bool refine(struct page *page, unsigned shift) {
+    for (use **plane = page->planes; plane < page->planes + PLANES; plane++) {
+        use *finer = *plane ? malloc((PAGE_BYTES >> shift) * sizeof(use)) : NULL;
+        if (*plane && !finer) return false;
+        for (unsigned i = 0; finer && i < (unsigned)PAGE_BYTES >> shift; i++)
+            finer[i] = (*plane)[i >> (page->shift - shift)];
+        free(*plane), *plane = finer;
+    }
+    return page->shift = shift, true;
+}
+
+static __attribute__((cold)) struct page *make_page(array *a, uint64_t offset, unsigned shift) {
+    if (!a->pages && !(a->pages = calloc(a->size / PAGE_BYTES + 2, sizeof *a->pages))) return NULL;
+    struct page **page = &a->pages[offset / PAGE_BYTES];
+    if (*page) return refine(*page, shift) ? *page : NULL;
+    if ((*page = malloc(sizeof **page)))
+        **page = (struct page){a->last_page, .shift = shift}, a->last_page = *page;
+    return *page;
+}
+
+void sim_check_races(warp *w, const step *s, int lane, array *a, uint64_t offset, unsigned bytes,
+                     const void *value) {
+    uint64_t aligned = offset + a->address % 8; /* registered memory may start anywhere */
+    struct page *page = a->pages ? a->pages[aligned / PAGE_BYTES] : NULL;
+    if ((!page || 1u << page->shift > bytes) &&
+        !(page = make_page(a, aligned, (unsigned)__builtin_ctz(bytes))))
+        return run_out(w);
+    use own = {w->launch->time, (uint64_t)(s - w->launch->code->steps), w->thread + (unsigned)lane,
+               w->has_fenced || w->acquired};
+    visit v = {w, s, lane, own, a, page, offset, aligned % PAGE_BYTES >> page->shift};
+    for (unsigned size = 1u << page->shift; v.offset < offset + bytes; v.offset += size, v.cell++) {
+        const char *given = value ? (const char *)value + (v.offset - offset) : NULL;
+        visit_cell(&v, given,
+                   given && (size == 4 ? memcmp(given, a->data + v.offset, 4)
+                                       : memcmp(given, a->data + v.offset, size)));
+    }
+}
+
+void sim_forget_uses(array *a) {
+    for (struct page *page; (page = a->last_page); free(page)) {
+        for (int i = 0; i < PLANES; i++) free(page->planes[i]);
+        a->last_page = page->next;
+    }
+    free(a->pages);
+}
+
+static void raise_to(uint64_t *time, uint64_t other) { *time = other > *time ? other : *time; }
+
+void sim_release_work(warp *w, const step *s) {
+    launch *l = w->launch;
+    uint64_t now = ++l->time, first = w->block->number * l->warp_count, count = 2 * (first + l->warp_count);
+    w->has_fenced = true;
+    if (!HAS(s, cta) && first + l->warp_count > l->released_count) {
+        uint64_t *more = realloc(l->released, count * sizeof *more);
+        if (!more) return run_out(w);
+        memset(more + l->released_count, 0, (count - l->released_count) * sizeof *more);
+        l->released = more, l->released_count = count;
+    }
+    for (uint32_t i = 0; i < l->warp_count; i++) {
+        raise_to(&w->block->released[i], i == w->index ? now : w->known[i]);
+        if (!HAS(s, cta))
+            raise_to(&l->released[first + i], w->acquired     ? w->block->released[i]
+                                              : i == w->index ? now
+                                                              : w->known[i]);
+    }
+}
+
+static uint64_t agreed_by(const warp *w, uint32_t lanes) {
+    uint64_t agreed = 0;
+    EACH_LANE(lane, lanes) agreed |= w->agreed[lane];
+    return agreed;
+}
+
+void sim_order_lanes(warp *w, uint32_t lanes) {
+    uint64_t now = ++w->launch->time, agreed = agreed_by(w, lanes), seen[LANES] = {0};
+    EACH_LANE(lane, agreed ? lanes : 0) w->agreed[lane] = agreed;
+    if (lanes == w->live) return (void)(w->known[w->index] = now);
+    w->has_partial_order = true;
+    EACH_LANE(lane, lanes) for (int i = 0; i < LANES; i++) raise_to(&seen[i], w->seen[lane][i]);
+    EACH_LANE(lane, lanes) seen[lane] = now;
+    EACH_LANE(lane, lanes) memcpy(w->seen[lane], seen, sizeof seen);
+}
+
+void sim_tell_barrier(warp *w, barrier *b) {
+    for (uint32_t i = 0; i < w->launch->warp_count; i++) raise_to(&b->known[i], w->known[i]);
+    b->known[w->index] = ++w->launch->time;
+    raise_to(&b->acquired, w->acquired), b->agreed |= agreed_by(w, UINT32_MAX),
+        b->has_fenced |= w->has_fenced;
+}
+
+/* A barrier of the whole block also waits for the warps that end. */
+void sim_learn_from_barrier(warp *w, const barrier *b, bool is_of_block) {
+    for (uint32_t i = 0; i < w->launch->warp_count; i++)
+        raise_to(&w->known[i], is_of_block ? w->launch->time : b->known[i]);
+    for (int lane = 0; b->agreed && lane < LANES; lane++) w->agreed[lane] = b->agreed;
+    raise_to(&w->acquired, b->acquired), w->has_fenced |= b->has_fenced;
+}

@@ -1,0 +1,35 @@
+/* Reports what the simulator has seen a kernel do. It calls these from inside the launch. */
+#include <string.h>
+
+#include "passes.h"
+
+static double timeout(void) { return cs_innermost_call ? cs_innermost_call->scope.timeout : 0; }
+
+static bool report(const cs_mishap *x) {
+    static const int rules[CS_MISHAP_KINDS] = {
+        [CS_READ_OUTSIDE] = CS_OUT_OF_BOUNDS, [CS_WROTE_OUTSIDE] = CS_OUT_OF_BOUNDS,
+        [CS_RACED] = CS_KERNEL_RACE,          [CS_SPLIT_AT_BARRIER] = CS_DIVERGENT_BARRIER,
+        [CS_STRAYED] = CS_OUT_OF_BOUNDS,      [CS_REACHED_HOST] = CS_HOST_POINTER,
+        [CS_WAS_MISALIGNED] = CS_MISALIGNED,  [CS_DEADLOCKED] = CS_DIVERGENT_BARRIER,
+        [CS_TIMED_OUT] = CS_KERNEL_TIMEOUT};
+    cs_call *call = cs_innermost_call;
+    if (!call || !call->request) return false;
+    int rule = x->kind == CS_STRAYED && !x->space ? CS_INVALID_POINTER : rules[x->kind];
+    /* The checks before the launch have found this overrun too. */
+    for (int i = 0; x->kind == CS_READ_OUTSIDE && i < call->fault_count; i++)
+        if (call->faults[i].rule == rule) return false;
+    cs_launches launches = {
+        .count = 1, .certain = true, .each = {{.shape = {.shared = x->shared, .inside = -1}}}};
+    memcpy(launches.each->shape.grid, x->grid, sizeof x->grid),
+        memcpy(launches.each->shape.block, x->block, sizeof x->block);
+    memcpy(launches.each->name, x->kernel, sizeof x->kernel);
+    call->fault_count = 0, call->launches = &launches, call->mishap = x;
+    cs_fault *fault = cs_add_fault(call, rule, -1);
+    fault->timeout = call->scope.timeout;
+    if (x->kind < CS_STRAYED && x->kind != CS_WROTE_OUTSIDE) fault->certainty = CS_PROBABLE;
+    bool is_refused = cs_report_faults(call);
+    call->fault_count = 0, call->launches = NULL, call->mishap = NULL, call->must_fail |= is_refused;
+    return is_refused;
+}
+
+const cs_listener cs_simulator_listener = {cs_count_unsimulated, timeout, report};
