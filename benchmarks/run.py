@@ -18,7 +18,15 @@ RESULTS = HERE / "results.json"
 KEEP_THE_GPU_BUSY = ("checked_calls", "guard", "threads", "launches", "streams", "training")
 NEED_THE_GPU_ALONE = ("footprint",)
 """It reads the whole GPU's free memory."""
-LEAVE_THE_GPU_IDLE = ("allocators", "plugin", "growth", "boundary", "debug_info", "explain")
+LEAVE_THE_GPU_IDLE = (
+    "allocators",
+    "plugin",
+    "growth",
+    "boundary",
+    "debug_info",
+    "explain",
+    "simulated_kernels",
+)
 NAMES = (*KEEP_THE_GPU_BUSY, *LEAVE_THE_GPU_IDLE, *NEED_THE_GPU_ALONE)
 SECONDS, QUICK_SECONDS = 1800, 75
 """After this long a benchmark is ended. The tables that it has finished are kept."""

@@ -14,7 +14,7 @@ static void note_split(warp *w, int kind, int lane, const step *other, uint64_t 
 static void open_barrier(launch *l, block *owner, barrier *b) {
     bool is_of_block = b->waiting == owner->live && (!b->expected || b->expected >= l->threads);
     if (!b->arrived || (!is_of_block && (!b->expected || b->arrived < b->expected))) return;
-    l->time++;
+    tick(l);
     EACH_LANE(index, b->waiting) {
         warp *w = &owner->warps[index];
         EACH_LANE(lane, b->voters ? w->at_barrier : 0) {

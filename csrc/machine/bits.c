@@ -25,8 +25,13 @@ static void run_arithmetic(warp *w, const step *s) {
     switch (x.operation) {
         CASE(CS_MOVE)
         CASE(CS_ADD)
-        CASE(CS_SUBTRACT) CASE(CS_MULTIPLY) CASE(CS_SHIFT_LEFT) CASE(CS_AND) CASE(CS_OR) CASE(CS_XOR)
-            CASE(CS_EXTEND) CASE(CS_MULTIPLY_WIDE) CASE(CS_SHIFT_RIGHT) CASE(CS_COMPARE) default
+        CASE(CS_SUBTRACT)
+        CASE(CS_MULTIPLY)
+        CASE(CS_SHIFT_LEFT)
+        CASE(CS_AND)
+        CASE(CS_OR)
+        CASE(CS_XOR)
+        CASE(CS_EXTEND) CASE(CS_MULTIPLY_WIDE) CASE(CS_SHIFT_RIGHT) CASE(CS_COMPARE) default
             : FILL_LANES(w, output(w, s, 0),
                          cs_is_defined(&x, b[lane]) ? cs_compute(&x, a[lane], b[lane]) : UINT64_MAX);
     }

@@ -39,12 +39,19 @@ enum {
 #define SIM_MODIFIERS(X) \
     X(rn) \
     X(rz) \
-    X(rm) X(rp) X(rni) X(rzi) X(rmi) X(rpi) X(ftz) X(sat) X(satfinite) X(relu) X(NaN) X(approx) X(eq) X(ne) \
-        X(lt) X(le) X(gt) X(ge) X(lo) X(ls) X(hi) X(hs) X(equ) X(neu) X(ltu) X(leu) X(gtu) X(geu) X(num) \
-            X(nan) X(and) X(or) X(xor) X(add) X(min) X(max) X(inc) X(dec) X(cas) X(exch) X(popc) X(cc) X(l) \
-                X(clamp) X(shiftamt) X(to) X(cta) X(release) X(acq_rel) X(up) X(down) X(bfly) X(all) X(any) \
-                    X(uni) X(arrive) X(red) X(aligned) X(warp) X(volatile) X(relaxed) X(acquire) X(cg) X(cv) \
-                        X(wt) X(finite) X(infinite) X(number) X(notanumber) X(normal) X(subnormal)
+    X(rm) \
+    X(rp) \
+    X(rni) \
+    X(rzi) \
+    X(rmi) \
+    X(rpi) \
+    X(ftz) X(sat) X(satfinite) X(relu) X(NaN) X(approx) X(eq) X(ne) X(lt) X(le) X(gt) X(ge) X(lo) X(ls) \
+        X(hi) X(hs) X(equ) X(neu) X(ltu) X(leu) X(gtu) X(geu) X(num) X(nan) X(and) X(or) X(xor) X(add) \
+            X(min) X(max) X(inc) X(dec) X(cas) X(exch) X(popc) X(cc) X(l) X(clamp) X(shiftamt) X(to) X(cta) \
+                X(release) X(acq_rel) X(up) X(down) X(bfly) X(all) X(any) X(uni) X(arrive) X(red) X(aligned) \
+                    X(warp) X(volatile) X(relaxed) X(acquire) X(cg) X(cv) X(wt) X(finite) X(infinite) \
+                        X(number) X(notanumber) X(normal) X(subnormal) X(init) X(expect_tx) X(try_wait) \
+                            X(test_wait) X(bulk) X(wait_group) X(commit_group) X(noinc)
 #define SIM_NUMBER_MODIFIER(name) MODIFIER_##name,
 enum { SIM_MODIFIERS(SIM_NUMBER_MODIFIER) MODIFIER_COUNT };
 #define HAS(s, name) ((s)->modifiers[MODIFIER_##name])
@@ -71,6 +78,7 @@ struct step {
     cs_instruction x;
     cs_term *out, *in;
     uint64_t words; /* of the parameters, from which its address is made */
+    uint32_t number;
     char opcode[12];
     bool modifiers[MODIFIER_COUNT];
     uint8_t used;                        /* a bit for each result that some instruction reads */
@@ -95,11 +103,6 @@ struct sim_code {
     uint32_t *frame_sizes;  /* of each function */
     uint32_t local_count, shared_count, shared_bytes;
 };
-
-/* One access, as races.c remembers it. It has no time if there was none. */
-typedef struct {
-    uint64_t time : 43, step : 21, thread : 63, has_synchronised : 1;
-} use;
 
 /* An allocation that a launch has touched, or a shared variable of one block. */
 typedef struct array {
@@ -153,6 +156,13 @@ struct warp {
     uint32_t active, live, resting, at_barrier, meeting, carries; /* a bit for each thread */
     uint32_t pcs[LANES], masks[LANES], frames[LANES], stack_sizes[LANES];
     char *stacks[LANES];
+    struct copy {
+        const step *s;
+        uint64_t to, from;
+        uint32_t bytes, read, age;
+        int lane;
+    } *copies; /* those that no thread has waited for yet */
+    uint32_t copy_count;
     int patience;
     bool has_arrived, has_polled, has_fenced, has_partial_order;
     uint64_t changes, slept, thread; /* the last is the number of its first thread in the grid */
@@ -184,12 +194,17 @@ static inline const step *waited_at(const warp *w, int lane) {
     return &w->launch->code->steps[w->pcs[lane] - 1];
 }
 
+/* Time rises in such steps that races.c can keep an instruction's number in its low bits. */
+enum { TICK = 4 * CS_MOST_INSTRUCTIONS * CS_WHOLE_SCALE };
+static inline uint64_t tick(launch *l) { return l->time += TICK; }
+
 static inline bool fits(uint64_t offset, uint64_t bytes, uint64_t size) {
     return offset < size && size - offset >= bytes;
 }
 
 /* Each file's recipes end with an empty one. */
-extern const recipe sim_bit_recipes[], sim_float_recipes[], sim_access_recipes[], sim_warp_recipes[];
+extern const recipe sim_bit_recipes[], sim_float_recipes[], sim_access_recipes[], sim_warp_recipes[],
+    sim_copy_recipes[];
 runner *sim_runner_of(const step *s);    /* bits.c, for the machine's own operations; or null */
 runner *sim_quick_runner(const step *s); /* floats.c, if it is among the commonest; or null */
 uint64_t sim_add_floats(cs_type type, bool flushes, uint64_t a, uint64_t b);
@@ -229,9 +244,10 @@ void sim_end_watch(void);
 char *sim_locate(warp *w, const step *s, int lane, uint64_t address, unsigned bytes, array **found);
 void sim_free_array(array *a);
 
-/* races.c. `value` is what a plain store is about to put there. */
-void sim_check_races(warp *w, const step *s, int lane, array *a, uint64_t offset, unsigned bytes,
-                     const void *value);
+/* races.c. `value` is what a store is about to put there. */
+void sim_check_write(warp *w, const step *s, int lane, array *a, uint64_t address, unsigned bytes,
+                     uint64_t value);
+void sim_check_reads(warp *w, const step *s, uint32_t lanes, array *a, const row addresses, unsigned bytes);
 void sim_release_work(warp *w, const step *s);
 void sim_order_lanes(warp *w, uint32_t lanes);
 void sim_tell_barrier(warp *w, barrier *b);

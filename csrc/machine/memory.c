@@ -128,7 +128,7 @@ char *sim_locate(warp *w, const step *s, int lane, uint64_t address, unsigned by
     if (s->x.space == CS_SHARED) address = (uint32_t)address | SHARED_WINDOW;
     if (address >> 62 == 1 && s->x.space != CS_GLOBAL) return locate_local(w, s, lane, address, bytes);
     bool is_shared = address >> 32 == SHARED_WINDOW >> 32 && s->x.space != CS_GLOBAL;
-    array **latest = &w->launch->latest[s - w->launch->code->steps], *a = *latest;
+    array **latest = &w->launch->latest[s->number], *a = *latest;
     if (is_shared) a = find_shared(w, s, lane, address, bytes);
     else if (!a || !fits(address - a->address, bytes, a->size))
         a = *latest = find_global(w, s, lane, address, bytes);
@@ -145,51 +145,75 @@ static uint64_t updated(const step *s, uint64_t old, uint64_t b, uint64_t c, boo
                                                 : sim_combine(s, type, old, b);
 }
 
-/* Each element of a vector is an access of its own, as the compiler loads four where the source asks for
- * three. An access outside its array is left out, and a load then gives zero. */
-static inline __attribute__((always_inline)) void touch(warp *w, const step *s, int operation,
-                                                        unsigned size) {
-    launch *l = w->launch;
-    row addresses, scratch[2];
-    unsigned count = s->x.bytes / size;
-    sim_read_other(w, s->in, addresses);
-    EACH_LANE(lane, w->active)
-    if (addresses[lane] & (s->x.bytes - 1u) && s->x.space != CS_PARAMETERS)
-        return (void)note_access(w, CS_WAS_MISALIGNED, s, lane, addresses[lane], s->x.bytes);
-    for (unsigned i = 0; i < count; i++) {
-        if (operation == CS_LOAD && count > 1 && !(s->used >> i & 1)) continue;
-        const uint64_t *b = operation == CS_LOAD ? NULL : read_term(w, &s->in[1 + i], scratch[0]);
-        const uint64_t *c = HAS(s, cas) ? read_term(w, &s->in[2], scratch[1]) : b;
-        uint64_t *results = s->x.outputs ? output(w, s, (int)i) : NULL;
-        array *a = NULL;
-        EACH_LANE(lane, w->active) {
-            uint64_t address = addresses[lane] + i * size, old = 0;
-            if (s->x.space == CS_SHARED) address = (uint32_t)address | SHARED_WINDOW;
-            char *data = a && fits(address - a->address, size, a->size)
-                             ? a->data + (address - a->address)
-                             : sim_locate(w, s, lane, address, size, &a);
-            if (data) memcpy(&old, data, size);
-            else if (l->is_over) return;
-            if (a && a->may_change)
-                sim_check_races(w, s, lane, a, address - a->address, size,
-                                operation == CS_STORE ? &b[lane] : NULL);
-            if (data && operation != CS_LOAD) {
+/* Gives the threads whose bytes lie in the same array as those of the first, and that array, if it is one
+ * that threads share. `data` is where the first one's bytes are, or null if it may not touch them. */
+static uint32_t locate_all(warp *w, const step *s, uint32_t lanes, const row addresses, unsigned size,
+                           array **a, char **data) {
+    int first = __builtin_ctz(lanes);
+    uint32_t inside = 0;
+    *data = sim_locate(w, s, first, addresses[first], size, a);
+    if (!*a) return 1u << first;
+    for (int lane = 0; lane < LANES; lane++)
+        inside |= (uint32_t)(addresses[lane] - (*a)->address <= (*a)->size - size) << lane;
+    return inside & lanes;
+}
+
+/* An access outside its array is left out, and a load then gives zero. */
+static inline __attribute__((always_inline)) void touch(warp *w, const step *s, const row addresses,
+                                                        int element, unsigned size) {
+    row scratch[2];
+    uint64_t *results = s->x.outputs ? output(w, s, element) : scratch[0],
+             sign = s->x.type.kind == 's' ? (uint64_t)1 << (8 * size - 1) : 0;
+    for (uint32_t left = w->active, lanes; left && !w->launch->is_over; left &= ~lanes) {
+        array *a;
+        char *first;
+        lanes = locate_all(w, s, left, addresses, size, &a, &first);
+        uint64_t start = addresses[__builtin_ctz(left)], old = 0;
+        if (!first) {
+            results[__builtin_ctz(left)] = 0;
+        } else if (s->x.operation == CS_LOAD) {
+            if (a && a->may_change) sim_check_reads(w, s, lanes, a, addresses, size);
+            EACH_LANE(lane, lanes)
+            old = 0,
+            memcpy(&old, first + (ptrdiff_t)(addresses[lane] - start), size),
+            results[lane] = (old ^ sign) - sign;
+        } else {
+            const uint64_t *b = read_term(w, &s->in[1 + element], scratch[0]),
+                           *c = HAS(s, cas) ? read_term(w, &s->in[2], scratch[1]) : b;
+            EACH_LANE(lane, lanes) {
+                char *data = first + (ptrdiff_t)(addresses[lane] - start);
+                memcpy(&old, data, size);
                 uint64_t value =
-                    operation == CS_STORE ? b[lane] : updated(s, old, b[lane], c[lane], a && !a->shared);
-                l->changes += a && memcmp(&value, &old, size);
+                    s->x.operation == CS_STORE ? b[lane] : updated(s, old, b[lane], c[lane], a && !a->shared);
+                if (a)
+                    sim_check_write(w, s, (int)lane, a, addresses[lane], size, value),
+                        w->launch->changes += !!memcmp(&value, &old, size);
                 memcpy(data, &value, size);
+                if (s->x.outputs) results[lane] = old;
             }
-            if (results) results[lane] = s->x.type.kind == 's' ? (uint64_t)cs_extend(old, s->x.type) : old;
         }
     }
 }
 
-static inline __attribute__((always_inline)) void touch_by_size(warp *w, const step *s, int operation) {
-    switch (s->x.type.bits * s->x.type.lanes) {
-    case 8: return touch(w, s, operation, 1);
-    case 16: return touch(w, s, operation, 2);
-    case 32: return touch(w, s, operation, 4);
-    default: return touch(w, s, operation, 8);
+/* Each element of a vector is an access of its own, as the compiler loads four where the source asks for
+ * three. */
+static void touch_elements(warp *w, const step *s, unsigned size, unsigned count) {
+    row addresses;
+    sim_read_other(w, s->in, addresses);
+    uint64_t all = 0;
+    for (int lane = 0; lane < LANES; lane++) all |= addresses[lane];
+    for (int lane = 0; s->x.space == CS_SHARED && lane < LANES; lane++)
+        addresses[lane] = (uint32_t)addresses[lane] | SHARED_WINDOW;
+    EACH_LANE(lane, all & (s->x.bytes - 1u) && s->x.space != CS_PARAMETERS ? w->active : 0)
+    if (addresses[lane] & (s->x.bytes - 1u))
+        return (void)note_access(w, CS_WAS_MISALIGNED, s, (int)lane, addresses[lane], s->x.bytes);
+    for (int i = 0; i < (int)count; i++) {
+        for (int lane = 0; i && lane < LANES; lane++) addresses[lane] += size;
+        if (s->x.operation == CS_LOAD && count > 1 && !(s->used >> i & 1)) continue;
+        if (size == 4) touch(w, s, addresses, i, 4);
+        else if (size == 8) touch(w, s, addresses, i, 8);
+        else if (size == 2) touch(w, s, addresses, i, 2);
+        else touch(w, s, addresses, i, 1);
     }
 }
 
@@ -199,10 +223,8 @@ static void run_access(warp *w, const step *s) {
         (s->x.operation != CS_LOAD && s->x.inputs <= count + HAS(s, cas)))
         return sim_run_unsupported(w, s);
     if (HAS(s, release) || HAS(s, acq_rel)) sim_release_work(w, s);
-    if (s->x.operation == CS_LOAD) touch_by_size(w, s, CS_LOAD);
-    else if (s->x.operation == CS_STORE) touch_by_size(w, s, CS_STORE);
-    else touch_by_size(w, s, CS_ATOMIC);
-    if (s->is_atomic && s->used) w->has_polled = true, w->acquired = ++w->launch->time;
+    touch_elements(w, s, size, count);
+    if (s->is_atomic && s->used) w->has_polled = true, w->acquired = tick(w->launch);
 }
 
 /* Every thread reads the same from the kernel's parameters. */

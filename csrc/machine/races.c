@@ -11,6 +11,12 @@
 
 enum { PAGE_BYTES = 1024, THREAD_BITS = 10 };
 
+/* One access. Its time is 0 if there was none. The low bits of that have its step, and then whether its warp
+ * had used a fence or a flag. */
+typedef struct {
+    uint64_t time, thread;
+} use;
+
 /* What is kept of each cell: the last store that changed it, the access before that, and two of each other
  * kind. */
 enum { CHANGE, FORMER, READS, ATOMICS = READS + 2, PLANES = ATOMICS + 2 };
@@ -37,7 +43,7 @@ static uint64_t *released_by(launch *l, uint64_t thread) {
     return index < l->released_count ? &l->released[index] : NULL;
 }
 
-static inline bool is_ordered(const visit *v, use x) {
+static inline __attribute__((always_inline)) bool is_ordered(const visit *v, use x) {
     const warp *w = v->w;
     uint64_t distance = x.thread ^ v->own.thread, warp = x.thread / LANES % MOST_WARPS;
     if (!x.time || !distance) return true;
@@ -49,13 +55,13 @@ static inline bool is_ordered(const visit *v, use x) {
            (x.time < w->acquired && x.time < w->block->released[warp]);
 }
 
-static inline use recall(const visit *v, int plane) {
+static inline __attribute__((always_inline)) use recall(const visit *v, int plane) {
     return v->page->planes[plane] ? v->page->planes[plane][v->cell] : (use){0};
 }
 
 static void run_out(warp *w) { sim_give_up(w, "a launch that touches so much, in the memory that is left"); }
 
-static inline void keep(const visit *v, int plane, use x) {
+static inline __attribute__((always_inline)) void keep(const visit *v, int plane, use x) {
     use **cells = &v->page->planes[plane];
     if (*cells || (*cells = calloc(PAGE_BYTES >> v->page->shift, sizeof(use)))) (*cells)[v->cell] = x;
     else run_out(v->w);
@@ -63,7 +69,7 @@ static inline void keep(const visit *v, int plane, use x) {
 
 /* Of the unordered accesses it keeps the newest, and the one that is furthest from that. Whatever orders both
  * with a later access also orders those between them. */
-static inline void keep_among(const visit *v, int plane) {
+static inline __attribute__((always_inline)) void keep_among(const visit *v, int plane) {
     use last = recall(v, plane);
     if (!is_ordered(v, last)) {
         use other = recall(v, plane + 1);
@@ -73,9 +79,11 @@ static inline void keep_among(const visit *v, int plane) {
     keep(v, plane, v->own);
 }
 
-static const step *step_of(const visit *v, use x) { return &v->w->launch->code->steps[x.step]; }
+static const step *step_of(const visit *v, use x) { return &v->w->launch->code->steps[x.time % TICK / 2]; }
 
-static __attribute__((cold)) void report(const visit *v, use other) {
+/* The rare paths take a copy, so that the usual one can stay in registers. */
+static __attribute__((cold, noinline)) void report(const visit copy, use other) {
+    const visit *v = &copy;
     launch *l = v->w->launch;
     cs_mishap *x = sim_note_mishap(v->w, CS_RACED, v->s, v->lane);
     if (!x) return;
@@ -85,21 +93,21 @@ static __attribute__((cold)) void report(const visit *v, use other) {
     sim_name_array(l, x, v->a);
 }
 
-static inline void check(const visit *v, int plane) {
-    if (!is_ordered(v, recall(v, plane))) report(v, recall(v, plane));
+static inline __attribute__((always_inline)) void check(const visit *v, int plane) {
+    if (!is_ordered(v, recall(v, plane))) report(*v, recall(v, plane));
 }
 
 /* A plain store may set a flag or free a lock, if its warp has taken part in such a protocol. A plain load
  * may peek before an atomic update, but one that follows an atomic sum wants the total. */
-static bool clash(const visit *v, use plain, use atomic) {
+static inline bool clash(const visit *v, use plain, use atomic) {
     const step *p = step_of(v, plain), *a = step_of(v, atomic);
-    if (p->x.operation == CS_STORE) return !plain.has_synchronised;
+    if (p->x.operation == CS_STORE) return !(plain.time & 1);
     return HAS(a, add) && p > a;
 }
 
-static void check_mixed(const visit *v, int plane) {
+static inline __attribute__((always_inline)) void check_mixed(const visit *v, int plane) {
     use x = recall(v, plane);
-    if (!is_ordered(v, x) && (v->s->is_atomic ? clash(v, x, v->own) : clash(v, v->own, x))) report(v, x);
+    if (!is_ordered(v, x) && (v->s->is_atomic ? clash(v, x, v->own) : clash(v, v->own, x))) report(*v, x);
 }
 
 /* A thread that has stored the same value itself may read it. Each keeps a small filter of such addresses. */
@@ -107,7 +115,7 @@ static uint64_t mark_of(const visit *v) {
     return (uint64_t)1 << ((v->a->address + v->offset / 8 * 8) * 0x9e3779b97f4a7c15 >> 58);
 }
 
-static inline void visit_cell(const visit *v, bool stores, bool changes) {
+static inline __attribute__((always_inline)) void visit_cell(const visit *v, bool stores, bool changes) {
     if (v->s->is_atomic) {
         check_mixed(v, CHANGE), check_mixed(v, READS), check_mixed(v, READS + 1);
         return keep_among(v, ATOMICS);
@@ -117,13 +125,12 @@ static inline void visit_cell(const visit *v, bool stores, bool changes) {
     if (changes) {
         use read = recall(v, READS);
         check(v, CHANGE), check(v, READS), check(v, READS + 1);
-        if (read.time || change.time)
-            keep(v, FORMER, read.time > change.time ? read : change.time ? change : read);
+        if (read.time || change.time) keep(v, FORMER, read.time / TICK > change.time / TICK ? read : change);
         return keep(v, CHANGE, v->own);
     }
     if (!is_ordered(v, change)) {
         if (stores) check(v, FORMER), v->w->agreed[v->lane] |= mark_of(v);
-        else if (!(v->w->agreed[v->lane] & mark_of(v))) report(v, change);
+        else if (!(v->w->agreed[v->lane] & mark_of(v))) report(*v, change);
     }
     keep_among(v, READS);
 }
@@ -148,22 +155,43 @@ static __attribute__((cold)) struct page *make_page(array *a, uint64_t offset, u
     return *page;
 }
 
-void sim_check_races(warp *w, const step *s, int lane, array *a, uint64_t offset, unsigned bytes,
-                     const void *value) {
-    uint64_t aligned = offset + a->address % 8; /* registered memory may start anywhere */
-    struct page *page = a->pages ? a->pages[aligned / PAGE_BYTES] : NULL;
-    if ((!page || 1u << page->shift > bytes) &&
-        !(page = make_page(a, aligned, (unsigned)__builtin_ctz(bytes))))
-        return run_out(w);
-    use own = {w->launch->time, (uint64_t)(s - w->launch->code->steps), w->thread + (unsigned)lane,
-               w->has_fenced || w->acquired};
-    visit v = {w, s, lane, own, a, page, offset, aligned % PAGE_BYTES >> page->shift};
-    for (unsigned size = 1u << page->shift; v.offset < offset + bytes; v.offset += size, v.cell++) {
-        const char *given = value ? (const char *)value + (v.offset - offset) : NULL;
-        visit_cell(&v, given,
-                   given && (size == 4 ? memcmp(given, a->data + v.offset, 4)
-                                       : memcmp(given, a->data + v.offset, size)));
+static inline __attribute__((always_inline)) void visit_bytes(visit v, unsigned bytes, bool stores,
+                                                              uint64_t value) {
+    uint64_t start = v.offset, aligned = start + v.a->address % 8; /* registered memory may start anywhere */
+    v.page = v.a->pages ? v.a->pages[aligned / PAGE_BYTES] : NULL;
+    if ((!v.page || 1u << v.page->shift > bytes) &&
+        !(v.page = make_page(v.a, aligned, (unsigned)__builtin_ctz(bytes))))
+        return run_out(v.w);
+    v.cell = aligned % PAGE_BYTES >> v.page->shift, v.own.thread += (unsigned)v.lane;
+    for (unsigned size = 1u << v.page->shift; v.offset < start + bytes; v.offset += size, v.cell++) {
+        const char *given = (const char *)&value + (v.offset - start), *old = v.a->data + v.offset;
+        visit_cell(&v, stores, stores && (size == 4 ? memcmp(given, old, 4) : memcmp(given, old, size)));
     }
+}
+
+static use use_by(const warp *w, const step *s) {
+    return (use){w->launch->time + 2 * s->number + (w->has_fenced || w->acquired), w->thread};
+}
+
+void sim_check_write(warp *w, const step *s, int lane, array *a, uint64_t address, unsigned bytes,
+                     uint64_t value) {
+    visit_bytes((visit){w, s, lane, use_by(w, s), a, .offset = address - a->address}, bytes,
+                s->x.operation == CS_STORE, value);
+}
+
+static uint32_t inner_lanes(uint32_t lanes, const row addresses) {
+    uint32_t as_next = 0;
+    for (int lane = 0; lane < LANES - 1; lane++)
+        as_next |= (uint32_t)(addresses[lane] == addresses[lane + 1]) << lane;
+    as_next &= lanes & lanes >> 1;
+    return as_next & as_next << 1;
+}
+
+/* Of neighbours that read the same bytes, the first and the last are the ones that would be kept. */
+void sim_check_reads(warp *w, const step *s, uint32_t lanes, array *a, const row addresses, unsigned bytes) {
+    use own = use_by(w, s);
+    EACH_LANE(lane, lanes & ~(w->has_partial_order ? 0 : inner_lanes(lanes, addresses)))
+    visit_bytes((visit){w, s, (int)lane, own, a, .offset = addresses[lane] - a->address}, bytes, false, 0);
 }
 
 void sim_forget_uses(array *a) {
@@ -178,7 +206,7 @@ static void raise_to(uint64_t *time, uint64_t other) { *time = other > *time ? o
 
 void sim_release_work(warp *w, const step *s) {
     launch *l = w->launch;
-    uint64_t now = ++l->time, first = w->block->number * l->warp_count, count = 2 * (first + l->warp_count);
+    uint64_t now = tick(l), first = w->block->number * l->warp_count, count = 2 * (first + l->warp_count);
     w->has_fenced = true;
     if (!HAS(s, cta) && first + l->warp_count > l->released_count) {
         uint64_t *more = realloc(l->released, count * sizeof *more);
@@ -202,7 +230,7 @@ static uint64_t agreed_by(const warp *w, uint32_t lanes) {
 }
 
 void sim_order_lanes(warp *w, uint32_t lanes) {
-    uint64_t now = ++w->launch->time, agreed = agreed_by(w, lanes), seen[LANES] = {0};
+    uint64_t now = tick(w->launch), agreed = agreed_by(w, lanes), seen[LANES] = {0};
     EACH_LANE(lane, agreed ? lanes : 0) w->agreed[lane] = agreed;
     if (lanes == w->live) return (void)(w->known[w->index] = now);
     w->has_partial_order = true;
@@ -213,7 +241,7 @@ void sim_order_lanes(warp *w, uint32_t lanes) {
 
 void sim_tell_barrier(warp *w, barrier *b) {
     for (uint32_t i = 0; i < w->launch->warp_count; i++) raise_to(&b->known[i], w->known[i]);
-    b->known[w->index] = ++w->launch->time;
+    b->known[w->index] = tick(w->launch);
     raise_to(&b->acquired, w->acquired), b->agreed |= agreed_by(w, UINT32_MAX),
         b->has_fenced |= w->has_fenced;
 }

@@ -69,8 +69,9 @@ static void take_turn(warp *w) {
     for (uint32_t ready; !l->is_over && (ready = ready_in(w)); sim_pause(w)) {
         uint64_t count = 0;
         choose(w, ready);
+        unsigned threads = (unsigned)__builtin_popcount(w->active); /* they part only at their last step */
         for (; w->active && w->pc < w->join; w->pc++, steps[w->pc - 1].run(w, &steps[w->pc - 1]))
-            count += (unsigned)__builtin_popcount(w->active);
+            count += threads;
         l->outcome->instructions += count;
     }
     w->resting = 0;
@@ -80,7 +81,7 @@ static void free_blocks(launch *l, block *first) {
     for (block *b; (b = first); free(b)) {
         first = b->next;
         for (uint32_t i = 0; b->warps && i < l->warp_count; i++) {
-            free(b->warps[i].registers);
+            free(b->warps[i].registers), free(b->warps[i].copies);
             for (int lane = 0; lane < LANES; lane++) free(b->warps[i].stacks[lane]);
         }
         for (uint32_t i = 0; b->shared && i < l->code->shared_count; i++) sim_forget_uses(&b->shared[i]);
@@ -117,7 +118,7 @@ static block *new_block(launch *l) {
 
 /* What a warp knows of order is from before the block began, and so may stay. */
 static void start_block(launch *l, block *b, uint64_t number) {
-    b->number = number, b->live = UINT32_MAX >> (MOST_WARPS - l->warp_count), l->time++;
+    b->number = number, b->live = UINT32_MAX >> (MOST_WARPS - l->warp_count), tick(l);
     memcpy(b->position, sim_witness(l, l->code->steps, number * SIM_MOST_THREADS).block, sizeof b->position);
     memset(b->memory, UNWRITTEN, l->code->shared_bytes + l->request->shared);
     for (barrier *x = b->barriers; x < b->barriers + BARRIERS; x++)
@@ -125,7 +126,7 @@ static void start_block(launch *l, block *b, uint64_t number) {
     for (warp *w = b->warps; w < b->warps + l->warp_count; w++) {
         w->live = UINT32_MAX >> (LANES - cs_min(LANES, l->threads - w->index * LANES));
         w->thread = number * SIM_MOST_THREADS + w->index * LANES, w->patience = PATIENCE;
-        w->acquired = w->slept = w->has_fenced = w->has_partial_order = 0;
+        w->acquired = w->slept = w->copy_count = w->has_fenced = w->has_partial_order = 0;
         memset(w->pcs, 0, sizeof w->pcs), memset(w->frames, 0, sizeof w->frames),
             memset(w->agreed, 0, sizeof w->agreed);
         sim_enter_kernel(w);
@@ -183,7 +184,7 @@ static bool find_variables(launch *l) {
 void sim_execute(CUcontext context, const struct sim_launch *r, struct sim_outcome *outcome) {
     enum { WORKSPACE_BYTES = 64 };
     uint32_t threads = r->block[0] * r->block[1] * r->block[2];
-    launch l = {r, r->kernel->code, outcome, context, threads, (threads + LANES - 1) / LANES, .time = 1};
+    launch l = {r, r->kernel->code, outcome, context, threads, (threads + LANES - 1) / LANES, .time = TICK};
     struct sim_allocation *workspace =
         r->is_cooperative ? sim_allocate(context, SIM_DEVICE, WORKSPACE_BYTES) : NULL;
     l.workspace = workspace ? workspace->address : 0,

@@ -62,7 +62,7 @@ static bool read_modifiers(step *s, const char *at, const char *allowed) {
 
 static void find_recipe(step *s, const char *at) {
     static const recipe *const books[] = {sim_float_recipes, sim_bit_recipes, sim_access_recipes,
-                                          sim_warp_recipes};
+                                          sim_warp_recipes, sim_copy_recipes};
     cs_token opcode = cs_next_token(&at);
     for (size_t i = 0; i < SIM_COUNT(books); i++)
         for (const recipe *r = books[i]; r->opcodes; r++) {
@@ -114,12 +114,14 @@ static void prepare(struct sim_code *code, step *s) {
     snprintf(s->opcode, sizeof s->opcode, "%.*s", (int)opcode.length, opcode.at);
     s->out = code->program.terms + x->terms;
     /* Their first operand is no result. */
-    if (cs_is(opcode, "nanosleep") || (cs_is_among(opcode, "bar barrier") && !x->type.kind))
+    if (cs_is_among(opcode, "nanosleep cp") || (cs_is_among(opcode, "bar barrier") && !x->type.kind))
         x->inputs += x->outputs, x->outputs = 0;
     s->in = s->out + x->outputs;
     if (x->operation == CS_MOVE && x->space) read_modifiers(s, at, ".to");
     if (!(s->run = sim_runner_of(s))) find_recipe(s, text);
     s->is_known = s->run;
+    if (s->run && cs_is(opcode, "cp") && x->inputs > 2)
+        x->operation = CS_STORE, x->space = CS_SHARED; /* by its first address */
     /* The name of a variable stands for its generic address too. */
     if (x->operation >= CS_LOAD && x->operation <= CS_ATOMIC && s->in->kind == CS_VARIABLE)
         x->space = (uint8_t)code->program.variables[s->in->index].space;
@@ -141,7 +143,7 @@ static void prepare(struct sim_code *code, step *s) {
     if (!s->run || (s->compute && (!x->outputs || x->outputs > 2)))
         s->run = sim_run_unsupported, x->inputs = x->outputs = 0;
     s->is_atomic = x->operation == CS_ATOMIC || HAS(s, volatile) || HAS(s, relaxed) || HAS(s, acquire) ||
-                   HAS(s, release) || HAS(s, cg) || HAS(s, cv) || HAS(s, wt);
+                   HAS(s, release) || (HAS(s, cg) && !cs_is(opcode, "cp")) || HAS(s, cv) || HAS(s, wt);
 }
 
 void sim_free_code(struct sim_code *code) {
@@ -159,7 +161,7 @@ int sim_prepare(cs_ptx *ptx, CUfunction kernel) {
     uint64_t *scratch = calloc(program->register_count + 1, sizeof *scratch);
     code->ptx = ptx, code->steps = calloc(program->count + 1, sizeof(step));
     for (uint32_t i = 0; code->steps && i < program->count; i++)
-        code->steps[i].x = program->code[i], prepare(code, &code->steps[i]);
+        code->steps[i].x = program->code[i], code->steps[i].number = i, prepare(code, &code->steps[i]);
     if (!scratch || !code->steps || !sim_place_variables(code))
         return free(scratch), sim_free_code(code), CS_HUGE_PTX;
     code->steps[program->count].run = sim_run_exit;

@@ -31,6 +31,11 @@ CUresult cuModuleLoadData(CUmodule *module, const void *image) {
     return load(module, cs_binary_at(image, &lasts));
 }
 
+/* For tests of kernels whose PTX the checks do not have. */
+CUresult cublas_safe_sim_load_unseen(CUmodule *module, const char *text) {
+    return cuModuleLoadData(module, text);
+}
+
 CUresult cuModuleLoad(CUmodule *module, const char *path) {
     SIM_ENTER;
     SIM_ARGUMENT(module && path);

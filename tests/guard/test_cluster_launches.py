@@ -13,10 +13,8 @@ CLUSTER_DIMENSION, ALLOW_LARGE_CLUSTERS, INVALID_CLUSTER_SIZE = 4, 14, 912
 
 
 def findings_of_launch(grid, cluster=None, compiled=None, large=False):
-    cuda, function = support.driver(), kernel()
+    cuda, function = support.driver(), kernel(cluster=compiled or ())
     cuda.cuFuncSetAttribute(function, ALLOW_LARGE_CLUSTERS, large)
-    if compiled:
-        assert support.simulator().cublas_safe_sim_set_cluster(function, *compiled) == 0
     with cs.guard() as report:
         if cluster:
             attribute = pointer(Attribute(CLUSTER_DIMENSION, cluster))

@@ -129,7 +129,7 @@ def test_without_deep_the_last_launches_are_suspects():
         words = ("suspect 1: k6, grid (6, 1, 1)", "suspect 4: k3", "rerun with the setting deep")
         with refused("kernel-fault", None, *words) as caught, cs.guard():
             for n in range(1, 7):
-                launch(kernel(f"k{n}", fault=716 * (n == 6)), n)
+                launch(kernel(f"k{n}", fault=719 * (n == 6)), n)
         assert "k2" not in str(caught.value)
     """)
 

@@ -41,8 +41,7 @@ def test_a_kernel_may_allow_clusters_of_sixteen(cuda):
 
 
 def test_a_compiled_cluster_size_binds_every_launch(cuda):
-    function = kernel()
-    assert support.simulator().cublas_safe_sim_set_cluster(function, 2, 1, 1) == 0
+    function = kernel(cluster=[2])
     assert [cuda.made("cuFuncGetAttribute", x, function) for x in range(10, 14)] == [1, 2, 1, 1]
     assert [launch(function, grid) for grid in (4, 3)] == [0, INVALID_CLUSTER_SIZE]
     assert [launch_in_clusters(function, [4], [x]) for x in (2, 4)] == [0, INVALID_CLUSTER_SIZE]

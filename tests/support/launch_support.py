@@ -1,6 +1,7 @@
-"""Launches the simulator's kernels, which only fault or take time as they are told to."""
+"""Launches kernels, and writes small ones in PTX that only fault or take time."""
 
 import ctypes
+import math
 import os
 from ctypes import byref, c_int, c_uint, c_void_p
 
@@ -23,17 +24,44 @@ class Config(ctypes.Structure):
     )
 
 
-def kernel(name="_Z4fillPf", pointers=0, threads=1024, fault=0, milliseconds=0, sizes=None):
-    """Its parameters are so many `pointers`, or have the given `sizes` in bytes."""
-    support.driver()
-    simulator = support.simulator()
-    make = simulator.cublas_safe_sim_kernel
-    make.restype = c_void_p
-    function = c_void_p(make(os.fsencode(name), pointers, threads, fault, milliseconds))
-    assert function, "the name is too long, or there are too many parameters"
-    if sizes is not None:
-        table = (c_int * len(sizes))(*sizes)
-        assert simulator.cublas_safe_sim_set_parameters(function, len(sizes), table) == 0
+_FAULTS = {0: "", 700: "call overflow;", 710: "call __assertfail;", 719: "trap;"}
+_KERNEL = """.version 8.0
+.target sm_90
+.address_size 64
+.func overflow() {{ call overflow; }}
+.visible .entry {name}({parameters}) .maxntid {threads} {cluster} {{
+    .reg .b32 left; .reg .pred done;
+    mov.b32 left, {milliseconds};
+sleep:
+    setp.eq.s32 done, left, 0;
+    @done bra awake;
+    nanosleep.u32 1000000;
+    sub.s32 left, left, 1;
+    bra sleep;
+awake:
+    {fault}
+}}"""
+
+
+def kernel(
+    name="_Z4fillPf", pointers=0, threads=1024, fault=0, milliseconds=0, sizes=None, cluster=()
+):
+    """The checks do not see its PTX. It takes so many `pointers`, or these `sizes` in bytes."""
+    driver, module, function = support.driver(), c_void_p(), c_void_p()
+    parameters = ", ".join(
+        f".param .align {math.gcd(size, 8)} .b8 p{i}[{size}]"
+        for i, size in enumerate([8] * pointers if sizes is None else sizes)
+    )
+    text = _KERNEL.format(
+        name=name,
+        parameters=parameters,
+        threads=threads,
+        cluster=f".reqnctapercluster {', '.join(map(str, cluster))}" * bool(cluster),
+        milliseconds=milliseconds,
+        fault=_FAULTS[fault],
+    )
+    assert support.simulator().cublas_safe_sim_load_unseen(byref(module), os.fsencode(text)) == 0
+    driver.cuModuleGetFunction(byref(function), module, os.fsencode(name))
     return function
 
 

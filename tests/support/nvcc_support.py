@@ -72,7 +72,7 @@ class Module:
 
 @contextlib.contextmanager
 def launches_succeed():
-    """The simulator runs no device code, and otherwise fails a launch that the checks let by."""
+    """The simulator runs nothing meanwhile, so a launch may be huge, wrong or without PTX."""
     skip = support.simulator().cublas_safe_sim_skip_kernels if support.SIMULATED else bool
     skip(True)
     try:
