@@ -174,8 +174,7 @@ static inline __attribute__((always_inline)) void touch(warp *w, const step *s, 
         } else if (s->x.operation == CS_LOAD) {
             if (a && a->may_change) sim_check_reads(w, s, lanes, a, addresses, size);
             EACH_LANE(lane, lanes)
-            old = 0,
-            memcpy(&old, first + (ptrdiff_t)(addresses[lane] - start), size),
+            old = 0, memcpy(&old, first + (ptrdiff_t)(addresses[lane] - start), size),
             results[lane] = (old ^ sign) - sign;
         } else {
             const uint64_t *b = read_term(w, &s->in[1 + element], scratch[0]),

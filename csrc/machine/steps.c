@@ -153,9 +153,9 @@ void sim_free_code(struct sim_code *code) {
         free(code);
 }
 
-int sim_prepare(cs_ptx *ptx, CUfunction kernel) {
+int sim_prepare(cs_ptx *ptx, const char *name, CUfunction kernel) {
     struct sim_code *code = calloc(1, sizeof *code);
-    int failure = code ? cs_parse_kernel(ptx, kernel->name, true, &code->program) : CS_HUGE_PTX;
+    int failure = code ? cs_parse_kernel(ptx, name, true, &code->program) : CS_HUGE_PTX;
     if (failure) return free(code), failure;
     const cs_program *program = &code->program;
     uint64_t *scratch = calloc(program->register_count + 1, sizeof *scratch);

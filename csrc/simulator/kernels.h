@@ -48,7 +48,7 @@ struct sim_outcome {
 };
 
 /* The machine. The first gives 0 or a cs_reading, and tells the kernel what its PTX says of it. */
-int sim_prepare(cs_ptx *ptx, CUfunction kernel);
+int sim_prepare(cs_ptx *ptx, const char *name, CUfunction kernel);
 void sim_free_code(struct sim_code *code);
 void sim_execute(CUcontext context, const struct sim_launch *launch, struct sim_outcome *outcome);
 /* A module's variable, which is made at its first use in a context. Null if there is none such. */

@@ -31,11 +31,6 @@ CUresult cuModuleLoadData(CUmodule *module, const void *image) {
     return load(module, cs_binary_at(image, &lasts));
 }
 
-/* For tests of kernels whose PTX the checks do not have. */
-CUresult cublas_safe_sim_load_unseen(CUmodule *module, const char *text) {
-    return cuModuleLoadData(module, text);
-}
-
 CUresult cuModuleLoad(CUmodule *module, const char *path) {
     SIM_ENTER;
     SIM_ARGUMENT(module && path);
@@ -81,23 +76,34 @@ static bool read_cubin(cs_bytes cubin, CUfunction kernel) {
     return name;
 }
 
+static CUfunction new_function(CUmodule module, const char *entry, const char *name) {
+    CUfunction made = sim_handle_new(SIM_KERNEL, sizeof *made + strlen(name) + 1);
+    if (!made) return NULL;
+    made->threads = SIM_MOST_THREADS, made->module = module, made->next = module->functions,
+    strcpy(made->name, name);
+    bool has_ptx = module->ptx && cs_has_kernel(module->ptx, entry);
+    made->reading = has_ptx       ? sim_prepare(module->ptx, entry, made)
+                    : module->ptx ? CS_HAS_NO_PTX
+                                  : module->reading;
+    if (made->reading && !(module->cubin.at && read_cubin(module->cubin, made)) && !has_ptx)
+        return sim_handle_delete(SIM_KERNEL, made), NULL;
+    return module->functions = made;
+}
+
+/* For tests of the checks on kernels whose PTX they lack. The text's kernel "k" gets any name at all. */
+CUfunction cublas_safe_sim_unseen_kernel(const char *text, const char *name) {
+    CUmodule module;
+    SIM_LOCK;
+    return cuModuleLoadData(&module, text) ? NULL : new_function(module, "k", name);
+}
+
 CUresult cuModuleGetFunction(CUfunction *function, CUmodule module, const char *name) {
     SIM_ENTER;
     SIM_ARGUMENT(function && name);
     SIM_REQUIRE(sim_handle_live(SIM_MODULE, module), CUDA_ERROR_INVALID_HANDLE);
     for (*function = module->functions; *function; *function = (*function)->next)
         if (!strcmp((*function)->name, name)) return CUDA_SUCCESS;
-    CUfunction made = sim_handle_new(SIM_KERNEL, sizeof *made + strlen(name) + 1);
-    SIM_REQUIRE(made, CUDA_ERROR_OUT_OF_MEMORY);
-    made->threads = SIM_MOST_THREADS, made->module = module, made->next = module->functions,
-    strcpy(made->name, name);
-    made->reading = module->ptx ? sim_prepare(module->ptx, made) : module->reading;
-    bool exists = module->ptx && cs_has_kernel(module->ptx, name);
-    if (made->reading && !(module->cubin.at && read_cubin(module->cubin, made)) && !exists)
-        return sim_handle_delete(SIM_KERNEL, made), CUDA_ERROR_NOT_FOUND;
-    if (module->ptx && !exists) made->reading = CS_HAS_NO_PTX;
-    *function = module->functions = made;
-    return CUDA_SUCCESS;
+    return (*function = new_function(module, name, name)) ? CUDA_SUCCESS : CUDA_ERROR_NOT_FOUND;
 }
 
 CUresult cuModuleGetGlobal_v2(CUdeviceptr *address, size_t *bytes, CUmodule module, const char *name) {

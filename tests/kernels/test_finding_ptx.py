@@ -122,8 +122,10 @@ def test_a_cubin_without_lineinfo_has_no_ptx():
 
 @pytest.mark.simulator
 def test_ptx_for_another_architecture_than_the_running_codes_is_not_used():
-    old, own = "-gencode=arch=compute_75,code=compute_75", "-gencode=arch=compute_90,code=sm_90"
-    function = Module(built("fatbin", "-DBY_ARCH", old, own).read_bytes())["fill"]
+
+    other = "-gencode=arch=compute_100,code=compute_100"
+    own = "-gencode=arch=compute_90,code=sm_90"
+    function = Module(built("fatbin", "-DBY_ARCH", other, own).read_bytes())["fill"]
     assert_unread(function, "no PTX for this GPU's code")
     Launch(function, device(32), block=32).assert_silent(read="unread")
 

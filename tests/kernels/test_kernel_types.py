@@ -11,7 +11,7 @@ import pytest
 from kernel_support import device
 from launch_support import kernel, launch
 from parameter_support import LONG_NAME, SCALE, findings, launch_named, rules, scale
-from support import refused, simulator
+from support import refused
 
 import cublas_safe as cs
 from cublas_safe._contracts.callers import CALLERS
@@ -146,9 +146,9 @@ def test_after_an_unload_the_same_handle_and_name_may_have_other_parameters(cuda
     function = kernel("reloaded", sizes=(8, 4, 4))
     with cs.guard():
         assert launch(function, 1, 1, None, c_int(1), c_int(2)) == 0
-        cuda.made("cuDevicePrimaryCtxRetain", 0)
-        cuda.cuDevicePrimaryCtxRelease_v2(0)
-        simulator().cublas_safe_sim_set_parameters(function, 2, (c_int * 2)(8, 4))
+        cuda.cuModuleUnload(c_void_p(cuda.made("cuFuncGetModule", function)))
+        if kernel("reloaded", sizes=(8, 4)).value != function.value:
+            pytest.skip("malloc has not given the handle out again")
         assert launch(function, 1, 1, None, c_int(1)) == 0
 
 

@@ -28,7 +28,8 @@ WHAT_USERS_HAVE = {"cublas_safe", "numpy", "cuda", "pytest", "cupy", "torch", "m
 # Their examples need the simulator's kernels or its second GPU, or leave the process changed.
 RULES_RUN_ALONE = (
     *("launch-arguments", "launch-config", "kernel-fault", "kernel-timeout", "context-poisoned"),
-    *("wrong-device", "forked-context", "leak", "index-overflow"),
+    *("wrong-device", "forked-context", "leak", "index-overflow", "kernel-race"),
+    "divergent-barrier",
 )
 
 

@@ -29,7 +29,7 @@ _KERNEL = """.version 8.0
 .target sm_90
 .address_size 64
 .func overflow() {{ call overflow; }}
-.visible .entry {name}({parameters}) .maxntid {threads} {cluster} {{
+.visible .entry k({parameters}) .maxntid {threads} {cluster} {{
     .reg .b32 left; .reg .pred done;
     mov.b32 left, {milliseconds};
 sleep:
@@ -47,21 +47,22 @@ def kernel(
     name="_Z4fillPf", pointers=0, threads=1024, fault=0, milliseconds=0, sizes=None, cluster=()
 ):
     """The checks do not see its PTX. It takes so many `pointers`, or these `sizes` in bytes."""
-    driver, module, function = support.driver(), c_void_p(), c_void_p()
+    support.driver()
     parameters = ", ".join(
         f".param .align {math.gcd(size, 8)} .b8 p{i}[{size}]"
         for i, size in enumerate([8] * pointers if sizes is None else sizes)
     )
     text = _KERNEL.format(
-        name=name,
         parameters=parameters,
         threads=threads,
         cluster=f".reqnctapercluster {', '.join(map(str, cluster))}" * bool(cluster),
         milliseconds=milliseconds,
         fault=_FAULTS[fault],
     )
-    assert support.simulator().cublas_safe_sim_load_unseen(byref(module), os.fsencode(text)) == 0
-    driver.cuModuleGetFunction(byref(function), module, os.fsencode(name))
+    make = support.simulator().cublas_safe_sim_unseen_kernel
+    make.restype = c_void_p
+    function = c_void_p(make(text.encode(), os.fsencode(name)))
+    assert function
     return function
 
 
