@@ -55,3 +55,9 @@ CUresult cuGetProcAddress(const char *name, void **function, int version, uint64
     SIM_TRY(cuGetProcAddress_v2(name, function, version, flags, NULL));
     return *function ? CUDA_SUCCESS : CUDA_ERROR_NOT_FOUND;
 }
+
+/* NVIDIA's own runtime starts with this, and needs the driver's private functions from it. */
+CUresult cuGetExportTable(void) {
+    return sim_unsupported("a static cudart", "build the library with `nvcc -cudart shared`",
+                           CUDA_ERROR_NOT_SUPPORTED);
+}

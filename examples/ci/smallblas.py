@@ -1,8 +1,9 @@
-"""A small ctypes binding of cuBLAS, for NumPy arrays. It knows nothing of cublas_safe."""
+"""A small ctypes binding of cuBLAS and one kernel, for NumPy arrays. It needs no cublas_safe."""
 
 import contextlib
 import ctypes
 from ctypes import POINTER, byref, c_double, c_int, c_size_t, c_void_p
+from pathlib import Path
 
 import numpy as np
 
@@ -24,6 +25,9 @@ cublas.cublasDgemv_v2.argtypes = [
     *(c_void_p, c_int, c_int, c_int, SCALAR),
     *(c_void_p, c_int, c_void_p, c_int, SCALAR, c_void_p, c_int),
 ]
+
+kernels = ctypes.CDLL(str(Path(__file__).with_name("liblargest.so")))
+kernels.largest.argtypes = [c_void_p, c_int, c_void_p]
 
 
 def check(status):
@@ -68,3 +72,8 @@ class Blas(contextlib.ExitStack):
         n, a, x = len(vector), self.upload(matrix), self.upload(vector)
         check(cublas.cublasDtrsv_v2(self.handle, LOWER, OP_N, NON_UNIT, n, a, n, x, 1))
         return self.download(x, n)
+
+    def largest(self, x):
+        result = self.upload([0])
+        check(kernels.largest(self.upload(x), len(x), result))
+        return self.download(result, 1)[0]

@@ -24,3 +24,8 @@ def test_multiply(blas, shape):
 def test_solve_lower(blas):
     a, x = np.tril(np.arange(1, 10).reshape(3, 3)), np.array([1, -2, 3])
     np.testing.assert_allclose(blas.solve_lower(a, a @ x), x)
+
+
+def test_largest(blas):
+    x = np.sin(np.arange(1000))
+    assert blas.largest(x) == x.max()

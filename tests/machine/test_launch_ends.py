@@ -142,3 +142,22 @@ def test_a_graph_runs_the_parameters_that_each_executable_was_given(cuda):
         cuda.cuCtxSynchronize()
         assert cs.to_host(x).tolist() == wanted
         cuda.cuGraphExecDestroy(executable)
+
+
+@pytest.mark.simulator
+def test_a_static_runtime_is_told_what_to_do(tmp_path):
+    (source := tmp_path / "static.cu").write_text('extern "C" int go() { return cudaFree(0); }')
+    library = nvcc_support.compiled(source, "-shared", "-Xcompiler", "-fPIC", name="libstatic.so")
+    done = support.run_code(f"import cublas_safe, ctypes; ctypes.CDLL({str(library)!r}).go()")
+    (line,) = done.stderr.splitlines()
+    assert "a static cudart" in line and "-cudart shared" in line
+
+
+@pytest.mark.simulator
+def test_a_program_cannot_pass_over_a_kernel_that_did_not_run(tmp_path):
+    (source := tmp_path / "unrun.cu").write_text(
+        '__global__ void k() { asm("brkpt;"); }\n'
+        'extern "C" int go() { k<<<1, 1>>>(); return cudaDeviceSynchronize(); }'
+    )
+    with support.went_on("call-failed", "NotSupported", "the instruction brkpt"), cs.guard():
+        ctypes.CDLL(nvcc_support.library(source)).go()

@@ -160,6 +160,7 @@ def cublas_status_name(code: int) -> str:
 
 def status_words(routine: str, code: int) -> tuple[str, str, str]:
     """The name, meaning and usual fix of a status that this routine returned, as far as known."""
+    routine = routine.removeprefix("__")  # nvcc makes __cudaLaunchKernel of <<<...>>>
     for prefix, (start, statuses) in LIBRARY_STATUSES.items():
         if routine.startswith(prefix) and code in statuses:
             return start + statuses[code][0], statuses[code][1], ""

@@ -1,16 +1,23 @@
-"""Show the driver, the GPUs and the cuBLAS in use, or what to install."""
+"""Show the driver, the GPUs, the cuBLAS and the nvcc in use, or what to install."""
 
 import argparse
 import ctypes
 import os
 import platform
 import shlex
+import shutil
 
 from ... import __version__
 from ..._native import simulator
 from ..._native.devices import describe_device
 from ..._native.loader import load_cublas, start_driver
 from ..._report.errors import CudaError
+
+_GET_NVCC = (
+    "pip install --no-deps --target cuda 'nvidia-cuda-nvcc==13.0.*' 'nvidia-nvvm==13.0.*' "
+    "'nvidia-cuda-crt==13.0.*' 'nvidia-cuda-cccl==13.0.*' 'nvidia-cuda-runtime==13.0.*'",
+    "ln -s lib cuda/nvidia/cu13/lib64 && ln -s libcudart.so.13 cuda/nvidia/cu13/lib/libcudart.so",
+)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -26,6 +33,9 @@ def execute(arguments: argparse.Namespace) -> int:
     if arguments.simulate:
         simulator.load()
     print(f"cublas_safe {__version__} on Python {platform.python_version()}")
+    print(f"nvcc: {shutil.which('nvcc') or 'none on PATH'}")
+    print("  with no toolkit, these get it from PyPI, as cuda/nvidia/cu13/bin/nvcc:")
+    print(*(f"    {command}" for command in _GET_NVCC), sep="\n")
     part = "driver"
     try:
         driver = start_driver("doctor")
