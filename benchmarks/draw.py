@@ -62,6 +62,14 @@ SECTIONS = {
         ),
         ("launches", "A first launch", "A kernel's PTX is found and parsed at its first launch:"),
     ],
+    "Kernels on the simulator": [
+        (
+            "simulated_kernels",
+            "Kernels on the simulator",
+            "One launch on one core, with every check on. The peer is Numba's CUDA simulator, on "
+            "the same kernel written in Python; it runs only the smallest sizes.",
+        ),
+    ],
     "Allocations": [
         ("allocators", "Allocations", "From the first guard on, allocators are watched:"),
         ("allocators", "Addresses", "So is [the taking of an address](arrays.md#notes):"),

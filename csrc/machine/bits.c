@@ -33,9 +33,10 @@ static void run_arithmetic(warp *w, const step *s) {
         CASE(CS_XOR)
         CASE(CS_EXTEND)
         CASE(CS_MULTIPLY_WIDE)
-        CASE(CS_SHIFT_RIGHT) CASE(CS_COMPARE) default
-            : FILL_LANES(w, output(w, s, 0),
-                         cs_is_defined(&x, b[lane]) ? cs_compute(&x, a[lane], b[lane]) : UINT64_MAX);
+        CASE(CS_SHIFT_RIGHT)
+        CASE(CS_COMPARE)
+        default : FILL_LANES(w, output(w, s, 0),
+                             cs_is_defined(&x, b[lane]) ? cs_compute(&x, a[lane], b[lane]) : UINT64_MAX);
     }
 }
 
@@ -88,15 +89,16 @@ runner *sim_runner_of(const step *s) {
     }
 }
 
-/* add.cc, addc, sub.cc, subc, mad.cc and madc. */
+/* add.cc, addc, sub.cc, subc, mad.cc and madc. A difference sets the carry when it does not borrow. PTX's
+ * manual says the opposite, but nvcc's own 128-bit division reads the flag so. */
 static void run_with_carry(warp *w, const step *s) {
     cs_type type = {'u', s->x.type.bits, 1};
     EACH_LANE(lane, w->active) {
         uint64_t a = read_lane(w, &s->in[0], lane), b = read_lane(w, &s->in[1], lane);
         if (*s->opcode == 'm') a = sim_integer(HAS(s, hi) ? CS_MULTIPLY_HIGH : CS_MULTIPLY, s->x.type, a, b);
-        __int128 other = cs_extend(read_lane(w, &s->in[s->x.inputs - 1], lane), type) +
-                         (s->opcode[3] && w->carries >> lane & 1);
-        __int128 result = cs_extend(a, type) + (*s->opcode == 's' ? -other : other);
+        uint64_t last = read_lane(w, &s->in[s->x.inputs - 1], lane), subtracts = *s->opcode == 's';
+        __int128 result = cs_extend(a, type) + cs_extend(last ^ -subtracts, type) +
+                          (s->opcode[3] ? w->carries >> lane & 1 : subtracts);
         output(w, s, 0)[lane] = (uint64_t)result;
         if (HAS(s, cc))
             w->carries = (w->carries & ~(1u << lane)) | (uint32_t)(result >> type.bits & 1) << lane;
@@ -191,6 +193,13 @@ FORMULA(saturated) {
     return (uint64_t)cs_max(
         INT32_MIN, cs_min(INT32_MAX, (int64_t)(*s->opcode == 'a' ? WIDE(a) + WIDE(b) : WIDE(a) - WIDE(b))));
 }
+FORMULA(in_halves) {
+    int operation = *s->opcode == 'a' ? CS_ADD : s->opcode[1] == 'i' ? CS_MINIMUM : CS_MAXIMUM;
+    cs_type half = {HAS(s, s16x2) ? 's' : 'u', 16, 1};
+    return (uint16_t)sim_integer(operation, half, a, b) | sim_integer(operation, half, a >> 16, b >> 16)
+                                                              << 16;
+}
+
 FORMULA(nothing) { return 0; }
 
 FORMULA(is_in_space) {
@@ -216,6 +225,7 @@ const recipe sim_bit_recipes[] = {
     {"min max", "s", ".relu", 2, sim_run_formula, rectified},
     {"add addc sub subc mad madc", "us", ".cc .lo .hi", 2, run_with_carry, NULL},
     {"add sub", "s", ".sat", 2, sim_run_formula, saturated},
+    {"add min max", "?", ".s16x2 .u16x2", 2, sim_run_formula, in_halves},
     {"isspacep", "-", "", 1, sim_run_formula, is_in_space},
     {"createpolicy", "b", ".fractional", 0, sim_run_formula, nothing},
     {"prefetch prefetchu pmevent griddepcontrol", "-", ".L1 .L2 .wait .launch_dependents", 0, sim_run_nothing,

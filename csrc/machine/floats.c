@@ -110,9 +110,10 @@ FUNCTION(cosine, cos(x))
 FUNCTION(hyperbolic_tangent, tanh(x))
 FUNCTION(negative, -x)
 FUNCTION(magnitude, fabs(x))
-FUNCTION(with_sign, copysign(y, x))
 FUNCTION(minimum, smaller(s, x, s->x.inputs > 2 ? smaller(s, y, z) : y))
 FUNCTION(maximum, -minimum_of(s, -x, -y, -z))
+
+FORMULA(with_sign) { return b ^ ((a ^ b) & (uint64_t)1 << (s->x.type.bits - 1)); }
 
 /* A float is clamped to the range of the integer, and NaN becomes the value that PTX gives it. */
 static uint64_t to_integer(const step *s, uint64_t a) {

@@ -23,17 +23,19 @@ static char *text_at(warp *w, const step *s, int lane, uint64_t address) {
 static uint64_t print(warp *w, const step *s, int lane, const char *format, uint64_t next) {
     uint64_t count = 0;
     for (const char *at = format, *end; *at; at = end) {
-        char spec[32];
-        end = *at == '%' ? at + 1 + strspn(at + 1, "#+- 0123456789.hlzjt") : strchrnul(at, '%');
-        bool converts =
-            *at == '%' && *end && strchr("cdiouxXpeEfFgGaAs", *end) && end - at < (int)sizeof spec - 1;
+        char spec[64], *to = spec;
+        end = *at == '%' ? at + 1 + strspn(at + 1, "#+- 0123456789.*hlzjt") : strchrnul(at, '%');
+        bool converts = *at == '%' && *end && strchr("cdiouxXpeEfFgGaAs", *end) && end - at < 24;
         if (!converts) {
             fwrite(at, 1, (size_t)(end - at), stdout);
             end += *at == '%' && *end == '%';
             continue;
         }
         char kind = *end++;
-        snprintf(spec, sizeof spec, "%.*s", (int)(end - at), at);
+        for (; at < end && to < spec + sizeof spec - 12; at++)
+            if (*at == '*') to += sprintf(to, "%d", (int)load(w, s, lane, next, 4)), next += 4;
+            else if (*at != 'l' || !strchr("eEfFgGaA", kind)) *to++ = *at;
+        *to = 0;
         bool is_float = strchr("eEfFgGaA", kind);
         unsigned size = is_float || strpbrk(spec, "lzjtps") ? 8 : 4;
         next = (next + size - 1) / size * size + size, count++;

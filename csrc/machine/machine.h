@@ -32,6 +32,13 @@ enum {
     MOST_STACK = 1 << 20,
     FRAME_HEADER = 16
 };
+enum {
+    DYNAMIC_ARRAY,
+    RESERVED_SHARED,
+    FIRST_SHARED,
+    RESERVED_BYTES = 1024
+}; /* cooperative groups use the second */
+static inline uint64_t shared_address(uint64_t number) { return (2 * number + 3) << (SHARED_BITS - 1); }
 #define SHARED_WINDOW ((uint64_t)1 << 61)
 #define LOCAL_WINDOW ((uint64_t)1 << 62)
 
@@ -47,13 +54,15 @@ enum {
     X(rpi) \
     X(ftz) \
     X(sat) \
-    X(satfinite) X(relu) X(NaN) X(approx) X(eq) X(ne) X(lt) X(le) X(gt) X(ge) X(lo) X(ls) X(hi) X(hs) X(equ) \
-        X(neu) X(ltu) X(leu) X(gtu) X(geu) X(num) X(nan) X(and) X(or) X(xor) X(add) X(min) X(max) X(inc) \
-            X(dec) X(cas) X(exch) X(popc) X(cc) X(l) X(clamp) X(shiftamt) X(to) X(cta) X(release) X(acq_rel) \
-                X(up) X(down) X(bfly) X(all) X(any) X(uni) X(arrive) X(red) X(aligned) X(warp) X(volatile) \
-                    X(relaxed) X(acquire) X(cg) X(cv) X(wt) X(finite) X(infinite) X(number) X(notanumber) \
-                        X(normal) X(subnormal) X(init) X(expect_tx) X(try_wait) X(test_wait) X(bulk) \
-                            X(wait_group) X(commit_group) X(noinc)
+    X(satfinite) \
+    X(relu) \
+    X(NaN) X(approx) X(eq) X(ne) X(lt) X(le) X(gt) X(ge) X(lo) X(ls) X(hi) X(hs) X(equ) X(neu) X(ltu) X(leu) \
+        X(gtu) X(geu) X(num) X(nan) X(and) X(or) X(xor) X(add) X(min) X(max) X(inc) X(dec) X(cas) X(exch) \
+            X(popc) X(cc) X(l) X(clamp) X(shiftamt) X(to) X(cta) X(release) X(acq_rel) X(up) X(down) X(bfly) \
+                X(all) X(any) X(uni) X(arrive) X(red) X(aligned) X(warp) X(volatile) X(relaxed) X(acquire) \
+                    X(cg) X(cv) X(wt) X(finite) X(infinite) X(number) X(notanumber) X(normal) X(subnormal) \
+                        X(init) X(expect_tx) X(try_wait) X(test_wait) X(bulk) X(wait_group) X(commit_group) \
+                            X(noinc) X(s16x2)
 #define SIM_NUMBER_MODIFIER(name) MODIFIER_##name,
 enum { SIM_MODIFIERS(SIM_NUMBER_MODIFIER) MODIFIER_COUNT };
 #define HAS(s, name) ((s)->modifiers[MODIFIER_##name])
@@ -93,16 +102,15 @@ struct step {
 /* Where a shared or local variable lies. A part of a frame's one array starts at `low` in that. */
 typedef struct {
     int64_t offset, low, size;
-    uint32_t variable;
 } place;
 
 struct sim_code {
     cs_program program;
     cs_ptx *ptx;
     step *steps;
-    place *locals, *shared; /* the second starts with the dynamic array */
-    uint64_t *addresses;    /* of each variable; a module's are found for each launch */
-    uint32_t *frame_sizes;  /* of each function */
+    place *locals, *shared;
+    uint64_t *addresses;   /* of each variable; a module's are found for each launch */
+    uint32_t *frame_sizes; /* of each function */
     uint32_t local_count, shared_count, shared_bytes;
 };
 
@@ -137,6 +145,8 @@ typedef struct block {
     barrier barriers[BARRIERS];
 } block;
 
+typedef uint64_t release[2];
+
 typedef struct {
     const struct sim_launch *request;
     struct sim_code *code;
@@ -145,8 +155,9 @@ typedef struct {
     uint32_t threads, warp_count, array_count;
     uint64_t workspace;     /* of a cooperative grid's barrier */
     uint64_t time, changes; /* the first rises at each synchronisation, and the second with each write */
-    uint64_t *released, released_count; /* see races.c */
-    array *arrays, **latest;            /* the second is what each step last touched */
+    release *released;
+    uint64_t released_count; /* see races.c */
+    array *arrays, **latest; /* the second is what each step last touched */
     bool has_waited, has_rested, is_over;
 } launch;
 
@@ -166,7 +177,7 @@ struct warp {
     } *copies; /* those that no thread has waited for yet */
     uint32_t copy_count;
     int patience;
-    bool has_arrived, has_polled, has_fenced, has_partial_order;
+    bool has_arrived, has_polled, has_fenced, has_met_others, has_partial_order;
     uint64_t changes, slept, thread; /* the last is the number of its first thread in the grid */
     /* See races.c. */
     uint64_t known[MOST_WARPS], acquired, agreed[LANES], seen[LANES][LANES];
@@ -251,6 +262,7 @@ void sim_check_write(warp *w, const step *s, int lane, array *a, uint64_t addres
                      uint64_t value);
 void sim_check_reads(warp *w, const step *s, uint32_t lanes, array *a, const row addresses, unsigned bytes);
 void sim_release_work(warp *w, const step *s);
+void sim_release_loads(warp *w);
 void sim_order_lanes(warp *w, uint32_t lanes);
 void sim_tell_barrier(warp *w, barrier *b);
 void sim_learn_from_barrier(warp *w, const barrier *b, bool is_of_block);

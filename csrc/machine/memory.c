@@ -222,6 +222,7 @@ static void run_access(warp *w, const step *s) {
         (s->x.operation != CS_LOAD && s->x.inputs <= count + HAS(s, cas)))
         return sim_run_unsupported(w, s);
     if (HAS(s, release) || HAS(s, acq_rel)) sim_release_work(w, s);
+    if (s->is_atomic && s->x.operation != CS_LOAD && s->x.space != CS_SHARED) sim_release_loads(w);
     touch_elements(w, s, size, count);
     if (s->is_atomic && s->used) w->has_polled = true, w->acquired = tick(w->launch);
 }

@@ -42,25 +42,25 @@ static void divide_frame(struct sim_code *code, const cs_function *f) {
 bool sim_place_variables(struct sim_code *code) {
     const cs_program *program = &code->program;
     code->locals = calloc(program->variable_count + program->count, sizeof(place));
-    code->shared = calloc(program->variable_count + 1, sizeof(place));
+    code->shared = calloc(program->variable_count + FIRST_SHARED, sizeof(place));
     code->addresses = calloc(program->variable_count, sizeof *code->addresses);
     code->frame_sizes = calloc(program->function_count, sizeof *code->frame_sizes);
     if (!code->locals || !code->shared || !code->addresses || !code->frame_sizes) return false;
     int64_t shared = 0;
-    code->shared_count = 1;
+    code->shared_count = FIRST_SHARED, code->shared[RESERVED_SHARED].size = RESERVED_BYTES;
     for (const cs_function *f = program->functions; f < program->functions + program->function_count; f++) {
         int64_t frame = FRAME_HEADER;
         for (uint32_t i = f->first_variable; i < f[1].first_variable; i++) {
             const cs_variable *x = &program->variables[i];
             if (x->space == CS_SHARED) {
-                uint64_t number = x->size < 0 ? 0 : code->shared_count++;
-                code->shared[number] = (place){shared, 0, x->size, i};
-                code->addresses[i] = ((number + 1) << SHARED_BITS) + MIDDLE(SHARED_BITS);
+                uint64_t number = x->size < 0 ? DYNAMIC_ARRAY : code->shared_count++;
+                code->shared[number] = (place){RESERVED_BYTES + shared, 0, x->size};
+                code->addresses[i] = shared_address(number);
                 shared += cs_max(x->size, 0);
             } else if (x->space == CS_LOCAL || x->space == CS_PARAMETERS) {
                 code->addresses[i] =
                     LOCAL_WINDOW + ((uint64_t)code->local_count << LOCAL_BITS) + MIDDLE(LOCAL_BITS);
-                code->locals[code->local_count++] = (place){frame, 0, cs_max(x->size, 0), i};
+                code->locals[code->local_count++] = (place){frame, 0, cs_max(x->size, 0)};
                 if (i) frame += align(cs_max(x->size, 0), 8);
             }
         }
@@ -68,7 +68,7 @@ bool sim_place_variables(struct sim_code *code) {
         code->frame_sizes[f - program->functions] = (uint32_t)frame;
     }
     for (uint32_t i = 0; i < program->function_count; i++) divide_frame(code, &program->functions[i]);
-    code->shared->offset = code->shared_bytes = (uint32_t)shared;
+    code->shared_bytes = (uint32_t)shared, code->shared[DYNAMIC_ARRAY].offset = RESERVED_BYTES + shared;
     return shared < (int64_t)MIDDLE(SHARED_BITS) && code->shared_count < UINT32_MAX >> SHARED_BITS;
 }
 

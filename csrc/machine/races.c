@@ -2,7 +2,8 @@
  *
  * Time rises at each synchronisation. A warp knows, for each warp of its block, the time before which that
  * one's accesses are ordered with its own; and each of its threads knows that of the others. A fence releases
- * what its warp knows, and any later reading of a flag acquires it. That last is generous, so it can hide a
+ * what its warp knows, and any later reading of a flag acquires it. Loads that a barrier has finished are
+ * released by any later atomic store, with no fence, as CUB relies on. All that is generous, so it can hide a
  * race, but never makes one.
  *
  * Both sides of a pair are checked, whichever comes first. A store that leaves the value as it was counts as
@@ -17,9 +18,9 @@ typedef struct {
     uint64_t time, thread;
 } use;
 
-/* What is kept of each cell: the last store that changed it, the access before that, and two of each other
- * kind. */
-enum { CHANGE, FORMER, READS, ATOMICS = READS + 2, PLANES = ATOMICS + 2 };
+/* What is kept of each cell: the last store that changed it, the access before that, two loads, two atomics,
+ * and two stores that have raced in shared memory. */
+enum { CHANGE, FORMER, READS, ATOMICS = READS + 2, RIVALS = ATOMICS + 2, PLANES = RIVALS + 2 };
 
 /* Its cells are as large as its smallest access. A plane is made when it is first needed. */
 struct page {
@@ -38,18 +39,18 @@ typedef struct {
     uint64_t offset, cell;
 } visit;
 
-static uint64_t *released_by(launch *l, uint64_t thread) {
-    uint64_t index = (thread >> THREAD_BITS) * l->warp_count + thread / LANES % MOST_WARPS;
-    return index < l->released_count ? &l->released[index] : NULL;
+static const step *step_of(const launch *l, use x) { return &l->code->steps[x.time % TICK / 2]; }
+
+static bool is_released(const launch *l, use x) {
+    uint64_t index = (x.thread >> THREAD_BITS) * l->warp_count + x.thread / LANES % MOST_WARPS;
+    return index < l->released_count && x.time < l->released[index][step_of(l, x)->x.operation == CS_LOAD];
 }
 
 static inline __attribute__((always_inline)) bool is_ordered(const visit *v, use x) {
     const warp *w = v->w;
     uint64_t distance = x.thread ^ v->own.thread, warp = x.thread / LANES % MOST_WARPS;
     if (!x.time || !distance) return true;
-    if (distance >> THREAD_BITS)
-        return v->a->shared || (x.time < w->acquired && released_by(w->launch, x.thread) &&
-                                x.time < *released_by(w->launch, x.thread));
+    if (distance >> THREAD_BITS) return v->a->shared || (x.time < w->acquired && is_released(w->launch, x));
     return x.time < w->known[warp] ||
            (distance < LANES && w->has_partial_order && x.time < w->seen[v->lane][x.thread % LANES]) ||
            (x.time < w->acquired && x.time < w->block->released[warp]);
@@ -79,35 +80,51 @@ static inline __attribute__((always_inline)) void keep_among(const visit *v, int
     keep(v, plane, v->own);
 }
 
-static const step *step_of(const visit *v, use x) { return &v->w->launch->code->steps[x.time % TICK / 2]; }
-
 /* The rare paths take a copy, so that the usual one can stay in registers. */
-static __attribute__((cold, noinline)) void report(const visit copy, use other) {
-    const visit *v = &copy;
-    launch *l = v->w->launch;
-    cs_mishap *x = sim_note_mishap(v->w, CS_RACED, v->s, v->lane);
+static __attribute__((cold, noinline)) void report(const visit v, use later, use earlier) {
+    launch *l = v.w->launch;
+    cs_mishap *x = sim_note_mishap(v.w, CS_RACED, v.s, v.lane);
     if (!x) return;
-    x->second = sim_witness(l, step_of(v, other), other.thread),
-    x->is_atomic[1] = step_of(v, other)->is_atomic;
-    x->first.offset = x->second.offset = (int64_t)v->offset;
-    sim_name_array(l, x, v->a);
+    if (later.time != v.own.time || later.thread != v.own.thread)
+        x->first = sim_witness(l, step_of(l, later), later.thread), x->is_atomic[0] = false;
+    x->second = sim_witness(l, step_of(l, earlier), earlier.thread),
+    x->is_atomic[1] = step_of(l, earlier)->is_atomic;
+    x->first.offset = x->second.offset = (int64_t)v.offset;
+    sim_name_array(l, x, v.a);
+}
+
+/* Threads may send the values that they discard to one slot of shared memory. So stores race there only once
+ * something reads the outcome. */
+static __attribute__((cold, noinline)) void note_race(const visit v, use other) {
+    if (!v.a->shared || step_of(v.w->launch, other)->x.operation != CS_STORE) return report(v, v.own, other);
+    keep(&v, RIVALS, v.own), keep(&v, RIVALS + 1, other);
+}
+
+static __attribute__((cold, noinline)) void settle_rivals(const visit v, bool stores) {
+    use later = recall(&v, RIVALS), earlier = recall(&v, RIVALS + 1);
+    if (!later.time || (later.thread ^ v.own.thread) >> THREAD_BITS) return;
+    if (!stores) report(v, later, earlier);
+    else if (is_ordered(&v, later) && is_ordered(&v, earlier)) keep(&v, RIVALS, (use){0});
 }
 
 static inline __attribute__((always_inline)) void check(const visit *v, int plane) {
-    if (!is_ordered(v, recall(v, plane))) report(*v, recall(v, plane));
+    if (!is_ordered(v, recall(v, plane))) note_race(*v, recall(v, plane));
 }
 
 /* A plain store may set a flag or free a lock, if its warp has taken part in such a protocol. A plain load
- * may peek before an atomic update, but one that follows an atomic sum wants the total. */
+ * may peek before an atomic update. One that follows a sum, or any reduction in shared memory, wants the
+ * total; the last thread to count itself in has that. */
 static inline bool clash(const visit *v, use plain, use atomic) {
-    const step *p = step_of(v, plain), *a = step_of(v, atomic);
+    const step *p = step_of(v->w->launch, plain), *a = step_of(v->w->launch, atomic);
     if (p->x.operation == CS_STORE) return !(plain.time & 1);
-    return HAS(a, add) && p > a;
+    bool reduces = HAS(a, add) || (v->a->shared && (HAS(a, min) || HAS(a, max)));
+    return reduces && p > a && (v->s->is_atomic || !(atomic.time & 1) || atomic.time >= v->w->acquired);
 }
 
 static inline __attribute__((always_inline)) void check_mixed(const visit *v, int plane) {
     use x = recall(v, plane);
-    if (!is_ordered(v, x) && (v->s->is_atomic ? clash(v, x, v->own) : clash(v, v->own, x))) report(*v, x);
+    if (!is_ordered(v, x) && (v->s->is_atomic ? clash(v, x, v->own) : clash(v, v->own, x)))
+        report(*v, v->own, x);
 }
 
 /* A thread that has stored the same value itself may read it. Each keeps a small filter of such addresses. */
@@ -116,6 +133,7 @@ static uint64_t mark_of(const visit *v) {
 }
 
 static inline __attribute__((always_inline)) void visit_cell(const visit *v, bool stores, bool changes) {
+    if (v->page->planes[RIVALS]) settle_rivals(*v, stores);
     if (v->s->is_atomic) {
         check_mixed(v, CHANGE), check_mixed(v, READS), check_mixed(v, READS + 1);
         return keep_among(v, ATOMICS);
@@ -130,7 +148,7 @@ static inline __attribute__((always_inline)) void visit_cell(const visit *v, boo
     }
     if (!is_ordered(v, change)) {
         if (stores) check(v, FORMER), v->w->agreed[v->lane] |= mark_of(v);
-        else if (!(v->w->agreed[v->lane] & mark_of(v))) report(*v, change);
+        else if (!(v->w->agreed[v->lane] & mark_of(v))) report(*v, v->own, change);
     }
     keep_among(v, READS);
 }
@@ -204,23 +222,35 @@ void sim_forget_uses(array *a) {
 
 static void raise_to(uint64_t *time, uint64_t other) { *time = other > *time ? other : *time; }
 
-void sim_release_work(warp *w, const step *s) {
+/* For each warp of the block: the time before which all its accesses are released, and that for its loads. */
+static release *releases_of(warp *w) {
     launch *l = w->launch;
-    uint64_t now = tick(l), first = w->block->number * l->warp_count, count = 2 * (first + l->warp_count);
-    w->has_fenced = true;
-    if (!HAS(s, cta) && first + l->warp_count > l->released_count) {
-        uint64_t *more = realloc(l->released, count * sizeof *more);
-        if (!more) return run_out(w);
+    uint64_t first = w->block->number * l->warp_count, count = 2 * (first + l->warp_count);
+    if (first + l->warp_count > l->released_count) {
+        release *more = realloc(l->released, count * sizeof *more);
+        if (!more) return run_out(w), NULL;
         memset(more + l->released_count, 0, (count - l->released_count) * sizeof *more);
         l->released = more, l->released_count = count;
     }
-    for (uint32_t i = 0; i < l->warp_count; i++) {
-        raise_to(&w->block->released[i], i == w->index ? now : w->known[i]);
-        if (!HAS(s, cta))
-            raise_to(&l->released[first + i], w->acquired     ? w->block->released[i]
-                                              : i == w->index ? now
-                                                              : w->known[i]);
+    return l->released + first;
+}
+
+void sim_release_work(warp *w, const step *s) {
+    uint64_t now = tick(w->launch);
+    release *all = HAS(s, cta) ? NULL : releases_of(w);
+    w->has_fenced = true;
+    for (uint32_t i = 0; i < w->launch->warp_count; i++) {
+        uint64_t known = i == w->index ? now : w->known[i];
+        raise_to(&w->block->released[i], known);
+        for (int loads = 0; all && loads < 2; loads++)
+            raise_to(&all[i][loads], w->acquired ? w->block->released[i] : known);
     }
+}
+
+void sim_release_loads(warp *w) {
+    release *all = w->has_met_others ? releases_of(w) : NULL;
+    for (uint32_t i = 0; all && i < w->launch->warp_count; i++) raise_to(&all[i][true], w->known[i]);
+    w->has_met_others = false;
 }
 
 static uint64_t agreed_by(const warp *w, uint32_t lanes) {
@@ -232,7 +262,7 @@ static uint64_t agreed_by(const warp *w, uint32_t lanes) {
 void sim_order_lanes(warp *w, uint32_t lanes) {
     uint64_t now = tick(w->launch), agreed = agreed_by(w, lanes), seen[LANES] = {0};
     EACH_LANE(lane, agreed ? lanes : 0) w->agreed[lane] = agreed;
-    if (lanes == w->live) return (void)(w->known[w->index] = now);
+    if (lanes == w->live) return (void)(w->known[w->index] = now, w->has_met_others = true);
     w->has_partial_order = true;
     EACH_LANE(lane, lanes) for (int i = 0; i < LANES; i++) raise_to(&seen[i], w->seen[lane][i]);
     EACH_LANE(lane, lanes) seen[lane] = now;
@@ -251,5 +281,5 @@ void sim_learn_from_barrier(warp *w, const barrier *b, bool is_of_block) {
     for (uint32_t i = 0; i < w->launch->warp_count; i++)
         raise_to(&w->known[i], is_of_block ? w->launch->time : b->known[i]);
     for (int lane = 0; b->agreed && lane < LANES; lane++) w->agreed[lane] = b->agreed;
-    raise_to(&w->acquired, b->acquired), w->has_fenced |= b->has_fenced;
+    raise_to(&w->acquired, b->acquired), w->has_fenced |= b->has_fenced, w->has_met_others = true;
 }

@@ -93,12 +93,12 @@ static block *new_block(launch *l) {
     const struct sim_code *code = l->code;
     block *b = calloc(1, sizeof *b);
     if (!b) return NULL;
-    b->memory = malloc(code->shared_bytes + l->request->shared + 1);
+    b->memory = malloc(RESERVED_BYTES + code->shared_bytes + l->request->shared);
     b->shared = calloc(code->shared_count, sizeof *b->shared),
     b->warps = calloc(l->warp_count, sizeof *b->warps);
     if (!b->memory || !b->shared || !b->warps) return free_blocks(l, b), NULL;
     for (uint64_t i = 0; i < code->shared_count; i++)
-        b->shared[i] = (array){.address = SHARED_WINDOW + ((i + 1) << SHARED_BITS) + (1 << (SHARED_BITS - 1)),
+        b->shared[i] = (array){.address = SHARED_WINDOW + shared_address(i),
                                .size = i ? (uint64_t)code->shared[i].size : l->request->shared,
                                .data = b->memory + code->shared[i].offset,
                                .shared = &code->shared[i],
@@ -120,7 +120,7 @@ static block *new_block(launch *l) {
 static void start_block(launch *l, block *b, uint64_t number) {
     b->number = number, b->live = UINT32_MAX >> (MOST_WARPS - l->warp_count), tick(l);
     memcpy(b->position, sim_witness(l, l->code->steps, number * SIM_MOST_THREADS).block, sizeof b->position);
-    memset(b->memory, UNWRITTEN, l->code->shared_bytes + l->request->shared);
+    memset(b->memory, UNWRITTEN, RESERVED_BYTES + l->code->shared_bytes + l->request->shared);
     for (barrier *x = b->barriers; x < b->barriers + BARRIERS; x++)
         if (x->arrived) *x = (barrier){0};
     for (warp *w = b->warps; w < b->warps + l->warp_count; w++) {

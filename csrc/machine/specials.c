@@ -15,17 +15,26 @@ enum {
     ALL_SHARED,
     WORKSPACE_HIGH,
     WORKSPACE_LOW,
+    RESERVED,
     CLOCK
 };
 
 int sim_special_named(cs_token name) {
-    static const char *const names[] = {"%lanemask_eq",     "%lanemask_lt",
-                                        "%lanemask_le",     "%lanemask_gt",
-                                        "%lanemask_ge",     "%warpid",
-                                        "%nwarpid",         "%smid",
-                                        "%nsmid",           "%dynamic_smem_size",
-                                        "%total_smem_size", "%envreg1",
-                                        "%envreg2",         "%clock %clock64 %globaltimer %globaltimer_lo"};
+    static const char *const names[] = {"%lanemask_eq",
+                                        "%lanemask_lt",
+                                        "%lanemask_le",
+                                        "%lanemask_gt",
+                                        "%lanemask_ge",
+                                        "%warpid",
+                                        "%nwarpid",
+                                        "%smid",
+                                        "%nsmid",
+                                        "%dynamic_smem_size",
+                                        "%total_smem_size",
+                                        "%envreg1",
+                                        "%envreg2",
+                                        "%reserved_smem_offset_1",
+                                        "%clock %clock64 %globaltimer %globaltimer_lo"};
     for (int i = 0; i <= CLOCK; i++)
         if (cs_is_among(name, names[i])) return i;
     return -1;
@@ -45,6 +54,7 @@ static uint64_t of_warp(const warp *w, int special) {
     case ALL_SHARED: return l->request->shared + l->code->shared_bytes;
     case WORKSPACE_HIGH: return l->workspace >> 32;
     case WORKSPACE_LOW: return l->workspace;
+    case RESERVED: return shared_address(RESERVED_SHARED);
     default: return clock += 4096;
     }
 }

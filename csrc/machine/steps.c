@@ -51,8 +51,9 @@ static bool read_modifiers(step *s, const char *at, const char *allowed) {
     static const char *const names[] = {SIM_MODIFIERS(SPELL)};
     for (cs_token word; *(word = cs_next_token(&at)).at == '.';) {
         cs_type type = cs_type_named(word);
-        if (type.kind == '?' || type.bits > 64) return false;
-        if (type.kind || cs_space_named(word) || cs_is_among(word, ".v2 .v4 .v8")) continue;
+        if ((type.kind && type.kind != '?' && type.bits <= 64) || cs_space_named(word) ||
+            cs_is_among(word, ".v2 .v4 .v8"))
+            continue;
         bool is_cache_hint = !strncmp(word.at, ".L1::", 5) || !strncmp(word.at, ".L2::", 5);
         if (!is_cache_hint && !cs_is_among(word, allowed)) return false;
         for (int i = 0; i < MODIFIER_COUNT; i++) s->modifiers[i] |= cs_is(word, names[i]);

@@ -40,6 +40,17 @@ cs_term cs_new_register(cs_parser *p, int bits) {
     return (cs_term){CS_REGISTER, (uint8_t)bits, .index = p->program->register_count++};
 }
 
+/* The mangled name of a function's variable ends in E, and then its own length and name. */
+static cs_token last_part_of(cs_token name) {
+    const char *end = name.at + name.length;
+    for (const char *at = end - 1; at > end - CS_NAME_SIZE; at--) {
+        char *own;
+        long length = at[-1] == 'E' ? strtol(at, &own, 10) : 0;
+        if (length > 0 && length == end - own) return (cs_token){own, (size_t)length};
+    }
+    return name;
+}
+
 cs_term cs_new_variable(cs_parser *p, int space, const cs_declaration *x) {
     cs_program *program = p->program;
     if (program->variable_count == INT16_MAX) cs_stop_parsing(p, CS_HUGE_PTX);
@@ -48,7 +59,8 @@ cs_term cs_new_variable(cs_parser *p, int space, const cs_declaration *x) {
     *made =
         (cs_variable){space, x->alignment, x->count < 0 ? -1 : x->count * x->type.bits / 8 * x->type.lanes,
                       "", cs_place_of(p, x->name.at)};
-    snprintf(made->name, sizeof made->name, "%.*s", (int)x->name.length, x->name.at);
+    cs_token name = x->name.length < sizeof made->name ? x->name : last_part_of(x->name);
+    snprintf(made->name, sizeof made->name, "%.*s", (int)name.length, name.at);
     return (cs_term){CS_VARIABLE, .index = program->variable_count++};
 }
 

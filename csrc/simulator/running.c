@@ -31,7 +31,7 @@ CUresult sim_cannot_run(CUfunction kernel, const char *what) {
 
 static const char *lack_of(int reading) {
     switch (reading) {
-    case CS_HAS_NO_PTX: return "code with no PTX (build it with -arch=sm_90)";
+    case CS_HAS_NO_PTX: return "code with no PTX (add -lineinfo to its build)";
     case CS_NO_DECOMPRESSOR: return "compressed PTX with no libzstd or liblz4";
     case CS_HUGE_PTX: return "so much code, or so many parameters";
     default: return "PTX that it cannot read";

@@ -41,6 +41,7 @@ static CUresult get_flags(unsigned *flags) {
     return CUDA_SUCCESS;
 }
 
+WITH_CONTEXT(cudaDeviceSetCacheConfig, (void), CUDA_SUCCESS)
 WITH_DRIVER(cudaGetDeviceFlags, (unsigned *flags), get_flags(flags))
 WITH_DRIVER(cudaSetDeviceFlags, (unsigned flags), cuDevicePrimaryCtxSetFlags_v2(sim_runtime_device(), flags))
 

@@ -57,10 +57,10 @@ def rows_of(kernels, name, values, count, dtype):
 def test_cpp_means_what_it_does_on_the_host(kernels, name):
     flags = ("-shared", "-Xcompiler", "-fPIC", "-cudart", "none")
     host = nvcc_support.compiled(natives.SOURCES / "conformance_host.cpp", *flags, name="host.so")
-    values, expected = integers("u4" if name == "functions" else name), np.zeros((18, COUNT), "i8")
+    values, expected = integers("u4" if name == "functions" else name), np.zeros((20, COUNT), "i8")
     ctypes.CDLL(host)[name](*(x.ctypes for x in (*values, expected)), COUNT)
     assert expected[:8].any(axis=1).all()
-    assert_array_equal(rows_of(kernels, name, values, 18, "i8"), expected)
+    assert_array_equal(rows_of(kernels, name, values, 20, "i8"), expected)
 
 
 def test_integer_intrinsics(kernels):
@@ -165,6 +165,14 @@ def test_shuffles_and_votes(kernels):
     ]
     found = rows_of(kernels, "warps", values, 11, "i4")
     assert_array_equal(found, [x.ravel().astype("i4") for x in wanted])
+
+
+def test_a_tile_of_two_warps_and_pairs_of_shorts():
+    a, b, _ = values = integers("i4")
+    found = rows_of(Running("conformance"), "wide_tiles", values, 3, "i4")
+    assert_array_equal(found[0], np.repeat(a.reshape(-1, 64).max(1), 64))
+    x, y = a.view("i2"), b.view("i2")
+    assert_array_equal(found[1:].view("i2"), [np.maximum(x, y), x + y])
 
 
 def test_atomics(kernels):

@@ -94,6 +94,23 @@ def test_the_last_block_may_read_what_the_others_have_fenced(fence):
     assert y.tolist() == [4] * 64
 
 
+def test_the_last_to_count_itself_in_may_read_the_count():
+    y = zeros()
+    judge(True, lambda: kernels.last_to_count(zeros(), y, grid=5))
+    assert y[0] == 5
+
+
+@pytest.mark.parametrize("right", [0, 1])
+def test_an_atomic_maximum_in_shared_memory_needs_a_barrier(right):
+    judge(right, lambda: kernels.largest(zeros(64), right, block=64))
+
+
+@pytest.mark.parametrize("reads", [2, 3])
+def test_stores_to_a_shared_slot_race_only_if_it_is_read(reads):
+    text = judge(reads == 2, lambda: kernels.discard(zeros(3), ints(2, 0, 2, 1), reads, block=4))
+    assert text.count("writes it") == 2 * (reads == 3)
+
+
 def test_a_lock_orders_threads_of_one_warp_too():
     total = zeros()
     judge(True, lambda: kernels.locked(zeros(), total, grid=2, block=40))

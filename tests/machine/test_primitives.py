@@ -7,6 +7,7 @@ import natives
 import numpy as np
 import nvcc_support
 import pytest
+import support
 
 import cublas_safe as cs
 
@@ -16,6 +17,7 @@ EXPECTED = {
     "radix_sort": np.sort,
     "histogram": lambda x: np.bincount(x // 10, minlength=100),
     "keep_odd": lambda x: x[x % 2 == 1],
+    "drop_odd_in_place": lambda x: x[x % 2 == 0],
     "distinct": lambda x: x[np.diff(x, prepend=-1) != 0],
     "doubled": lambda x: 2 * x,
     "merge_sort": lambda x: x[np.argsort(x % 10, kind="stable")],
@@ -31,6 +33,8 @@ def library():
 @pytest.mark.parametrize("name", EXPECTED)
 def test_an_algorithm_is_right_and_silent(name, count):
     x = np.random.default_rng(count).integers(0, 1000, count, "i4")
+    if support.SIMULATED:  # CUB would take an error that another test has left for its own
+        natives.cudart().cudaGetLastError()
     with cs.guard(strict=True) as report:
         given, result = cs.to_device(x), cs.empty(count, "i4")
         function = getattr(ctypes.CDLL(library()), name)

@@ -58,6 +58,7 @@ RULE_IDS = """
     host-pointer device-pointer pointer-mode invalid-pointer out-of-bounds misaligned overlap
     read-only wrong-device bad-dimension wrong-dtype wrong-layout copy-direction invalid-handle
     truncated-argument wrong-prototype launch-config kernel-fault kernel-timeout context-poisoned
+    kernel-race divergent-barrier
     forked-context pinned-pointer leak use-after-free launch-arguments call-failed native-crash
     short-workspace stream-race capture-escape index-overflow"""
 SETTINGS = """

@@ -89,6 +89,11 @@ extern "C" __global__ void across_the_grid(int *x, int *y) {
     y[grid.thread_rank()] = x[grid.size() - 1 - grid.thread_rank()];
 }
 
+#if __CUDA_ARCH__ >= 800
+ROWS(wide_tiles, int, int, put(cg::reduce(cg::tiled_partition<64>(cg::this_thread_block()), a, cg::greater<int>()));
+     put(__vmaxs2(a, b)); put(__vadd2(a, b));)
+#endif
+
 extern "C" __global__ void staged(const int *x, int *y) {
     __shared__ int tile[64];
     __pipeline_memcpy_async(tile + threadIdx.x, x + threadIdx.x, 4), __pipeline_commit(), __pipeline_wait_prior(0);

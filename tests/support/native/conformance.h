@@ -11,7 +11,8 @@
     put(T(U(a) + U(b))); put(T(U(a) - U(b))); put(T(1u * U(a) * U(b) + U(c))); put(T(a / divisor)); put(T(a % divisor)); \
     put(a / 7); put(a % 10); put(a >> shift); put(T(U(a) << shift)); put((a & b) | (~a & c)); put(a ^ b); \
     put(a < b ? a : b); put(a >= c); put(int8_t(a)); put(uint16_t(b)); put(a >> 3 & 15); \
-    put(T(U(a) << 3 | U(a) >> (8 * sizeof(T) - 3))); put(int64_t((__int128(a) * (b >> 2) + c) >> 40));
+    put(T(U(a) << 3 | U(a) >> (8 * sizeof(T) - 3))); put(int64_t((__int128(a) * (b >> 2) + c) >> 40)); \
+    put(int64_t((__int128(a) * (c >> 2) - b) / divisor)); put(int64_t((unsigned __int128)U(a) * U(c) % U(divisor)));
 
 struct mixed {
     char small;

@@ -3,6 +3,7 @@
 #include <thrust/copy.h>
 #include <thrust/device_vector.h>
 #include <thrust/execution_policy.h>
+#include <thrust/remove.h>
 #include <thrust/sort.h>
 #include <thrust/transform.h>
 #include <thrust/unique.h>
@@ -29,6 +30,10 @@ int scan(const int *x, int *y, int n) { return CUB(DeviceScan::InclusiveSum, x, 
 int radix_sort(const int *x, int *y, int n) { return CUB(DeviceRadixSort::SortKeys, x, y, n); }
 int histogram(const int *x, int *y, int n) { return CUB(DeviceHistogram::HistogramEven, x, y, 101, 0, 1000, n); }
 int keep_odd(const int *x, int *y, int n) { return thrust::copy_if(thrust::device, x, x + n, y, is_odd()), 0; }
+int drop_odd_in_place(const int *x, int *y, int n) {
+    thrust::copy(thrust::device, x, x + n, y);
+    return thrust::remove_if(thrust::device, y, y + n, is_odd()), 0;
+}
 int distinct(const int *x, int *y, int n) { return thrust::unique_copy(thrust::device, x, x + n, y), 0; }
 int doubled(const int *x, int *y, int n) {
     return thrust::transform(thrust::device, x, x + n, x, y, cuda::std::plus<int>()), 0;

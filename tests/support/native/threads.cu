@@ -76,6 +76,24 @@ KERNEL last_block(int *parts, unsigned *done, int *y, int fence) {
     for (int i = 0; is_last && i < gridDim.x; i++) y[T] += parts[i * blockDim.x + blockDim.x - 1 - T];
     if (is_last && !T) *done = 0;
 }
+KERNEL last_to_count(int *count, int *y) {
+    cuda::atomic_ref<int, cuda::thread_scope_device> shared(*count);
+    if (shared.fetch_add(1, cuda::memory_order_acq_rel) == gridDim.x - 1) *y = *count;
+}
+KERNEL largest(int *y, int right) {
+    __shared__ int best;
+    if (!T) best = 0;
+    __syncthreads();
+    atomicMax(&best, T);
+    if (right) __syncthreads();
+    y[T] = best;
+}
+KERNEL discard(int *y, const int *slots, int reads) {
+    __shared__ int kept[3];
+    kept[slots[T]] = T;
+    __syncthreads();
+    if (T < reads) y[T] = kept[T];
+}
 KERNEL locked(int *lock, int *sum) {
     while (atomicCAS(lock, 0, 1)) continue;
     __threadfence(), ++*sum, __threadfence();
@@ -109,7 +127,7 @@ KERNEL half_shuffle(int *y, unsigned mask) {
 }
 
 KERNEL endless(const volatile int *flag) { while (!*flag) continue; }
-KERNEL say(const char *word, int n) { printf("%d%% of %s is %5.2f, %lld\n", n + T, word, 0.5f * n, -5ll << 32); }
+KERNEL say(const char *word, int n) { printf("%d%% of %s is %*.2f, %lld\n", n + T, word, 5, 0.5f * n, -5ll << 32); }
 KERNEL insist(int n) { assert(T < n); }
 KERNEL on_heap(int *y, int n) {
     int *own = new int[4];

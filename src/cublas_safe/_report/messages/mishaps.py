@@ -13,7 +13,7 @@ from .parameters import DYNAMIC_SIZE, beyond, place, variable_name
 
 _SPACES = {lib.CS_GLOBAL: "__device__", lib.CS_CONSTANT: "__constant__", lib.CS_SHARED: "shared"}
 _CHECK_INDEX = "check the index against the array's size, and the data that it comes from"
-_FOR_LINES = "build it with -lineinfo to see the line"
+_FOR_LINES = "its PTX has no lines; -lineinfo adds them, but not to a cubin or with -rdc"
 
 
 def _array(mishap: Any) -> str:
