@@ -35,8 +35,9 @@ static void run_arithmetic(warp *w, const step *s) {
         CASE(CS_MULTIPLY_WIDE)
         CASE(CS_SHIFT_RIGHT)
         CASE(CS_COMPARE)
-        default : FILL_LANES(w, output(w, s, 0),
-                             cs_is_defined(&x, b[lane]) ? cs_compute(&x, a[lane], b[lane]) : UINT64_MAX);
+    default:
+        FILL_LANES(w, output(w, s, 0),
+                   cs_is_defined(&x, b[lane]) ? cs_compute(&x, a[lane], b[lane]) : UINT64_MAX);
     }
 }
 

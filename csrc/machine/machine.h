@@ -56,13 +56,14 @@ static inline uint64_t shared_address(uint64_t number) { return (2 * number + 3)
     X(sat) \
     X(satfinite) \
     X(relu) \
-    X(NaN) X(approx) X(eq) X(ne) X(lt) X(le) X(gt) X(ge) X(lo) X(ls) X(hi) X(hs) X(equ) X(neu) X(ltu) X(leu) \
-        X(gtu) X(geu) X(num) X(nan) X(and) X(or) X(xor) X(add) X(min) X(max) X(inc) X(dec) X(cas) X(exch) \
-            X(popc) X(cc) X(l) X(clamp) X(shiftamt) X(to) X(cta) X(release) X(acq_rel) X(up) X(down) X(bfly) \
-                X(all) X(any) X(uni) X(arrive) X(red) X(aligned) X(warp) X(volatile) X(relaxed) X(acquire) \
-                    X(cg) X(cv) X(wt) X(finite) X(infinite) X(number) X(notanumber) X(normal) X(subnormal) \
-                        X(init) X(expect_tx) X(try_wait) X(test_wait) X(bulk) X(wait_group) X(commit_group) \
-                            X(noinc) X(s16x2)
+    X(NaN) \
+    X(approx) X(eq) X(ne) X(lt) X(le) X(gt) X(ge) X(lo) X(ls) X(hi) X(hs) X(equ) X(neu) X(ltu) X(leu) X(gtu) \
+        X(geu) X(num) X(nan) X(and) X(or) X(xor) X(add) X(min) X(max) X(inc) X(dec) X(cas) X(exch) X(popc) \
+            X(cc) X(l) X(clamp) X(shiftamt) X(to) X(cta) X(release) X(acq_rel) X(up) X(down) X(bfly) X(all) \
+                X(any) X(uni) X(arrive) X(red) X(aligned) X(warp) X(volatile) X(relaxed) X(acquire) X(cg) \
+                    X(cv) X(wt) X(finite) X(infinite) X(number) X(notanumber) X(normal) X(subnormal) X(init) \
+                        X(expect_tx) X(try_wait) X(test_wait) X(bulk) X(wait_group) X(commit_group) X(noinc) \
+                            X(s16x2)
 #define SIM_NUMBER_MODIFIER(name) MODIFIER_##name,
 enum { SIM_MODIFIERS(SIM_NUMBER_MODIFIER) MODIFIER_COUNT };
 #define HAS(s, name) ((s)->modifiers[MODIFIER_##name])

@@ -15,9 +15,11 @@ static bool report(const cs_mishap *x) {
     cs_call *call = cs_innermost_call;
     if (!call || !call->request) return false;
     int rule = x->kind == CS_STRAYED && !x->space ? CS_INVALID_POINTER : rules[x->kind];
-    /* The checks before the launch have found this overrun too. */
-    for (int i = 0; x->kind == CS_READ_OUTSIDE && i < call->fault_count; i++)
-        if (call->faults[i].rule == rule) return false;
+    /* The checks before the launch have found this too, and let it go on. */
+    for (int i = 0; i < call->fault_count; i++)
+        if (call->faults[i].rule == rule && call->faults[i].witness.writes == x->first.writes) return false;
+    int earlier_count = call->fault_count;
+    cs_fault earlier = earlier_count ? call->faults[0] : (cs_fault){0};
     cs_launches launches = {
         .count = 1, .certain = true, .each = {{.shape = {.shared = x->shared, .inside = -1}}}};
     memcpy(launches.each->shape.grid, x->grid, sizeof x->grid),
@@ -28,7 +30,8 @@ static bool report(const cs_mishap *x) {
     fault->timeout = call->scope.timeout;
     if (x->kind < CS_STRAYED && x->kind != CS_WROTE_OUTSIDE) fault->certainty = CS_PROBABLE;
     bool is_refused = cs_report_faults(call);
-    call->fault_count = 0, call->launches = NULL, call->mishap = NULL, call->must_fail |= is_refused;
+    call->fault_count = earlier_count, call->faults[0] = earlier;
+    call->launches = NULL, call->mishap = NULL, call->must_fail |= is_refused;
     return is_refused;
 }
 

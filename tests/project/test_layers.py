@@ -106,8 +106,9 @@ def python_graph(source):
 
 
 def test_every_folder_has_a_place():
+    beside = ("demo", "simulator", "machine")
     assert {path.parent.name for path in SOURCE.glob("*/__init__.py")} == set(PACKAGES)
-    assert {path.parent.name for path in CSRC.glob("*/*.c")} == {*C_LAYERS, "demo", "simulator"}
+    assert {path.parent.name for path in CSRC.glob("*/*.c")} == {*C_LAYERS, *beside}
 
 
 def test_the_c_calls_only_downwards_and_in_no_circle(symbols, tmp_path):

@@ -47,7 +47,6 @@ def kernel(
     name="_Z4fillPf", pointers=0, threads=1024, fault=0, milliseconds=0, sizes=None, cluster=()
 ):
     """The checks do not see its PTX. It takes so many `pointers`, or these `sizes` in bytes."""
-    support.driver()
     parameters = ", ".join(
         f".param .align {math.gcd(size, 8)} .b8 p{i}[{size}]"
         for i, size in enumerate([8] * pointers if sizes is None else sizes)
@@ -59,6 +58,12 @@ def kernel(
         milliseconds=milliseconds,
         fault=_FAULTS[fault],
     )
+    return unseen_kernel(text, name)
+
+
+def unseen_kernel(text, name):
+    """The kernel `k` of this PTX, under any name."""
+    support.driver()
     make = support.simulator().cublas_safe_sim_unseen_kernel
     make.restype = c_void_p
     function = c_void_p(make(text.encode(), os.fsencode(name)))
