@@ -32,38 +32,23 @@ enum {
     MOST_STACK = 1 << 20,
     FRAME_HEADER = 16
 };
-enum {
-    DYNAMIC_ARRAY,
-    RESERVED_SHARED,
-    FIRST_SHARED,
-    RESERVED_BYTES = 1024
-}; /* cooperative groups use the second */
+/* Cooperative groups keep their scratch in the reserved part of shared memory. */
+enum { DYNAMIC_ARRAY, RESERVED_SHARED, FIRST_SHARED, RESERVED_BYTES = 1024 };
 static inline uint64_t shared_address(uint64_t number) { return (2 * number + 3) << (SHARED_BITS - 1); }
 #define SHARED_WINDOW ((uint64_t)1 << 61)
 #define LOCAL_WINDOW ((uint64_t)1 << 62)
 
 /* The modifiers that change what an instruction does. */
+/* clang-format off */
 #define SIM_MODIFIERS(X) \
-    X(rn) \
-    X(rz) \
-    X(rm) \
-    X(rp) \
-    X(rni) \
-    X(rzi) \
-    X(rmi) \
-    X(rpi) \
-    X(ftz) \
-    X(sat) \
-    X(satfinite) \
-    X(relu) \
-    X(NaN) \
-    X(approx) X(eq) X(ne) X(lt) X(le) X(gt) X(ge) X(lo) X(ls) X(hi) X(hs) X(equ) X(neu) X(ltu) X(leu) X(gtu) \
-        X(geu) X(num) X(nan) X(and) X(or) X(xor) X(add) X(min) X(max) X(inc) X(dec) X(cas) X(exch) X(popc) \
-            X(cc) X(l) X(clamp) X(shiftamt) X(to) X(cta) X(release) X(acq_rel) X(up) X(down) X(bfly) X(all) \
-                X(any) X(uni) X(arrive) X(red) X(aligned) X(warp) X(volatile) X(relaxed) X(acquire) X(cg) \
-                    X(cv) X(wt) X(finite) X(infinite) X(number) X(notanumber) X(normal) X(subnormal) X(init) \
-                        X(expect_tx) X(try_wait) X(test_wait) X(bulk) X(wait_group) X(commit_group) X(noinc) \
-                            X(s16x2)
+    X(rn) X(rz) X(rm) X(rp) X(rni) X(rzi) X(rmi) X(rpi) X(ftz) X(sat) X(satfinite) X(relu) X(NaN) \
+    X(approx) X(eq) X(ne) X(lt) X(le) X(gt) X(ge) X(lo) X(ls) X(hi) X(hs) X(equ) X(neu) X(ltu) X(leu) \
+    X(gtu) X(geu) X(num) X(nan) X(and) X(or) X(xor) X(add) X(min) X(max) X(inc) X(dec) X(cas) X(exch) \
+    X(popc) X(cc) X(l) X(clamp) X(shiftamt) X(to) X(cta) X(release) X(acq_rel) X(up) X(down) X(bfly) \
+    X(all) X(any) X(uni) X(arrive) X(red) X(aligned) X(warp) X(volatile) X(relaxed) X(acquire) X(cg) \
+    X(cv) X(wt) X(finite) X(infinite) X(number) X(notanumber) X(normal) X(subnormal) X(init) \
+    X(expect_tx) X(try_wait) X(test_wait) X(bulk) X(wait_group) X(commit_group) X(noinc) X(s16x2)
+/* clang-format on */
 #define SIM_NUMBER_MODIFIER(name) MODIFIER_##name,
 enum { SIM_MODIFIERS(SIM_NUMBER_MODIFIER) MODIFIER_COUNT };
 #define HAS(s, name) ((s)->modifiers[MODIFIER_##name])
@@ -127,8 +112,8 @@ typedef struct array {
 } array;
 
 typedef struct {
-    uint32_t arrived, expected,
-        waiting;                  /* the first two count threads, and the last has a bit for each warp */
+    uint32_t arrived, expected;   /* in threads */
+    uint32_t waiting;             /* a bit for each warp */
     uint32_t votes, voters, step; /* the last is 1 plus the instruction that all must come to, or 0 */
     uint64_t thread;              /* the first that came to that */
     uint64_t known[MOST_WARPS], acquired, agreed;
@@ -140,6 +125,7 @@ typedef struct block {
     uint64_t number, released[MOST_WARPS];
     unsigned position[3];
     uint32_t live; /* warps */
+    bool has_global_uses;
     char *memory;
     array *shared;
     warp *warps;
@@ -211,6 +197,13 @@ static inline const step *waited_at(const warp *w, int lane) {
 /* Time rises in such steps that races.c can keep an instruction's number in its low bits. */
 enum { TICK = 4 * CS_MOST_INSTRUCTIONS * CS_WHOLE_SCALE };
 static inline uint64_t tick(launch *l) { return l->time += TICK; }
+
+static inline bool writes(const step *s) { return s->x.operation == CS_STORE || s->x.operation == CS_ATOMIC; }
+
+static inline uint64_t word_at(const launch *l, int offset) {
+    uint64_t word;
+    return memcpy(&word, l->request->parameters + offset, sizeof word), word;
+}
 
 static inline bool fits(uint64_t offset, uint64_t bytes, uint64_t size) {
     return offset < size && size - offset >= bytes;

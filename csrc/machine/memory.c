@@ -3,16 +3,11 @@
 
 enum { NEAR = 1 << 18 }; /* an access that is further from its array ends the launch */
 
-static uint64_t word_of(const launch *l, int word) {
-    uint64_t value;
-    return memcpy(&value, l->request->parameters + 8 * word, sizeof value), value;
-}
-
 /* The one word in which the step's pointer was passed, or -1. */
 static int pointer_of(const launch *l, const step *s) {
     int found = -1;
     for (uint64_t words = s->words & UNKNOWN_WORD ? 0 : s->words; words; words &= words - 1) {
-        if (!sim_find(word_of(l, __builtin_ctzll(words)), 1)) continue;
+        if (!sim_find(word_at(l, 8 * __builtin_ctzll(words)), 1)) continue;
         if (found >= 0) return -1;
         found = __builtin_ctzll(words);
     }
@@ -21,9 +16,9 @@ static int pointer_of(const launch *l, const step *s) {
 
 static bool may_be_written(const launch *l, const struct sim_allocation *allocation) {
     for (const step *s = l->code->steps; s < l->code->steps + l->code->program.count; s++) {
-        if ((s->x.operation != CS_STORE && s->x.operation != CS_ATOMIC) || s->x.space > CS_GLOBAL) continue;
+        if (!writes(s) || s->x.space > CS_GLOBAL) continue;
         int word = pointer_of(l, s);
-        if (word < 0 || allocation->mapped || sim_find(word_of(l, word), 1) == allocation) return true;
+        if (word < 0 || allocation->mapped || sim_find(word_at(l, 8 * word), 1) == allocation) return true;
     }
     return false;
 }
@@ -56,10 +51,9 @@ static cs_mishap *note_access(warp *w, int kind, const step *s, int lane, uint64
 
 static cs_mishap *note_outside(warp *w, const step *s, int lane, uint64_t offset, unsigned bytes,
                                uint64_t size) {
-    bool writes = s->x.operation == CS_STORE || s->x.operation == CS_ATOMIC;
     cs_mishap *x = note_access(w,
                                offset + NEAR > size + 2 * NEAR ? CS_STRAYED
-                               : writes                        ? CS_WROTE_OUTSIDE
+                               : writes(s)                     ? CS_WROTE_OUTSIDE
                                                                : CS_READ_OUTSIDE,
                                s, lane, offset, bytes);
     if (x) x->size = size;
@@ -101,13 +95,11 @@ static array *find_shared(warp *w, const step *s, int lane, uint64_t address, un
 static array *find_global(warp *w, const step *s, int lane, uint64_t address, unsigned bytes) {
     launch *l = w->launch;
     int word = pointer_of(l, s);
-    struct sim_allocation *own = word < 0 ? NULL : sim_find(word_of(l, word), 1),
+    struct sim_allocation *own = word < 0 ? NULL : sim_find(word_at(l, 8 * word), 1),
                           *found = sim_find(address, 1);
     bool is_held = own && s->has_data_in_address && !(s->words & (s->words - 1)) &&
-                   own->address == word_of(l, word) && !own->mapped;
-    bool is_allowed =
-        sim_kernel_span(l->context, address, bytes,
-                        s->x.operation == CS_STORE || s->x.operation == CS_ATOMIC ? SIM_WRITE : SIM_READ);
+                   own->address == word_at(l, 8 * word) && !own->mapped;
+    bool is_allowed = sim_kernel_span(l->context, address, bytes, writes(s) ? SIM_WRITE : SIM_READ);
     if (found && is_allowed && (!is_held || found == own)) {
         array *a = array_of(l, found);
         if (!a) sim_give_up(w, "so many arrays in the memory that is left");

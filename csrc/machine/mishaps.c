@@ -18,7 +18,16 @@ void sim_give_up(warp *w, const char *format, ...) {
     sim_end(w, sim_cannot_run(w->launch->request->kernel, what));
 }
 
-void sim_run_trap(warp *w, const step *s) { sim_end(w, CUDA_ERROR_LAUNCH_FAILED); }
+/* The context dies as on a GPU, and the checks then cannot tell where. */
+void sim_run_trap(warp *w, const step *s) {
+    const launch *l = w->launch;
+    cs_witness x = sim_witness(l, s, w->thread + (unsigned)__builtin_ctz(w->active));
+    if (x.line)
+        fprintf(stderr, "cublas-safe: thread (%u,%u,%u) of block (%u,%u,%u) came to a trap at %s:%d\n",
+                x.thread[0], x.thread[1], x.thread[2], x.block[0], x.block[1], x.block[2],
+                l->code->program.file, x.line);
+    sim_end(w, CUDA_ERROR_LAUNCH_FAILED);
+}
 
 /* An instruction that is known has an operand that is not, so the whole of it is shown. */
 void sim_run_unsupported(warp *w, const step *s) {
@@ -34,9 +43,7 @@ static void spread(uint64_t number, const unsigned sizes[3], unsigned position[3
 }
 
 cs_witness sim_witness(const launch *l, const step *s, uint64_t thread) {
-    cs_witness x = {.bytes = s->x.bytes ?: 1,
-                    .line = (int)s->x.line,
-                    .writes = s->x.operation == CS_STORE || s->x.operation == CS_ATOMIC};
+    cs_witness x = {.bytes = s->x.bytes ?: 1, .line = (int)s->x.line, .writes = writes(s)};
     spread(thread % SIM_MOST_THREADS, l->request->block, x.thread),
         spread(thread / SIM_MOST_THREADS, l->request->grid, x.block);
     return x;
@@ -71,9 +78,6 @@ void sim_name_array(const launch *l, cs_mishap *x, const array *a) {
             memcpy(x->variable, program->variables[i].name, sizeof x->variable),
                 x->space = program->variables[i].space;
     for (int i = program->parameter_count; !a->shared && i--;)
-        for (int at = 0; at + 8 <= program->parameters[i].size; at += 8) {
-            uint64_t word;
-            memcpy(&word, l->request->parameters + program->parameters[i].offset + at, sizeof word);
-            if (word - a->address < a->size) x->parameter = i;
-        }
+        for (int at = 0; at + 8 <= program->parameters[i].size; at += 8)
+            if (word_at(l, program->parameters[i].offset + at) - a->address < a->size) x->parameter = i;
 }

@@ -187,13 +187,14 @@ static inline __attribute__((always_inline)) void visit_bytes(visit v, unsigned 
     }
 }
 
-static use use_by(const warp *w, const step *s) {
+static use use_by(const warp *w, const step *s, const array *a) {
+    w->block->has_global_uses |= !a->shared && !s->is_atomic;
     return (use){w->launch->time + 2 * s->number + (w->has_fenced || w->acquired), w->thread};
 }
 
 void sim_check_write(warp *w, const step *s, int lane, array *a, uint64_t address, unsigned bytes,
                      uint64_t value) {
-    visit_bytes((visit){w, s, lane, use_by(w, s), a, .offset = address - a->address}, bytes,
+    visit_bytes((visit){w, s, lane, use_by(w, s, a), a, .offset = address - a->address}, bytes,
                 s->x.operation == CS_STORE, value);
 }
 
@@ -207,7 +208,7 @@ static uint32_t inner_lanes(uint32_t lanes, const row addresses) {
 
 /* Of neighbours that read the same bytes, the first and the last are the ones that would be kept. */
 void sim_check_reads(warp *w, const step *s, uint32_t lanes, array *a, const row addresses, unsigned bytes) {
-    use own = use_by(w, s);
+    use own = use_by(w, s, a);
     EACH_LANE(lane, lanes & ~(w->has_partial_order ? 0 : inner_lanes(lanes, addresses)))
     visit_bytes((visit){w, s, (int)lane, own, a, .offset = addresses[lane] - a->address}, bytes, false, 0);
 }
@@ -222,9 +223,11 @@ void sim_forget_uses(array *a) {
 
 static void raise_to(uint64_t *time, uint64_t other) { *time = other > *time ? other : *time; }
 
-/* For each warp of the block: the time before which all its accesses are released, and that for its loads. */
+/* For each warp of the block: the time before which all its accesses are released, and that for its loads. A
+ * block that has nothing to release needs no memory. */
 static release *releases_of(warp *w) {
     launch *l = w->launch;
+    if (!w->block->has_global_uses) return NULL;
     uint64_t first = w->block->number * l->warp_count, count = 2 * (first + l->warp_count);
     if (first + l->warp_count > l->released_count) {
         release *more = realloc(l->released, count * sizeof *more);

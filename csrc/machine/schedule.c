@@ -94,7 +94,7 @@ static block *new_block(launch *l) {
     block *b = calloc(1, sizeof *b);
     if (!b) return NULL;
     b->memory = malloc(RESERVED_BYTES + code->shared_bytes + l->request->shared);
-    b->shared = calloc(code->shared_count, sizeof *b->shared),
+    b->shared = calloc(code->shared_count, sizeof *b->shared);
     b->warps = calloc(l->warp_count, sizeof *b->warps);
     if (!b->memory || !b->shared || !b->warps) return free_blocks(l, b), NULL;
     for (uint64_t i = 0; i < code->shared_count; i++)
@@ -118,7 +118,8 @@ static block *new_block(launch *l) {
 
 /* What a warp knows of order is from before the block began, and so may stay. */
 static void start_block(launch *l, block *b, uint64_t number) {
-    b->number = number, b->live = UINT32_MAX >> (MOST_WARPS - l->warp_count), tick(l);
+    b->has_global_uses = false, b->number = number, b->live = UINT32_MAX >> (MOST_WARPS - l->warp_count);
+    tick(l);
     memcpy(b->position, sim_witness(l, l->code->steps, number * SIM_MOST_THREADS).block, sizeof b->position);
     memset(b->memory, UNWRITTEN, RESERVED_BYTES + l->code->shared_bytes + l->request->shared);
     for (barrier *x = b->barriers; x < b->barriers + BARRIERS; x++)
@@ -127,8 +128,8 @@ static void start_block(launch *l, block *b, uint64_t number) {
         w->live = UINT32_MAX >> (LANES - cs_min(LANES, l->threads - w->index * LANES));
         w->thread = number * SIM_MOST_THREADS + w->index * LANES, w->patience = PATIENCE;
         w->acquired = w->slept = w->copy_count = w->has_fenced = w->has_partial_order = 0;
-        memset(w->pcs, 0, sizeof w->pcs), memset(w->frames, 0, sizeof w->frames),
-            memset(w->agreed, 0, sizeof w->agreed);
+        memset(w->pcs, 0, sizeof w->pcs), memset(w->frames, 0, sizeof w->frames);
+        memset(w->agreed, 0, sizeof w->agreed);
         sim_enter_kernel(w);
     }
 }

@@ -35,7 +35,7 @@ void sim_watch(warp *w, uint64_t blocks_done, uint64_t blocks) {
     uint64_t now = sim_now();
     double seconds = (double)(now - started) * 1e-6;
     int lane = __builtin_ctz(w->live);
-    if (is_interrupted) sim_give_up(w, "going on after Ctrl-C");
+    if (is_interrupted) sim_end(w, sim_log("Ctrl-C has ended the kernel", CUDA_ERROR_NOT_PERMITTED));
     if (timeout > 0 && seconds > timeout)
         sim_note_mishap(w, CS_TIMED_OUT, &w->launch->code->steps[w->pcs[lane]], lane);
     if (now < next_progress) return;

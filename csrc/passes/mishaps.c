@@ -22,8 +22,8 @@ static bool report(const cs_mishap *x) {
     cs_fault earlier = earlier_count ? call->faults[0] : (cs_fault){0};
     cs_launches launches = {
         .count = 1, .certain = true, .each = {{.shape = {.shared = x->shared, .inside = -1}}}};
-    memcpy(launches.each->shape.grid, x->grid, sizeof x->grid),
-        memcpy(launches.each->shape.block, x->block, sizeof x->block);
+    memcpy(launches.each->shape.grid, x->grid, sizeof x->grid);
+    memcpy(launches.each->shape.block, x->block, sizeof x->block);
     memcpy(launches.each->name, x->kernel, sizeof x->kernel);
     call->fault_count = 0, call->launches = &launches, call->mishap = x;
     cs_fault *fault = cs_add_fault(call, rule, -1);

@@ -56,19 +56,28 @@ static void name_file(cs_parser *p, cs_token number) {
     snprintf(p->program->file, CS_NAME_SIZE, "%.*s", (int)(path.at + path.length - 1 - name), name);
 }
 
+/* What is kept for a place in a source file: the line of the kernel's own file that last led there. */
+static int64_t *read_place(cs_parser *p) {
+    const char *at = p->at;
+    uint64_t file = (uint64_t)read_number(p), line = (uint64_t)read_number(p),
+             column = (uint64_t)read_number(p);
+    if (p->file < 0) p->file = (int64_t)file, name_file(p, cs_next_token(&at));
+    int64_t *own = &cs_define(p, (cs_token){".", 1}, file << 48 ^ line << 16 ^ column, CS_NAMES_FILE)->range;
+    if (file == (uint64_t)p->file) *own = (int64_t)line;
+    return own;
+}
+
 /* Only lines of the kernel's own file count, since a line in a header does not say which call is meant. */
 static void read_location(cs_parser *p) {
     const char *at = p->at;
-    for (bool found = false;; found = true) {
-        int64_t file = read_number(p), line = read_number(p);
-        read_number(p);
-        if (p->file < 0) p->file = file, name_file(p, cs_next_token(&at));
-        bool is_own = file == p->file;
-        if (is_own && line) p->line = (uint32_t)line;
-        if (found || !cs_take_sign(&p->at, ',')) return;
+    int64_t file = -1, *own = read_place(p);
+    cs_read_integer(cs_next_token(&at), &file);
+    if (cs_take_sign(&p->at, ',')) {
         while (!cs_is(cs_read_token(p), "inlined_at")) continue;
-        if (is_own) return (void)(read_number(p), read_number(p), read_number(p));
+        int64_t callers = *read_place(p);
+        if (file != p->file || !*own) *own = callers;
     }
+    if (*own) p->line = (uint32_t)*own;
 }
 
 typedef struct {

@@ -25,7 +25,7 @@ CUresult sim_cannot_run(CUfunction kernel, const char *what) {
     char text[SIM_REASON_SIZE];
     snprintf(text, sizeof text, "%s, in the kernel %s", what, kernel->name);
     sim_unsupported(text, NULL, 0);
-    snprintf(text, sizeof text, "The simulator does not support %s", what);
+    snprintf(text, sizeof text, "The simulator does not support %s, in %s", what, kernel->name);
     return sim_log(text, CUDA_ERROR_NOT_SUPPORTED);
 }
 

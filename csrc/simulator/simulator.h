@@ -199,7 +199,7 @@ uint64_t sim_now(void);                                      /* in microseconds 
 void sim_keep_busy(CUcontext context, uint64_t microseconds);
 void sim_wait_until_idle(CUcontext context); /* lets go of the lock, which must be held once */
 bool sim_is_legacy(CUstream handle);
-/* A failure poisons the context, apart from CUDA_ERROR_NOT_SUPPORTED, which is returned. */
+/* A failure poisons the context, apart from "not supported" and "not permitted", which are returned. */
 CUresult sim_do_work(CUcontext context, const struct sim_work *work, const void *arguments);
 CUresult sim_submit(CUstream handle, const struct sim_work *work, const void *arguments);
 bool sim_capturing(uint64_t capture);

@@ -60,7 +60,7 @@ CUresult sim_open_stream(CUstream handle, CUstream *stream) {
 /* As on a GPU, a fault is reported by the next call, not by the one that caused it. */
 CUresult sim_do_work(CUcontext context, const struct sim_work *work, const void *arguments) {
     CUresult status = work->run(context, arguments);
-    if (status == CUDA_ERROR_NOT_SUPPORTED) return status;
+    if (status == CUDA_ERROR_NOT_SUPPORTED || status == CUDA_ERROR_NOT_PERMITTED) return status;
     return context->fault = status, CUDA_SUCCESS;
 }
 

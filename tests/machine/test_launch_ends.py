@@ -44,6 +44,14 @@ def test_a_failed_assertion_is_printed_and_ends_the_context():
 
 
 @pytest.mark.simulator
+def test_a_trap_is_placed():
+    code = "launch_support.launch(kernels.function('give_up'), 1, 4, ctypes.c_int(3))\n"
+    done = support.run_code(PRELUDE + code + "print(launch_support.synchronize())")
+    assert done.stdout == "719\n"
+    assert f"(3,0,0) of block (0,0,0) came to a trap at {kernels.line_of('__trap')}" in done.stderr
+
+
+@pytest.mark.simulator
 def test_with_no_guard_a_stray_access_faults_as_on_a_gpu():
     code = "launch_support.launch(kernels.function('scatter'), 1, 1, None, None)\n"
     assert (

@@ -1,6 +1,7 @@
 // Kernels whose mistakes only their data or their threads' order can show. Most are right if `right` is set.
 #include <cassert>
 #include <cstdio>
+#include <cub/block/block_reduce.cuh>
 #include <cuda/atomic>
 #include <mma.h>
 #define KERNEL extern "C" __global__ void
@@ -113,6 +114,18 @@ KERNEL producer(int *y, int right) {
     if (T / 32 == 1) y[T % 32] = tile[31 - T % 32];
 }
 
+struct larger {
+    __device__ int operator()(int a, int b) const { return a > b ? a : b; }
+};
+KERNEL reduce_twice(int *y, int right) {
+    using Reduce = cub::BlockReduce<int, 64>;
+    __shared__ Reduce::TempStorage storage;
+    int first = Reduce(storage).Reduce(y[T], larger()); // the first reduction
+    if (right) __syncthreads();
+    int second = Reduce(storage).Reduce(T + 1, larger()); // the second reduction
+    if (!T) y[64] = first + second;
+}
+
 KERNEL in_branch(int *y, int n) {
     if (T < n) y[T] = 1, __syncthreads(), y[T] += y[64 + T]; // the inner barrier
     __syncthreads(); // the outer barrier
@@ -129,6 +142,7 @@ KERNEL half_shuffle(int *y, unsigned mask) {
 KERNEL endless(const volatile int *flag) { while (!*flag) continue; }
 KERNEL say(const char *word, int n) { printf("%d%% of %s is %*.2f, %lld\n", n + T, word, 5, 0.5f * n, -5ll << 32); }
 KERNEL insist(int n) { assert(T < n); }
+KERNEL give_up(int n) { if (T == n) __trap(); }
 KERNEL on_heap(int *y, int n) {
     int *own = new int[4];
     for (int i = 0; i < n; i++) own[i] = i;

@@ -28,6 +28,8 @@ def of_failed_call(call: Any) -> Finding:
         finding = call_failed(name, call.status, *_arguments(call))
     if reason := text_of(call.reason):
         details.append(f"CUDA says: {reason}")
+    if reason.startswith("The simulator does not support"):
+        finding = replace(finding, hint="run this kernel on a GPU; in pytest, use requires_gpu")
     if tripped := text_of(call.tripped):
         details.append(f"it stayed the runtime's last error, and {tripped} took it for its own")
         finding = replace(
