@@ -69,7 +69,9 @@ def test_the_timeout_ends_an_endless_kernel():
 
 @pytest.mark.simulator
 def test_a_long_kernel_shows_progress_on_a_terminal_and_ctrl_c_ends_it():
-    code = """flag = machine_support.cs.to_device(np.zeros(1, "i4"))
+    code = """import signal
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job starts with it ignored
+flag = machine_support.cs.to_device(np.zeros(1, "i4"))
 try:
     launch_support.launch(kernels.function("endless"), 3, 1, flag.ptr)
 except KeyboardInterrupt:
