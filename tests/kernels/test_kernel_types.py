@@ -143,13 +143,15 @@ def test_a_wrapped_library_raises_at_the_call():
 
 
 def test_after_an_unload_the_same_handle_and_name_may_have_other_parameters(cuda):
-    function = kernel("reloaded", sizes=(8, 4, 4))
     with cs.guard():
-        assert launch(function, 1, 1, None, c_int(1), c_int(2)) == 0
-        cuda.cuModuleUnload(c_void_p(cuda.made("cuFuncGetModule", function)))
-        if kernel("reloaded", sizes=(8, 4)).value != function.value:
-            pytest.skip("malloc has not given the handle out again")
-        assert launch(function, 1, 1, None, c_int(1)) == 0
+        for _ in range(50):  # until malloc gives the handle out again
+            function = kernel("reloaded", sizes=(8, 4, 4))
+            assert launch(function, 1, 1, None, c_int(1), c_int(2)) == 0
+            cuda.cuModuleUnload(c_void_p(cuda.made("cuFuncGetModule", function)))
+            if kernel("reloaded", sizes=(8, 4)).value == function.value:
+                assert launch(function, 1, 1, None, c_int(1)) == 0
+                return
+    pytest.skip("this malloc gives no block out again so soon")
 
 
 def test_a_shared_runtime_that_torch_has_loaded_is_not_taken_for_torch():
