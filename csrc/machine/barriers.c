@@ -15,9 +15,9 @@ static void open_barrier(launch *l, block *owner, barrier *b) {
     bool is_of_block = b->waiting == owner->live && (!b->expected || b->expected >= l->threads);
     if (!b->arrived || (!is_of_block && (!b->expected || b->arrived < b->expected))) return;
     tick(l);
-    EACH_LANE(index, b->waiting) {
+    EACH_LANE (index, b->waiting) {
         warp *w = &owner->warps[index];
-        EACH_LANE(lane, b->voters ? w->at_barrier : 0) {
+        EACH_LANE (lane, b->voters ? w->at_barrier : 0) {
             const step *s = waited_at(w, lane);
             if (s->x.outputs)
                 output(w, s, 0)[lane] = HAS(s, popc)  ? b->votes
@@ -33,8 +33,8 @@ static void open_barrier(launch *l, block *owner, barrier *b) {
 static void arrive(warp *w) {
     int first = __builtin_ctz(w->live);
     const step *s = waited_at(w, first);
-    EACH_LANE(lane, w->live)
-    if (w->masks[lane] != w->masks[first]) return;
+    EACH_LANE (lane, w->live)
+        if (w->masks[lane] != w->masks[first]) return;
     barrier *b = &w->block->barriers[w->masks[first]];
     b->arrived += LANES, b->expected = has_count(s) ? (uint32_t)read_lane(w, &s->in[1], first) : 0;
     sim_tell_barrier(w, b);
@@ -55,8 +55,8 @@ void sim_run_barrier(warp *w, const step *s) {
                    *votes = read_term(w, &s->in[s->x.inputs - 1], scratch[1]);
     uint32_t lanes = w->active, first = (uint32_t)__builtin_ctz(lanes), at = w->pc;
     barrier *b = &w->block->barriers[names[first] % BARRIERS];
-    EACH_LANE(lane, lanes) w->masks[lane] = names[lane] % BARRIERS;
-    EACH_LANE(lane, HAS(s, red) ? lanes : 0) b->votes += votes[lane] & 1, b->voters++;
+    EACH_LANE (lane, lanes) w->masks[lane] = names[lane] % BARRIERS;
+    EACH_LANE (lane, HAS(s, red) ? lanes : 0) b->votes += votes[lane] & 1, b->voters++;
     w->at_barrier |= lanes;
     sim_pause(w);
     if ((HAS(s, aligned) || !strcmp(s->opcode, "bar")) && !has_count(s)) {
@@ -70,11 +70,11 @@ void sim_run_barrier(warp *w, const step *s) {
 void sim_note_deadlock(block *b) {
     warp *w = &b->warps[__builtin_ctz(b->live)];
     int first = __builtin_ctz(w->live);
-    EACH_LANE(index, b->live) {
+    EACH_LANE (index, b->live) {
         const warp *other = &b->warps[index];
-        EACH_LANE(lane, other->live)
-        if (other->pcs[lane] != w->pcs[first] || other->masks[lane] != w->masks[first])
-            return note_split(w, CS_DEADLOCKED, first, waited_at(other, lane), other->thread + lane);
+        EACH_LANE (lane, other->live)
+            if (other->pcs[lane] != w->pcs[first] || other->masks[lane] != w->masks[first])
+                return note_split(w, CS_DEADLOCKED, first, waited_at(other, lane), other->thread + lane);
     }
     note_split(w, CS_DEADLOCKED, first, NULL, 0);
 }

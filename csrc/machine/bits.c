@@ -94,7 +94,7 @@ runner *sim_runner_of(const step *s) {
  * manual says the opposite, but nvcc's own 128-bit division reads the flag so. */
 static void run_with_carry(warp *w, const step *s) {
     cs_type type = {'u', s->x.type.bits, 1};
-    EACH_LANE(lane, w->active) {
+    EACH_LANE (lane, w->active) {
         uint64_t a = read_lane(w, &s->in[0], lane), b = read_lane(w, &s->in[1], lane);
         if (*s->opcode == 'm') a = sim_integer(HAS(s, hi) ? CS_MULTIPLY_HIGH : CS_MULTIPLY, s->x.type, a, b);
         uint64_t last = read_lane(w, &s->in[s->x.inputs - 1], lane), subtracts = *s->opcode == 's';

@@ -30,13 +30,13 @@ static bool push(warp *w, int lane, uint32_t frame, header h) {
 }
 
 void sim_enter_kernel(warp *w) {
-    EACH_LANE(lane,
-              w->launch->code->local_count > 1 || w->launch->code->program.function_count > 1 ? w->live : 0)
-    if (!push(w, lane, 0, (header){0})) return;
+    EACH_LANE (lane,
+               w->launch->code->local_count > 1 || w->launch->code->program.function_count > 1 ? w->live : 0)
+        if (!push(w, lane, 0, (header){0})) return;
 }
 
 static const place *place_of(const struct sim_code *code, uint32_t variable) {
-    return &code->locals[code->addresses[variable] >> LOCAL_BITS & UINT16_MAX];
+    return &code->locals[local_number(code->addresses[variable])];
 }
 
 uint64_t sim_argument(warp *w, const step *s, int lane, int index, const uint64_t *value) {
@@ -78,7 +78,7 @@ void sim_run_call(warp *w, const step *s) {
     const cs_function *all = code->program.functions, *f = all, *end = all + code->program.function_count;
     row scratch;
     const uint64_t *targets = read_term(w, s->in, scratch);
-    EACH_LANE(lane, w->active) {
+    EACH_LANE (lane, w->active) {
         if (f == all || f->source != targets[lane])
             for (f = all + 1; f < end && f->source != targets[lane];) f++;
         if (f == end || f->parameter_count + 1 != s->x.inputs)
@@ -97,7 +97,7 @@ void sim_run_call(warp *w, const step *s) {
 
 void sim_run_return(warp *w, const step *s) {
     if (!w->frames[__builtin_ctz(w->active)]) return sim_run_exit(w, s);
-    EACH_LANE(lane, w->active) {
+    EACH_LANE (lane, w->active) {
         const header *h = header_at(w, lane, w->frames[lane]);
         pass(w, lane, &w->launch->code->steps[h->after_call - 1], true);
         w->pcs[lane] = h->after_call, w->frames[lane] = h->callers_frame;

@@ -25,7 +25,7 @@ static void run_counter(warp *w, const step *s) {
     bool waits = HAS(s, try_wait) || HAS(s, test_wait);
     if (HAS(s, arrive)) sim_release_work(w, s);
     if (waits) w->has_polled = true, w->acquired = tick(w->launch);
-    EACH_LANE(lane, w->active) {
+    EACH_LANE (lane, w->active) {
         int given = s->x.inputs > 1 ? (int)read_lane(w, &s->in[1], lane) : 1,
             bytes = HAS(s, expect_tx) ? given : 0;
         int arrivals = HAS(s, expect_tx) ? HAS(s, arrive) : HAS(s, arrive) || HAS(s, init) ? given : 0;
@@ -55,7 +55,7 @@ static void copy(warp *w, struct copy x) {
 /* A bulk copy is made at once. Any other is made only when its thread waits for it, so a wait that is missing
  * gives a wrong result here too. */
 static void run_copy(warp *w, const step *s) {
-    EACH_LANE(lane, w->active) {
+    EACH_LANE (lane, w->active) {
         uint32_t bytes = (uint32_t)read_lane(w, &s->in[2], lane),
                  last = s->x.inputs > 3 ? (uint32_t)read_lane(w, &s->in[3], lane) : bytes;
         bool is_limited = s->x.inputs > 3 && !HAS(s, bulk) && s->in[3].bits < 64;
@@ -86,7 +86,7 @@ static void run_wait(warp *w, const step *s) {
     }
     w->copy_count = kept;
     if (HAS(s, arrive)) sim_release_work(w, s);
-    EACH_LANE(lane, HAS(s, noinc) ? w->active : 0) count(w, s, lane, s->in, 1, 0);
+    EACH_LANE (lane, HAS(s, noinc) ? w->active : 0) count(w, s, lane, s->in, 1, 0);
 }
 
 const recipe sim_copy_recipes[] = {

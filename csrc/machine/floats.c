@@ -5,36 +5,11 @@
 
 #include "machine.h"
 
-static float single_of(uint64_t bits) {
-    return (union {
-               uint32_t bits;
-               float value;
-           }){(uint32_t)bits}
-        .value;
-}
-static double double_of(uint64_t bits) {
-    return (union {
-               uint64_t bits;
-               double value;
-           }){bits}
-        .value;
-}
+static float single_of(uint64_t bits) { return (number_bits){.low = (uint32_t)bits}.single; }
+static double double_of(uint64_t bits) { return (number_bits){.all = bits}.wide; }
 /* A GPU has one NaN for the results that are narrower than a double. */
-static uint64_t bits_of_single(float x) {
-    return x != x ? INT32_MAX
-                  : (union {
-                        float value;
-                        uint32_t bits;
-                    }){x}
-                        .bits;
-}
-static uint64_t bits_of_double(double x) {
-    return (union {
-               double value;
-               uint64_t bits;
-           }){x}
-        .bits;
-}
+static uint64_t bits_of_single(float x) { return x != x ? INT32_MAX : (number_bits){.single = x}.low; }
+static uint64_t bits_of_double(double x) { return (number_bits){.wide = x}.all; }
 
 static bool is_float(cs_type type) { return type.kind == 'f' || type.kind == 'h'; }
 static int fraction_bits(cs_type type) { return type.kind == 'h' ? SIM_BFLOAT_FRACTION : SIM_HALF_FRACTION; }

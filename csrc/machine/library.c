@@ -39,20 +39,17 @@ static uint64_t print(warp *w, const step *s, int lane, const char *format, uint
         bool is_float = strchr("eEfFgGaA", kind);
         unsigned size = is_float || strpbrk(spec, "lzjtps") ? 8 : 4;
         next = (next + size - 1) / size * size + size, count++;
-        union {
-            uint64_t bits;
-            double number;
-        } x = {load(w, s, lane, next - size, size)};
-        char *text = kind == 's' && !strchr(spec, 'l') ? text_at(w, s, lane, x.bits) : NULL;
-        if (is_float) printf(spec, x.number);
+        number_bits x = {load(w, s, lane, next - size, size)};
+        char *text = kind == 's' && !strchr(spec, 'l') ? text_at(w, s, lane, x.all) : NULL;
+        if (is_float) printf(spec, x.wide);
         else if (text) printf(spec, text), free(text);
-        else if (kind != 's') printf(spec, x.bits);
+        else if (kind != 's') printf(spec, x.all);
     }
     return count;
 }
 
 static void run_printf(warp *w, const step *s) {
-    EACH_LANE(lane, w->active) {
+    EACH_LANE (lane, w->active) {
         char *format = text_at(w, s, lane, sim_argument(w, s, lane, 1, NULL));
         uint64_t count = format ? print(w, s, lane, format, sim_argument(w, s, lane, 2, NULL)) : 0;
         sim_argument(w, s, lane, 0, &count), free(format);
@@ -61,7 +58,7 @@ static void run_printf(warp *w, const step *s) {
 }
 
 static void run_assert(warp *w, const step *s) {
-    EACH_LANE(lane, w->active) {
+    EACH_LANE (lane, w->active) {
         cs_witness x = sim_witness(w->launch, s, w->thread + lane);
         char *texts[] = {text_at(w, s, lane, sim_argument(w, s, lane, 1, NULL)),
                          text_at(w, s, lane, sim_argument(w, s, lane, 3, NULL)),
@@ -76,7 +73,7 @@ static void run_assert(warp *w, const step *s) {
 }
 
 static void run_malloc(warp *w, const step *s) {
-    EACH_LANE(lane, w->active) {
+    EACH_LANE (lane, w->active) {
         const struct sim_allocation *made =
             sim_allocate(w->launch->context, SIM_DEVICE, sim_argument(w, s, lane, 1, NULL) ?: 1);
         sim_argument(w, s, lane, 0, &(uint64_t){made ? made->address : 0});
@@ -84,7 +81,7 @@ static void run_malloc(warp *w, const step *s) {
 }
 
 static void run_free(warp *w, const step *s) {
-    EACH_LANE(lane, w->active) {
+    EACH_LANE (lane, w->active) {
         uint64_t address = sim_argument(w, s, lane, 0, NULL);
         struct sim_allocation *found = sim_find(address, 1);
         if (address && (!found || found->address != address))

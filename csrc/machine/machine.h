@@ -10,6 +10,13 @@
 enum { LANES = 32, MOST_WARPS = SIM_MOST_THREADS / LANES, BARRIERS = 16 };
 typedef uint64_t row[LANES]; /* one register of each thread in a warp */
 
+typedef union {
+    uint64_t all;
+    uint32_t low;
+    double wide;
+    float single;
+} number_bits;
+
 #define EACH_LANE(lane, mask) \
     for (uint32_t rest_##lane = (mask), lane; rest_##lane && (lane = __builtin_ctz(rest_##lane), 1); \
          rest_##lane &= rest_##lane - 1)
@@ -19,7 +26,8 @@ typedef uint64_t row[LANES]; /* one register of each thread in a warp */
         uint64_t *to_ = (to); \
         if ((w)->active == UINT32_MAX) \
             for (int lane = 0; lane < LANES; lane++) to_[lane] = (value); \
-        else EACH_LANE(lane, (w)->active) to_[lane] = (value); \
+        else \
+            EACH_LANE (lane, (w)->active) to_[lane] = (value); \
     } while (0)
 
 /* The address of a shared or local variable holds its number, and an offset from the middle of a window of
@@ -35,17 +43,19 @@ enum {
 /* Cooperative groups keep their scratch in the reserved part of shared memory. */
 enum { DYNAMIC_ARRAY, RESERVED_SHARED, FIRST_SHARED, RESERVED_BYTES = 1024 };
 static inline uint64_t shared_address(uint64_t number) { return (2 * number + 3) << (SHARED_BITS - 1); }
+static inline uint32_t local_number(uint64_t address) { return address >> LOCAL_BITS & UINT16_MAX; }
+#define MIDDLE(bits) ((uint64_t)1 << ((bits) - 1))
 #define SHARED_WINDOW ((uint64_t)1 << 61)
 #define LOCAL_WINDOW ((uint64_t)1 << 62)
 
 /* The modifiers that change what an instruction does. */
 /* clang-format off */
 #define SIM_MODIFIERS(X) \
-    X(rn) X(rz) X(rm) X(rp) X(rni) X(rzi) X(rmi) X(rpi) X(ftz) X(sat) X(satfinite) X(relu) X(NaN) \
+    X(rz) X(rm) X(rp) X(rni) X(rzi) X(rmi) X(rpi) X(ftz) X(sat) X(satfinite) X(relu) X(NaN) \
     X(approx) X(eq) X(ne) X(lt) X(le) X(gt) X(ge) X(lo) X(ls) X(hi) X(hs) X(equ) X(neu) X(ltu) X(leu) \
-    X(gtu) X(geu) X(num) X(nan) X(and) X(or) X(xor) X(add) X(min) X(max) X(inc) X(dec) X(cas) X(exch) \
+    X(gtu) X(geu) X(num) X(nan) X(and) X(or) X(add) X(min) X(max) X(inc) X(dec) X(cas) X(exch) \
     X(popc) X(cc) X(l) X(clamp) X(shiftamt) X(to) X(cta) X(release) X(acq_rel) X(up) X(down) X(bfly) \
-    X(all) X(any) X(uni) X(arrive) X(red) X(aligned) X(warp) X(volatile) X(relaxed) X(acquire) X(cg) \
+    X(all) X(any) X(uni) X(arrive) X(red) X(aligned) X(volatile) X(relaxed) X(acquire) X(cg) \
     X(cv) X(wt) X(finite) X(infinite) X(number) X(notanumber) X(normal) X(subnormal) X(init) \
     X(expect_tx) X(try_wait) X(test_wait) X(bulk) X(wait_group) X(commit_group) X(noinc) X(s16x2)
 /* clang-format on */

@@ -62,9 +62,9 @@ static cs_mishap *note_outside(warp *w, const step *s, int lane, uint64_t offset
 
 static char *locate_local(warp *w, const step *s, int lane, uint64_t address, unsigned bytes) {
     const struct sim_code *code = w->launch->code;
-    uint64_t number = address >> LOCAL_BITS & UINT16_MAX, frame = (address - LOCAL_WINDOW) >> FRAME_SHIFT;
+    uint64_t number = local_number(address), frame = (address - LOCAL_WINDOW) >> FRAME_SHIFT;
     const place *x = &code->locals[number < code->local_count ? number : 0];
-    uint64_t offset = (address & ((1 << LOCAL_BITS) - 1)) - (1 << (LOCAL_BITS - 1)) - (uint64_t)x->low;
+    uint64_t offset = (address & ((1 << LOCAL_BITS) - 1)) - MIDDLE(LOCAL_BITS) - (uint64_t)x->low;
     bool exists =
         number ? number < code->local_count && frame + x->offset + x->low + x->size <= w->stack_sizes[lane]
                : !frame;
@@ -165,13 +165,13 @@ static inline __attribute__((always_inline)) void touch(warp *w, const step *s, 
             results[__builtin_ctz(left)] = 0;
         } else if (s->x.operation == CS_LOAD) {
             if (a && a->may_change) sim_check_reads(w, s, lanes, a, addresses, size);
-            EACH_LANE(lane, lanes)
-            old = 0, memcpy(&old, first + (ptrdiff_t)(addresses[lane] - start), size),
-            results[lane] = (old ^ sign) - sign;
+            EACH_LANE (lane, lanes)
+                old = 0, memcpy(&old, first + (ptrdiff_t)(addresses[lane] - start), size),
+                results[lane] = (old ^ sign) - sign;
         } else {
             const uint64_t *b = read_term(w, &s->in[1 + element], scratch[0]),
                            *c = HAS(s, cas) ? read_term(w, &s->in[2], scratch[1]) : b;
-            EACH_LANE(lane, lanes) {
+            EACH_LANE (lane, lanes) {
                 char *data = first + (ptrdiff_t)(addresses[lane] - start);
                 memcpy(&old, data, size);
                 uint64_t value =
@@ -195,9 +195,9 @@ static void touch_elements(warp *w, const step *s, unsigned size, unsigned count
     for (int lane = 0; lane < LANES; lane++) all |= addresses[lane];
     for (int lane = 0; s->x.space == CS_SHARED && lane < LANES; lane++)
         addresses[lane] = (uint32_t)addresses[lane] | SHARED_WINDOW;
-    EACH_LANE(lane, all & (s->x.bytes - 1u) && s->x.space != CS_PARAMETERS ? w->active : 0)
-    if (addresses[lane] & (s->x.bytes - 1u))
-        return (void)note_access(w, CS_WAS_MISALIGNED, s, (int)lane, addresses[lane], s->x.bytes);
+    EACH_LANE (lane, all & (s->x.bytes - 1u) && s->x.space != CS_PARAMETERS ? w->active : 0)
+        if (addresses[lane] & (s->x.bytes - 1u))
+            return (void)note_access(w, CS_WAS_MISALIGNED, s, (int)lane, addresses[lane], s->x.bytes);
     for (int i = 0; i < (int)count; i++) {
         for (int lane = 0; i && lane < LANES; lane++) addresses[lane] += size;
         if (s->x.operation == CS_LOAD && count > 1 && !(s->used >> i & 1)) continue;

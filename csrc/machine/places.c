@@ -1,8 +1,6 @@
 /* Works out, once for each kernel, where its variables lie and which array each access is meant for. */
 #include "machine.h"
 
-#define MIDDLE(bits) ((uint64_t)1 << ((bits) - 1))
-
 static int64_t align(int64_t offset, int64_t alignment) {
     return (offset + alignment - 1) / alignment * alignment;
 }
@@ -20,8 +18,7 @@ static void divide_frame(struct sim_code *code, const cs_function *f) {
         bool takes_frame = whole && s->x.inputs && s->in->kind == CS_REGISTER &&
                            (s->in->index == local || s->in->index == generic);
         if (s->x.operation == CS_MOVE && s->x.inputs && !whole && is_frame_array(&code->program, s->in))
-            whole = (code->addresses[s->in->index] >> LOCAL_BITS) & UINT16_MAX,
-            local = generic = s->out->index;
+            whole = local_number(code->addresses[s->in->index]), local = generic = s->out->index;
         if (takes_frame && s->x.operation == CS_MOVE && s->x.space == CS_LOCAL) generic = s->out->index;
         if (!takes_frame || s->x.operation != CS_ADD || s->x.type.kind != 'u' || s->in[1].kind != CS_NUMBER ||
             (uint64_t)s->in[1].number >= (uint64_t)code->locals[whole].size || code->local_count > UINT16_MAX)

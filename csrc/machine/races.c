@@ -209,8 +209,9 @@ static uint32_t inner_lanes(uint32_t lanes, const row addresses) {
 /* Of neighbours that read the same bytes, the first and the last are the ones that would be kept. */
 void sim_check_reads(warp *w, const step *s, uint32_t lanes, array *a, const row addresses, unsigned bytes) {
     use own = use_by(w, s, a);
-    EACH_LANE(lane, lanes & ~(w->has_partial_order ? 0 : inner_lanes(lanes, addresses)))
-    visit_bytes((visit){w, s, (int)lane, own, a, .offset = addresses[lane] - a->address}, bytes, false, 0);
+    EACH_LANE (lane, lanes & ~(w->has_partial_order ? 0 : inner_lanes(lanes, addresses)))
+        visit_bytes((visit){w, s, (int)lane, own, a, .offset = addresses[lane] - a->address}, bytes, false,
+                    0);
 }
 
 void sim_forget_uses(array *a) {
@@ -258,18 +259,19 @@ void sim_release_loads(warp *w) {
 
 static uint64_t agreed_by(const warp *w, uint32_t lanes) {
     uint64_t agreed = 0;
-    EACH_LANE(lane, lanes) agreed |= w->agreed[lane];
+    EACH_LANE (lane, lanes) agreed |= w->agreed[lane];
     return agreed;
 }
 
 void sim_order_lanes(warp *w, uint32_t lanes) {
     uint64_t now = tick(w->launch), agreed = agreed_by(w, lanes), seen[LANES] = {0};
-    EACH_LANE(lane, agreed ? lanes : 0) w->agreed[lane] = agreed;
+    EACH_LANE (lane, agreed ? lanes : 0) w->agreed[lane] = agreed;
     if (lanes == w->live) return (void)(w->known[w->index] = now, w->has_met_others = true);
     w->has_partial_order = true;
-    EACH_LANE(lane, lanes) for (int i = 0; i < LANES; i++) raise_to(&seen[i], w->seen[lane][i]);
-    EACH_LANE(lane, lanes) seen[lane] = now;
-    EACH_LANE(lane, lanes) memcpy(w->seen[lane], seen, sizeof seen);
+    EACH_LANE (lane, lanes)
+        for (int i = 0; i < LANES; i++) raise_to(&seen[i], w->seen[lane][i]);
+    EACH_LANE (lane, lanes) seen[lane] = now;
+    EACH_LANE (lane, lanes) memcpy(w->seen[lane], seen, sizeof seen);
 }
 
 void sim_tell_barrier(warp *w, barrier *b) {

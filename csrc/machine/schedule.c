@@ -14,7 +14,7 @@ enum {
 enum { UNWRITTEN = 0x7f }; /* what shared memory starts as, so that a first store changes it */
 
 void sim_pause(warp *w) {
-    EACH_LANE(lane, w->active) w->pcs[lane] = w->pc;
+    EACH_LANE (lane, w->active) w->pcs[lane] = w->pc;
     w->active = 0;
 }
 
@@ -36,7 +36,7 @@ void sim_run_branch(warp *w, const step *s) {
     taken = (s->in->negated ? ~taken : taken) & w->active;
     if (!taken) return;
     uint32_t others = w->active & ~taken;
-    EACH_LANE(lane, others) w->pcs[lane] = w->pc;
+    EACH_LANE (lane, others) w->pcs[lane] = w->pc;
     if (others) w->join = 0;
     w->active = taken;
     if (target < w->pc) sim_spend_patience(w);
@@ -54,7 +54,7 @@ static uint32_t ready_in(const warp *w) { return w->live & ~(w->resting | w->at_
 /* A deeper call comes before any instruction of its caller. */
 static void choose(warp *w, uint32_t ready) {
     uint64_t best = UINT64_MAX, next = UINT64_MAX;
-    EACH_LANE(lane, ready) {
+    EACH_LANE (lane, ready) {
         uint64_t rank = (uint64_t)~w->frames[lane] << 32 | w->pcs[lane];
         if (rank < best) next = best, best = rank, w->active = 0;
         else if (rank > best && rank < next) next = rank;
@@ -137,8 +137,8 @@ static void start_block(launch *l, block *b, uint64_t number) {
 /* Each warp has one turn. */
 static void run_round(launch *l, block *b) {
     uint32_t ready = 0;
-    EACH_LANE(index, b->live) take_turn(&b->warps[index]);
-    EACH_LANE(index, b->live) ready |= ready_in(&b->warps[index]);
+    EACH_LANE (index, b->live) take_turn(&b->warps[index]);
+    EACH_LANE (index, b->live) ready |= ready_in(&b->warps[index]);
     if (b->live && !ready && !l->is_over) sim_note_deadlock(b);
 }
 

@@ -37,7 +37,7 @@ void sim_run_formula(warp *w, const step *s) {
     row scratch[4];
     const uint64_t *in[4];
     for (int i = 0; i < 4; i++) in[i] = i < s->x.inputs ? read_term(w, &s->in[i], scratch[i]) : *w->position;
-    EACH_LANE(lane, w->active) {
+    EACH_LANE (lane, w->active) {
         uint64_t result = s->compute(s, in[0][lane], in[1][lane], in[2][lane], in[3][lane]);
         for (int i = 0; i < s->x.outputs; i++) output(w, s, i)[lane] = result >> 32 * i;
     }
@@ -78,17 +78,13 @@ static void find_recipe(step *s, const char *at) {
 /* A float is written as its bits, or as a decimal, and takes the precision of its instruction. */
 bool sim_read_float(cs_token word, cs_type type, int64_t *bits) {
     char *end, prefix = word.at[0] == '0' ? word.at[1] | 32 : 0;
-    union {
-        double wide;
-        float single;
-        int64_t bits;
-    } x;
+    number_bits x;
     if (*word.at < '0' || *word.at > '9') return false;
-    if (prefix == 'f' || prefix == 'd') x.bits = (int64_t)strtoull(word.at + 2, &end, 16);
+    if (prefix == 'f' || prefix == 'd') x.all = strtoull(word.at + 2, &end, 16);
     else x.wide = strtod_l(word.at, &end, newlocale(LC_ALL_MASK, "C", 0));
     if (prefix == 'f' && type.kind == 'f' && type.bits == 64) x.wide = x.single;
     if (prefix != 'f' && type.bits == 32) x.single = (float)x.wide;
-    *bits = x.bits;
+    *bits = (int64_t)x.all;
     return end == word.at + word.length && type.bits >= 32;
 }
 

@@ -19,13 +19,13 @@ static uint64_t result_for(const step *s, int lane, uint32_t lanes, const row va
         return (uint64_t)__builtin_ctz(lanes) | (uint64_t)(lane == __builtin_ctz(lanes)) << 32;
     if (*s->opcode == 'r') {
         uint64_t total = values[__builtin_ctz(lanes)];
-        EACH_LANE(other, lanes & (lanes - 1)) total = sim_combine(s, s->x.type, total, values[other]);
+        EACH_LANE (other, lanes & (lanes - 1)) total = sim_combine(s, s->x.type, total, values[other]);
         return total;
     }
-    EACH_LANE(other, lanes)
-    chosen |= (uint32_t)(*s->opcode == 'v' ? values[other] & 1
-                                           : cs_extend(values[other] ^ values[lane], s->x.type) == 0)
-              << other;
+    EACH_LANE (other, lanes)
+        chosen |= (uint32_t)(*s->opcode == 'v' ? values[other] & 1
+                                               : cs_extend(values[other] ^ values[lane], s->x.type) == 0)
+                  << other;
     if (*s->opcode == 'm') return HAS(s, any) ? chosen : chosen == lanes ? lanes | (uint64_t)1 << 32 : 0;
     return HAS(s, all)   ? chosen == lanes
            : HAS(s, any) ? !!chosen
@@ -39,13 +39,13 @@ static void meet(warp *w, uint32_t lanes, uint32_t mask) {
     for (uint32_t left = lanes, here; left; left &= ~here) {
         const step *s = waited_at(w, __builtin_ctz(left));
         here = 0;
-        EACH_LANE(lane, left) here |= (uint32_t)(waited_at(w, lane) == s) << lane;
+        EACH_LANE (lane, left) here |= (uint32_t)(waited_at(w, lane) == s) << lane;
         for (int i = 0; i < s->x.inputs - 1 && i < 3; i++) {
             const uint64_t *values = read_term(w, &s->in[i], scratch);
-            EACH_LANE(lane, here) in[i][lane] = values[lane];
+            EACH_LANE (lane, here) in[i][lane] = values[lane];
         }
     }
-    EACH_LANE(lane, lanes) {
+    EACH_LANE (lane, lanes) {
         const step *s = waited_at(w, lane);
         uint64_t result = *s->opcode == 's' ? shuffle(s, lane, in[0], in[1][lane], in[2][lane])
                           : s->x.outputs    ? result_for(s, lane, lanes & mask ?: lanes, in[0])
@@ -65,10 +65,10 @@ void sim_resolve_meetings(warp *w) {
         int first = __builtin_ctz(left);
         uint32_t mask = w->masks[first] & w->live;
         peers = 0;
-        EACH_LANE(lane, left)
-        peers |= (uint32_t)((w->masks[lane] & w->live) == mask &&
-                            are_alike(waited_at(w, lane), waited_at(w, first)))
-                 << lane;
+        EACH_LANE (lane, left)
+            peers |= (uint32_t)((w->masks[lane] & w->live) == mask &&
+                                are_alike(waited_at(w, lane), waited_at(w, first)))
+                     << lane;
         if (!(mask & ~peers)) meet(w, peers, mask);
     }
 }
@@ -76,7 +76,7 @@ void sim_resolve_meetings(warp *w) {
 static void run_meeting(warp *w, const step *s) {
     row scratch;
     const uint64_t *masks = read_term(w, &s->in[s->x.inputs - 1], scratch);
-    EACH_LANE(lane, w->active) w->masks[lane] = (uint32_t)masks[lane];
+    EACH_LANE (lane, w->active) w->masks[lane] = (uint32_t)masks[lane];
     w->meeting |= w->active;
     sim_pause(w);
     sim_resolve_meetings(w);

@@ -32,7 +32,7 @@ void cs_clear_names(cs_names *names) {
 
 /* It gives an empty token once the module has taken too much work. */
 static cs_token next_token(cs_ptx *ptx, const char **at, int work) {
-    if ((ptx->work += work) > 1 << 22) ptx->is_whole = false, *at = "";
+    if ((ptx->work += work) > 1 << 22) ptx->is_complete = false, *at = "";
     return cs_next_token(at);
 }
 
@@ -47,7 +47,7 @@ static void skip_body(cs_ptx *ptx, const char **at) {
 static void note(cs_ptx *ptx, cs_token text, int kind, const char *rest) {
     cs_name *x = cs_add_name(&ptx->names, text, 0, kind);
     if (x) x->rest = rest;
-    else ptx->is_whole = false;
+    else ptx->is_complete = false;
 }
 
 /* Its name is the first word outside brackets. One with no body is defined later, or elsewhere. */
@@ -66,7 +66,7 @@ static void index_function(cs_ptx *ptx, const char **at, int kind) {
 cs_ptx *cs_index_ptx(char *text) {
     cs_ptx *ptx = calloc(1, sizeof *ptx);
     if (!ptx) return free(text), NULL;
-    ptx->text = text, ptx->is_whole = true, ptx->names.most = 2 * CS_MOST_INSTRUCTIONS;
+    ptx->text = text, ptx->is_complete = true, ptx->names.most = 2 * CS_MOST_INSTRUCTIONS;
     const char *at = text;
     for (cs_token x; (x = next_token(ptx, &at, CS_LONGEST_DECLARATION)).length;) {
         cs_declaration variable = {0};

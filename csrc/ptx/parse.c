@@ -293,7 +293,7 @@ static int try_to_read(cs_parser *p) {
 int cs_parse_kernel(cs_ptx *ptx, const char *name, bool is_whole, cs_program *program) {
     *program = (cs_program){0};
     const cs_name *kernel = cs_find_name(&ptx->names, (cs_token){name, strlen(name)}, 0);
-    cs_parser *p = ptx->is_whole ? calloc(1, sizeof *p) : NULL;
+    cs_parser *p = ptx->is_complete ? calloc(1, sizeof *p) : NULL;
     if (!p) return CS_HUGE_PTX;
     p->ptx = ptx, p->program = program, p->file = -1, p->is_whole = is_whole, p->opcode = ptx->text;
     p->names.most = ptx->names.most * (is_whole ? CS_WHOLE_SCALE : 1);

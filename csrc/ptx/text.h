@@ -48,8 +48,8 @@ typedef struct {
 struct cs_ptx {
     char *text;
     cs_names names;
-    int work;      /* in tokens */
-    bool is_whole; /* there was room and time for every name */
+    int work;         /* in tokens */
+    bool is_complete; /* there was room and time for every name */
 };
 
 enum { CS_LONGEST_DECLARATION = 16 }; /* in modifiers and dimensions */

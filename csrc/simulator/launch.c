@@ -113,7 +113,6 @@ static CUresult take_parameters(struct sim_launch *launch, void **table, void **
 }
 
 static CUresult judge(const CUlaunchConfig *c, CUfunction kernel, struct sim_launch *launch) {
-    SIM_TRY(find_function(&kernel));
     *launch = (struct sim_launch){kernel,
                                   {c->gridDimX, c->gridDimY, c->gridDimZ},
                                   {c->blockDimX, c->blockDimY, c->blockDimZ},
@@ -145,8 +144,10 @@ static CUresult judge_node(const CUDA_KERNEL_NODE_PARAMS *p, struct sim_launch *
     SIM_ARGUMENT(p);
     CUlaunchConfig config = {.sharedMemBytes = p->sharedMemBytes};
     memcpy(&config, &p->gridDimX, 6 * sizeof p->gridDimX);
-    return judge(&config, p->func ?: (CUfunction)p->kern, launch)
-               ?: take_parameters(launch, p->kernelParams, p->extra);
+    CUfunction kernel = p->func ?: (CUfunction)p->kern;
+    SIM_TRY(find_function(&kernel));
+    SIM_TRY(judge(&config, kernel, launch));
+    return take_parameters(launch, p->kernelParams, p->extra);
 }
 
 /* Nodes run in the order in which they were added, which honours their dependencies. */

@@ -1,4 +1,4 @@
-"""Stand-ins for kernels with C types but no PTX, and what the guard says of their launches."""
+"""Kernels with C types whose PTX is not seen, and what the guard says of their launches."""
 
 import ctypes
 

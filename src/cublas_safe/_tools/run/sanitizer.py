@@ -37,7 +37,7 @@ _LOG_WAIT_SECONDS = 3.0
 def find_sanitizer(settings: Mapping[str, Any]) -> str:
     if settings.get("simulate", simulator.asked()):
         raise UsageError(
-            "sanitize needs a GPU, since the simulator runs no kernel's code; "
+            "sanitize needs a GPU, since compute-sanitizer cannot run on the simulator; "
             "give --no-sanitize or --no-simulate"
         )
     toolkit = os.environ.get("CUDA_HOME") or os.environ.get("CUDA_PATH") or "/usr/local/cuda"
