@@ -5,7 +5,7 @@
 
 typedef struct {
     int routine, caller;
-    uint64_t checked, unchecked, exact, inexact, unowned;
+    uint64_t checked, unchecked, foreign_unchecked, exact, inexact, unowned;
 } counts;
 
 static void add(uint64_t *total, uint64_t amount) {
@@ -16,6 +16,7 @@ static void add_all(cs_tally *tally, const counts *c) {
     add(&tally->checked[c->routine], c->checked);
     add(&tally->by_caller[c->caller], c->checked);
     add(&tally->unchecked[c->routine], c->unchecked);
+    add(&tally->foreign_unchecked[c->routine], c->foreign_unchecked);
     add(&tally->exact, c->exact);
     add(&tally->inexact, c->inexact);
     add(&tally->unowned, c->unowned);
@@ -35,6 +36,7 @@ void cs_count_call(cs_call *call) {
                 .caller = call->own ? cs_own_caller_number() : cs_caller_of(call)->number,
                 .checked = call->decided || call->fault_count || !call->undecided,
                 .unchecked = call->undecided};
+    c.foreign_unchecked = call->undecided && !call->own && !call->context_is_dead && cs_is_foreign(call);
     for (const cs_access *x = call->accesses; x < call->accesses + call->access_count; x++) {
         if (x->by_mode || (x->refused && !x->exact)) continue;
         bool exact = call->own || (x->exact && x->sized);
@@ -81,6 +83,7 @@ void cs_count_failure(cs_call *call, int number) {
     cs_count_in(call, offsetof(cs_tally, failed) + at * sizeof(uint64_t));
 }
 
-void cs_count_unchecked(const cs_call *call, int number) {
-    count(&call->scope, &(counts){.routine = number, .unchecked = 1});
+void cs_count_unchecked(cs_call *call, int number) {
+    count(&call->scope,
+          &(counts){.routine = number, .unchecked = 1, .foreign_unchecked = cs_is_foreign(call)});
 }

@@ -73,6 +73,23 @@ static int apply_policy(cs_call *call, const cs_policy *policy) {
     return highest;
 }
 
+static bool has_comment(const cs_call *call, const cs_fault *fault, const cs_site *site) {
+    const cs_mishap *x = call->mishap;
+    return cs_stack_ignores(site->stack, fault->rule) ||
+           cs_comment_ignores(fault->file, fault->witness.line, fault->rule) ||
+           (x && (cs_comment_ignores(x->file, x->first.line, fault->rule) ||
+                  cs_comment_ignores(x->file, x->second.line, fault->rule)));
+}
+
+/* False if no comment accepts any of them. */
+static bool drop_commented_faults(cs_call *call, const cs_site *site) {
+    int count = call->fault_count;
+    call->fault_count = 0;
+    for (int i = 0; i < count; i++)
+        if (!has_comment(call, &call->faults[i], site)) call->faults[call->fault_count++] = call->faults[i];
+    return call->fault_count < count;
+}
+
 void cs_fill_record(const cs_call *call, const cs_site *site, cs_record *r) {
     *r = (cs_record){.count = 1,
                      .routine = call->routine->number,
@@ -112,6 +129,8 @@ void cs_note_refused_foreign_call(cs_call *call, uint64_t place) {
 static void make_record(cs_call *call, cs_site *site, uint64_t key, bool refused, cs_record *record) {
     if (!call->site) cs_name_site(call->caller.address, site);
     cs_fill_record(call, site, record);
+    if (call->trace) record->trace = *call->trace;
+    if (!call->site) cs_take_trace(call->caller.address, &record->trace);
     record->key = key, record->refused = refused;
     cs_add_hints(call, record);
 }
@@ -169,6 +188,7 @@ bool cs_report_faults(cs_call *call) {
     bool done = !call->fault_count || cs_fold_repeat(call->scope.id, key, key != DEAD_CONTEXT && !is_placed,
                                                      call->site || is_placed ? NULL : &site);
     cs_unlock(CS_SCOPE_LOCK);
+    if (!done && drop_commented_faults(call, &site)) return cs_report_faults(call);
     bool refused = stops && !call->made;
     if (!done && !write_record(call, &site, key, error, refused)) return false;
     if (refused && !call->own) note_refusal(call, &site, key);

@@ -83,9 +83,10 @@ typedef struct cs_call {
     const cs_mishap *mishap;     /* the same, if the simulator has seen it */
     const cs_conflict *conflict; /* these two for the record, if a fault is about order */
     const cs_site *first_of_conflict;
-    const cs_site *site; /* for the record, if this is not the thread that called */
-    cs_access *accesses; /* in `few`, unless there are more */
-    int lane;            /* 0 unless its work was queued; then that and the time say where */
+    const cs_site *site;   /* for the record, if this is not the thread that called */
+    const cs_trace *trace; /* of that site, or null */
+    cs_access *accesses;   /* in `few`, unless there are more */
+    int lane;              /* 0 unless its work was queued; then that and the time say where */
     int access_count, access_room, validated, fault_count;
     unsigned zero, unreadable; /* scalars by argument: known to be 0, or out of the CPU's reach */
     bool own;                  /* it is ours, so Python has held its operands to their arrays */
@@ -342,7 +343,7 @@ void cs_count_failure(cs_call *call, int number);
 void cs_count_call(cs_call *call);
 void cs_count_launch(cs_call *call);
 void cs_count_in(const cs_call *call, size_t offset); /* of one of the tally's counts */
-void cs_count_unchecked(const cs_call *call, int number);
+void cs_count_unchecked(cs_call *call, int number);
 void cs_count_unsimulated(const char *what); /* the simulator calls it */
 extern _Thread_local bool cs_was_unsimulated;
 

@@ -101,7 +101,7 @@ static void report(held *h, int certainty) {
         cs_call call;
         cs_start_call(&call, h->routine, h->failed.values);
         call.scope.id = h->scope, call.caller.address = h->caller,
-        call.site = place ? &place->site : &nowhere;
+        call.site = place ? &place->site : &nowhere, call.trace = place ? &place->trace : NULL;
         call.written_as = h->written_as, call.failed = &h->failed, call.made = true, call.foreign_call = NULL;
         cs_fault *fault = cs_add_fault(&call, h->failed.is_rejection ? CS_LAUNCH_CONFIG : CS_CALL_FAILED, -1);
         fault->certainty = certainty, fault->error = h->failed.status;

@@ -46,7 +46,7 @@ typedef struct {
     uint8_t numbers[CS_MAX_PARAMETERS], numbers_behind[CS_NEAR_WORDS], numbers_unfollowed;
     int word_count;
     uint16_t offsets[CS_MAX_PARAMETERS];
-    char file[CS_NAME_SIZE];
+    char file[CS_PATH_SIZE];
 } cs_traits;
 
 typedef struct {

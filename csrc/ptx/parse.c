@@ -47,13 +47,20 @@ static void declare(cs_parser *p, int space) {
     skip_to(p, ';');
 }
 
+/* A path that is too long loses its folders. */
 static void name_file(cs_parser *p, cs_token number) {
     const cs_name *file = cs_find_name(&p->ptx->names, number, 0);
     const char *at = file ? file->rest : "";
     cs_token path = cs_next_token(&at);
     if (path.length < 2) return;
-    const char *slash = memrchr(path.at, '/', path.length), *name = (slash ? slash : path.at) + 1;
-    snprintf(p->program->file, CS_NAME_SIZE, "%.*s", (int)(path.at + path.length - 1 - name), name);
+    const char *slash = path.length >= CS_PATH_SIZE ? memrchr(path.at, '/', path.length) : NULL;
+    char *to = p->program->file, *end = to + CS_PATH_SIZE - 1;
+    for (at = (slash ?: path.at) + 1; at < path.at + path.length - 1 && to < end; to++) {
+        bool is_octal = *at == '\\' && strspn(at + 1, "01234567") >= 3;
+        *to = is_octal ? (char)((at[1] & 3) << 6 | (at[2] & 7) << 3 | (at[3] & 7)) : at[*at == '\\'];
+        at += is_octal ? 4 : 1 + (*at == '\\');
+    }
+    *to = 0;
 }
 
 /* What is kept for a place in a source file: the line of the kernel's own file that last led there. */

@@ -28,7 +28,7 @@ typedef struct {
     int spare; /* the bytes at the end of a read that the source may never have asked for */
 } cs_witness;
 
-enum { CS_NAME_SIZE = 96 };
+enum { CS_NAME_SIZE = 96, CS_PATH_SIZE = 256 };
 
 /* What the simulator can see a kernel do wrong. The kernel goes on after the first four. */
 enum cs_mishap_kind {
@@ -53,7 +53,7 @@ typedef struct {
     int is_dynamic, is_atomic[2], is_in_warp[2];
     cs_witness first, second;
     uint64_t address, size;
-    char variable[CS_NAME_SIZE], file[CS_NAME_SIZE], kernel[256];
+    char variable[CS_NAME_SIZE], file[CS_PATH_SIZE], kernel[256];
     unsigned grid[3], block[3], shared;
 } cs_mishap;
 
@@ -189,7 +189,7 @@ typedef struct {
         int offset, size;
         cs_type type; /* its kind is 0 for a structure */
     } parameters[CS_MAX_PARAMETERS];
-    char file[CS_NAME_SIZE];
+    char file[CS_PATH_SIZE];
     unsigned bounds[3], cluster[3]; /* as it was compiled, or zeros */
     uint32_t function_count;        /* of a whole program, with the kernel first and one more at the end */
     cs_function *functions;

@@ -25,6 +25,7 @@ static cs_failure *find_or_add(cs_ledger *ledger, const cs_failed_call *call, in
         f = &ledger->failures[ledger->failure_count];
         *f = (cs_failure){*call, severity != CS_IGNORED, .would_be_error = severity >= CS_ERROR, .key = key,
                           .site = *site};
+        if (site->address) cs_take_trace(site->address, &f->trace);
         __atomic_store_n(&ledger->failure_count, ledger->failure_count + 1, __ATOMIC_RELEASE);
     }
     if (f) f->last_stack_ns = cs_now_ns();

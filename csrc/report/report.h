@@ -13,7 +13,8 @@ enum {
     CS_MAX_UNSIMULATED = 128,
     CS_MAX_LAUNCHES = 4,
     CS_MAX_HOST_POINTERS = 8,
-    CS_MAX_FRAMES = 16
+    CS_MAX_FRAMES = 16,
+    CS_MAX_TRACE = 32
 };
 
 /* Where a call came from. `stack` holds the user's innermost Python frames, a line each, as
@@ -22,6 +23,13 @@ typedef struct {
     uint64_t address;
     char library[256], symbol[192], stack[2048];
 } cs_site;
+
+/* What leads to the very line that made a call. */
+typedef struct {
+    char file[512];                 /* of the calling library; empty if it has been replaced since */
+    uint32_t returns[CS_MAX_TRACE]; /* the return addresses in that file, the innermost first, and then 0 */
+    char python[512];               /* the innermost frame, even if it is an installed package's */
+} cs_trace;
 
 enum cs_certainty { CS_CERTAIN, CS_PROBABLE, CS_ADVICE };
 enum cs_severity { CS_IGNORED, CS_WARNING, CS_ERROR, CS_REFUSAL }; /* the last also stops its call */
@@ -59,7 +67,7 @@ typedef struct {
     cs_shape shape;
     char declared[CS_SPELLING_SIZE]; /* the type of the kernel's parameter that this is about */
     cs_witness witness;              /* the access of a kernel that shows it */
-    char file[CS_NAME_SIZE], variable[CS_NAME_SIZE]; /* the witness's source, and its shared array */
+    char file[CS_PATH_SIZE], variable[CS_NAME_SIZE]; /* the witness's source, and its shared array */
     uint64_t kept_by;                /* the function that was given the array that has gone, or 0 */
     uint64_t copied_to, untruncated; /* addresses that were probably meant */
 } cs_fault;
@@ -150,6 +158,7 @@ typedef struct {
     cs_fault faults[CS_MAX_FAULTS];
     char arrays[CS_MAX_FAULTS][128]; /* each fault's array, in Python's words */
     cs_site site;
+    cs_trace trace;
     cs_site earlier;   /* where the handle was changed or destroyed, or the array freed */
     cs_site allocated; /* where that array was allocated */
     cs_launches launches;
@@ -167,11 +176,12 @@ typedef struct {
     int seems_unhandled, would_be_error; /* so far, which counts if the process is killed */
     uint64_t key, seen, last_stack_ns;
     cs_site site;
+    cs_trace trace;
 } cs_failure;
 
 /* Calls by routine, with those that have no contract numbered from CS_ROUTINE_COUNT on. */
 typedef struct {
-    uint64_t checked[CS_TALLY_SIZE], unchecked[CS_TALLY_SIZE];
+    uint64_t checked[CS_TALLY_SIZE], unchecked[CS_TALLY_SIZE], foreign_unchecked[CS_TALLY_SIZE];
     uint64_t by_caller[CS_MAX_CALLERS];
     uint64_t exact, inexact; /* operands, by whether their own array's bounds were known */
     uint64_t unowned;        /* calls with a device operand among the inexact */
@@ -207,6 +217,10 @@ void cs_settle_record(int index, uint64_t count);
 uint64_t cs_unnamed_array(uint64_t foreign_call, cs_note *note); /* its address, or 0 */
 void cs_name_array(uint64_t foreign_call, uint64_t address, const char *words);
 
+/* comments.c. Source that is in no file, such as a notebook's cell, must be given first. */
+void cs_give_source(const char *name, const char *text);
+bool cs_comment_ignores(const char *file, int line, int rule);
+
 /* descriptors.c */
 int cs_memory_file(const char *name); /* its descriptor, or -1 with errno set */
 
@@ -228,6 +242,8 @@ void cs_python_stack(char *text, size_t room);
 
 /* Only C reads the rest. */
 #include <sys/types.h>
+
+bool cs_stack_ignores(const char *stack, int rule); /* comments.c */
 
 /* descriptors.c. A daemon closes every descriptor, and its own files may then reuse our numbers. */
 typedef struct {
@@ -268,7 +284,11 @@ uintptr_t cs_address_in_python(void);
 bool cs_on_python_thread(void);
 void cs_name_library(uint64_t address, cs_site *site);
 void cs_name_site(uint64_t address, cs_site *site); /* the library and the function */
+void cs_innermost_frame(char *text, size_t room);
 uint64_t cs_now_ns(void);
 bool cs_stack_is_due(uint64_t count, uint64_t last_ns);
+
+/* trace.c. It is for the running call, whose caller has this address. */
+void cs_take_trace(uint64_t caller, cs_trace *trace);
 
 #endif

@@ -15,7 +15,7 @@
 static void (*dump_stack)(int);
 static int dump_signal;
 static cs_descriptor pipe_ends[2] = {CS_NO_DESCRIPTOR, CS_NO_DESCRIPTOR};
-static char own_files[512], standard_files[512], dump[16384];
+static char own_files[512], standard_files[512], dump[1 << 16];
 
 /* Part of Python's stable ABI. It only reads a thread-local variable. */
 extern void *PyGILState_GetThisThreadState(void);
@@ -87,19 +87,36 @@ bool cs_stack_is_due(uint64_t count, uint64_t last_ns) {
 
 static bool starts(const char *text, const char *start) { return !strncmp(text, start, strlen(start)); }
 
+static bool shares_start(const char *text, const char *line, const char *end) {
+    return end && memmem(text, strlen(text), line, (size_t)(end - line) + 1);
+}
+
+/* A binding's layers must not crowd out the line that called it. So once half of the places are taken, a
+ * frame needs a file of its own, and for the last quarter a folder of its own. */
+static bool is_crowded_out(const char *line, const char *text, int kept) {
+    return (kept >= CS_MAX_FRAMES / 2 && shares_start(text, line, strrchr(line, '"'))) ||
+           (kept >= CS_MAX_FRAMES * 3 / 4 && shares_start(text, line, strrchr(line, '/')));
+}
+
+static bool begins_test_or_cell(const char *line) {
+    return strstr(line, "/_pytest/") || strstr(line, "/unittest/case.py") ||
+           (strstr(line, "/IPython/core/") && strstr(line, " in run_code"));
+}
+
 /* The user's own frames are those outside installed packages and the standard library. With none
  * of those, as when an installed program runs, the innermost that is not ours stands in. */
-static void choose_frames(char *lines, char *text, size_t room) {
+static void choose_frames(char *lines, int most, char *text, size_t room) {
     const char *innermost = "";
     size_t length = 0;
     int kept = 0;
-    for (char *line = lines, *end; kept < CS_MAX_FRAMES && (end = strchr(line, '\n')); line = end + 1) {
+    for (char *line = lines, *end; (end = strchr(line, '\n')); line = end + 1) {
         *end = 0;
         if (!starts(line, "  File \"") || starts(line, own_files) || starts(line, "  File \"<frozen "))
             continue;
         if (!*innermost) innermost = line;
-        if (strstr(line, "/_pytest/") || strstr(line, "/unittest/case.py")) break; /* the test began here */
-        if (strstr(line, "-packages/") || starts(line, standard_files)) continue;
+        if (kept == most || begins_test_or_cell(line)) break;
+        if (strstr(line, "-packages/") || starts(line, standard_files) || is_crowded_out(line, text, kept))
+            continue;
         if (length + strlen(line) + 2 > room) break;
         length += (size_t)sprintf(text + length, "%s\n", line);
         kept++;
@@ -107,7 +124,7 @@ static void choose_frames(char *lines, char *text, size_t room) {
     if (!kept && *innermost) snprintf(text, room, "%s\n", innermost);
 }
 
-void cs_python_stack(char *text, size_t room) {
+static void read_stack(int most, char *text, size_t room) {
     text[0] = 0;
     if (!cs_on_python_thread()) return;
     int saved = errno;
@@ -117,9 +134,12 @@ void cs_python_stack(char *text, size_t room) {
         dump_stack(dump_signal);
         ssize_t length = read(pipe_ends[0].number, dump, sizeof dump - 1);
         dump[length > 0 ? length : 0] = 0;
-        choose_frames(dump, text, room);
+        choose_frames(dump, most, text, room);
         while (read(pipe_ends[0].number, dump, sizeof dump) > 0) continue;
     }
     cs_unlock(CS_STACK_LOCK);
     errno = saved;
 }
+
+void cs_python_stack(char *text, size_t room) { read_stack(CS_MAX_FRAMES, text, room); }
+void cs_innermost_frame(char *text, size_t room) { read_stack(0, text, room); }

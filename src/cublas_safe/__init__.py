@@ -86,6 +86,15 @@ def __dir__() -> list[str]:
     return [*__all__, "__version__"]
 
 
+def load_ipython_extension(shell: _typing.Any) -> None:
+    """`%load_ext cublas_safe` calls this, to guard each later cell."""
+    _importlib.import_module(f"{__name__}._tools.notebook").load(shell)
+
+
+def unload_ipython_extension(shell: _typing.Any) -> None:
+    _importlib.import_module(f"{__name__}._tools.notebook").unload(shell)
+
+
 def _simulate_if_asked() -> None:
     if _os.environ.get("CUBLAS_SAFE_SIMULATE", "0") != "0":
         from ._native import simulator

@@ -61,6 +61,18 @@ LIBRARY_NAMESPACES = ("cub", "thrust", "cutlass", "cuda", "nvcuda", "at", "at_cu
 """Their kernels are compiled into the user's library, but are not the user's to mend."""
 
 
+_OTHERS_SOURCE = (
+    "/usr/include/* /usr/lib/* *-packages/*/include/* */nvidia/*/include/* */targets/*/include/* "
+    "/usr/local/cuda*/include/* */include/c++/* */include/crt/* */include/cuda_runtime.h "
+    "*/include/*thrust/* */include/*cub/* *.cudafe1.*"
+)
+"""The headers of the system, CUDA and the frameworks, and the stubs that nvcc writes."""
+
+
+def is_users_source(path: str) -> bool:
+    return not any(fnmatch.fnmatchcase(path, x) for x in _OTHERS_SOURCE.split())
+
+
 def is_users_module(name: object) -> bool:
     return str(name).partition(".")[0] not in FRAMEWORK_OF
 

@@ -13,6 +13,8 @@ from dataclasses import asdict, replace
 from pathlib import Path
 
 from .._native import ffi, lib
+from .._report import front_end
+from .._report.causes import causes_of
 from .._report.evidence import Evidence, finding_from_json
 from .._report.finding import Finding
 from .._report.messages import gaps
@@ -53,7 +55,7 @@ def name_test(name: str) -> None:
 
 def hold(scope: int, finding: Finding) -> None:
     """For an error that has left the shim's ledger, and has not been raised."""
-    summary = printable(str(finding).partition("\n")[0]).encode(errors="backslashreplace")
+    summary = finding.headline.encode(errors="backslashreplace")
     lib.cs_keep_error(scope, summary + b"\n" + json.dumps(asdict(finding)).encode())
 
 
@@ -77,10 +79,10 @@ def _write(path: str, has_draft: bool, evidence: Evidence) -> list[str]:
 def main() -> None:
     signal.alarm(_MOST_SECONDS)
     records, destination, test, reports, *held = sys.argv[1:]
-    evidence = Evidence()
+    evidence, front_end.current = Evidence(), "pytest" if test else "python"
     evidence.add(replace(f, test=test or None) for f in _findings(int(records), held))
     evidence.note(ending := gaps.ENDED_IN_TEST.format(test) if test else gaps.CUT_SHORT)
-    lines = [f"{finding.severity}: {finding}" for finding in evidence]
+    lines = [cause.in_full() for cause in causes_of(evidence)]
     lines += [printable(ending)] if test or not lines else []
     for path, has_draft in json.loads(reports):
         lines += _write(path, has_draft, evidence)

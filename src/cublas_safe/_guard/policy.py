@@ -8,6 +8,7 @@ from typing import Any
 from .._native import ffi, lib
 from .._report.finding import Finding
 from .._report.rules import VERDICTS
+from .._report.sites import here, is_ignored_by_comment
 from .nesting import current_guard
 
 _FLAGS = {
@@ -44,7 +45,8 @@ class Policy:
     def apply(
         self, findings: Iterable[Finding], library: str = "", before_call: bool = False
     ) -> list[Finding]:
-        """For findings that Python made. Before a call, their warnings are probable mistakes."""
+        """For findings that Python made. Before a call, their warnings are probable mistakes,
+        and they are given its place."""
         kept, enclosing = [], current_guard()
         lesser = lib.CS_PROBABLE if before_call else lib.CS_ADVICE
         for finding in findings:
@@ -64,4 +66,5 @@ class Policy:
                 kept.append(
                     replace(finding, severity="error" if error else "warning", refused=refused)
                 )
-        return kept
+        marked = map(here().mark, kept) if before_call and kept else kept
+        return [finding for finding in marked if not is_ignored_by_comment(finding)]

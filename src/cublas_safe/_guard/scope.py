@@ -8,6 +8,7 @@ from dataclasses import replace
 from typing import Any, Protocol
 
 from .._native import boundary, lib
+from .._report.causes import causes_of
 from .._report.errors import CheckError, CheckWarning, NothingCheckedError
 from .._report.evidence import Evidence, identity
 from .._report.failed_calls import is_failure, possible_causes
@@ -16,7 +17,7 @@ from .._report.records import findings_of, records_of
 from .._report.report import Report
 from .._report.requirements import misspellings, unmet
 from .._report.rules import DEAD_CONTEXT_RULES
-from .._report.sites import here, suspect
+from .._report.sites import suspect
 from .._report.tally import add_counts, snapshot
 from .._report.text import user_depth
 from . import exit_report, hooks, nesting
@@ -211,8 +212,7 @@ def _deliver_from_boundary(faults: list[Finding], library: str) -> CheckError | 
     """Gives the error if the call is to be refused."""
     if not (scope := innermost()):
         return None
-    judged = scope.policy.apply(fold_arguments(faults), library, before_call=True)
-    findings = list(map(here().mark, judged))
+    findings = scope.policy.apply(fold_arguments(faults), library, before_call=True)
     refusing = [replace(finding, refused=False) for finding in findings if finding.refused]
     if not refusing or (scope.known and all(map(scope.known.covers, refusing))):
         scope.receive(replace(finding, refused=False) for finding in findings)
@@ -230,8 +230,8 @@ def pass_on_warnings(findings: Iterable[Finding]) -> None:
     if found and (enclosing := innermost()):
         enclosing.receive(found)
         return
-    for finding in found:
-        warnings.warn(str(finding), CheckWarning, stacklevel=user_depth())
+    for cause in causes_of(found):
+        warnings.warn(str(cause), CheckWarning, stacklevel=user_depth())
 
 
 def warn_of_misspellings(matches: Mapping[str, bool]) -> None:

@@ -61,6 +61,9 @@ OPTIONS = {
     "allow_pageable": Option("flag", "accept host memory where the GPU reads or writes"),
     "poison": Option("flag", "fill fresh device memory with NaN"),
     "kernel_timeout": Option("seconds", "report a kernel that is still running after this long"),
+    "audit": Option(
+        "flag", "also compare what the program has bound with its prototypes", False, whole_run=True
+    ),
     "require_calls": Option("flag", "fail if no data pointer was checked", inherited=False),
     "require_calls_from": Option(
         "libraries", "fail if no call from this library was checked", inherited=False

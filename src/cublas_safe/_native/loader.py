@@ -6,17 +6,28 @@ import os
 from typing import NamedTuple
 
 from .._report.errors import CudaError, NoDeviceError, refusal
+from .._report.front_end import setting
 from .._report.messages import context
 from . import ffi, lib, simulator
 from .status import describe_status
 
-_WITHOUT_A_GPU = f"To work without a GPU, set {simulator.VARIABLE}=1."
 _NOT_INITIALIZED = 3
 
 
 class Driver(NamedTuple):
     version: tuple[int, int]
     devices: int
+
+
+def _without_a_gpu() -> str:
+    return f"To work without a GPU, use {setting('simulate')}."
+
+
+def advice_for_no_gpu() -> list[str]:
+    """For a failed run in which no call was checked. This starts the driver."""
+    if simulator.active() or not why_no_real_gpu():
+        return []
+    return [f"no GPU was found; {setting('simulate')} runs the same code on a simulator"]
 
 
 def start_driver(routine: str) -> Driver:
@@ -36,7 +47,7 @@ def _start_driver() -> Driver:
     except OSError as error:
         raise NoDeviceError(
             f"no NVIDIA driver was found ({error}). Install the driver, or start the container "
-            f"with --gpus all. {_WITHOUT_A_GPU}"
+            f"with --gpus all. {_without_a_gpu()}"
         ) from None
     if missing := lib.cs_bind_driver():
         raise NoDeviceError(
@@ -48,7 +59,7 @@ def _start_driver() -> Driver:
     if status or not answers[1]:
         raise NoDeviceError(
             f"the NVIDIA driver offers no GPU: {describe_status(status)}. Check nvidia-smi and "
-            f"CUDA_VISIBLE_DEVICES. {_WITHOUT_A_GPU}",
+            f"CUDA_VISIBLE_DEVICES. {_without_a_gpu()}",
             status,
         )
     return Driver((answers[0] // 1000, answers[0] % 1000 // 10), answers[1])

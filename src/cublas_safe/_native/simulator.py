@@ -11,7 +11,6 @@ from . import SHIM_PATH, lib
 VARIABLE = "CUBLAS_SAFE_SIMULATE"
 FOLDER = Path(SHIM_PATH).parent / "simulator"
 LIBRARY = FOLDER / "libcublas_safe_simulator.so"
-NOTICE = "the simulator stood in for the GPU"
 
 
 def is_loaded(name: str) -> bool:

@@ -64,7 +64,15 @@ def pytest_load_initial_conftests(early_config: pytest.Config) -> Generator[None
     if choice.everywhere:
         _runner(early_config, choice)
         _prepare_coverage(choice, early_config.known_args_namespace)
-    return (yield)
+    try:
+        return (yield)
+    except Exception:  # a conftest.py has failed, so there will be no summary
+        if choice.everywhere:
+            from .._native.loader import advice_for_no_gpu
+
+            for advice in advice_for_no_gpu():
+                print(f"cublas-safe: {advice}", file=sys.stderr)
+        raise
 
 
 @wrapper()

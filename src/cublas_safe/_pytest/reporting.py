@@ -10,6 +10,7 @@ from typing import Any
 import pytest
 from _pytest.skipping import evaluate_xfail_marks, xfailed_key
 
+from .._report.causes import cause_of
 from .._report.errors import CheckError, CheckWarning
 from .._report.evidence import finding_from_json
 from .._report.finding import Finding
@@ -17,14 +18,21 @@ from .._report.finding import Finding
 Node = pytest.Item | pytest.Collector
 
 
-def warn(findings: Iterable[Finding], node: Node) -> list[Finding]:
-    """Issue the warnings. Returns all the findings, as errors where `-W error` made them so."""
+def warn(
+    findings: Iterable[Finding], node: Node, earlier: dict[object, tuple[str, str, int]]
+) -> list[Finding]:
+    """Issue the warnings. Returns all the findings, as errors where `-W error` made them so.
+
+    `earlier` has the text and place of each cause's first, since pytest prints equal ones once.
+    """
     issued = []
     for finding in findings:
         if finding.severity == "warning":
             line = (node.location[1] or 0) if isinstance(node, pytest.Item) else 0
+            first = (str(finding), os.fspath(node.path), line + 1)
+            text, file, line = earlier.setdefault(cause_of(finding), first)
             try:
-                warnings.warn_explicit(str(finding), CheckWarning, os.fspath(node.path), line + 1)
+                warnings.warn_explicit(text, CheckWarning, file, line)
             except CheckWarning:
                 finding = replace(finding, severity="error")
         issued.append(finding)

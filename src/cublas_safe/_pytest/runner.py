@@ -13,6 +13,7 @@ from .._guard.pools import use_exact_allocators
 from .._guard.scope import install
 from .._guard.settings import for_each_test
 from .._native import lib, simulator
+from .._report import front_end
 from .._report.errors import CheckError, UsageError
 from .._report.evidence import finding_to_json
 from .._report.finding import Finding
@@ -21,6 +22,7 @@ from . import recovery, reporting
 from .baseline import SessionBaseline
 from .children import Children
 from .current_guard import CurrentGuard
+from .failure_text import put_finding_first
 from .leftovers import Leftovers
 from .listener import REPORT_FIELD, send_last
 from .options import Choice, has_fixture, marked, usage_errors
@@ -56,12 +58,14 @@ def _register_recovery(choice: Choice) -> None:
 class Runner:
     def __init__(self, choice: Choice) -> None:
         settings = choice.settings()
+        self._outer_front_end, front_end.current = front_end.current, "pytest"
         self._choice, self._settings = choice, for_each_test(settings)
         self._baseline = SessionBaseline(choice)
         self._guard = CurrentGuard(choice.everywhere, self._baseline)
         if self._baseline and not lib.cs_current_ledger().is_shared:
             move_ledger(ROOM_FOR_A_BASELINE)
         self._leftovers = Leftovers()
+        self._warned: dict[object, tuple[str, str, int]] = {}
         self._children, self._begun = Children(), 0
         self._never_started: list[Finding] = []
         """A failed start of CUDA during collection. It counts only if no test is then skipped."""
@@ -70,6 +74,7 @@ class Runner:
         self._item: pytest.Item | None = None
         """The test that is running. The attributes below are about this test too."""
         self._failed = False
+        self._raised: CheckError | None = None
         self._json: str | None = None
         self._sent: list[dict[str, Any]] = []
         if choice.everywhere:
@@ -80,6 +85,7 @@ class Runner:
     def _close(self) -> None:
         lib.cs_tests_are_running(False)
         self._guard.close()
+        front_end.current = self._outer_front_end
         # pytest leaves the last test's failure here, where a run would take it for an uncaught one.
         if isinstance(getattr(sys, "last_value", None), CheckError):
             del sys.last_value
@@ -97,7 +103,7 @@ class Runner:
         return self._guard.set_aside_covered(findings, node.nodeid or None)
 
     def _warn(self, findings: Iterable[Finding], node: Node) -> list[Finding]:
-        return reporting.warn(self._not_in_baseline(findings, node), node)
+        return reporting.warn(self._not_in_baseline(findings, node), node, self._warned)
 
     def _keep_warnings(self, findings: Iterable[Finding], node: Node) -> list[Finding]:
         """Returns the errors, which are kept once they have failed something."""
@@ -112,9 +118,9 @@ class Runner:
             return report
         errors = self._not_in_baseline(self._guard.take_errors(wait=True), collector)
         if errors := errors + self._keep_warnings(scope.take("warning"), collector):
-            earlier = f"{report.longreprtext}\n\n" if report.failed else ""
+            own = f"\n\n{report.longreprtext}" if report.failed else ""
             report.outcome, report.result = "failed", []
-            report.longrepr = f"{earlier}CheckError: {CheckError(errors)}"
+            report.longrepr = f"CheckError: {CheckError(errors)}{own}"
             self._guard.keep(errors, collector.nodeid)
             setattr(report, REPORT_FIELD, self._guard.send())
         return report
@@ -166,7 +172,8 @@ class Runner:
             errors += self._finish(item)
         if errors:
             del stored[:1]
-            raise CheckError(errors) from failure
+            self._raised = CheckError(errors)
+            raise self._raised from failure
         if was_dead and last:  # finalizers fail too, but their cause has been reported
             stored.clear()
         elif raised:
@@ -223,6 +230,9 @@ class Runner:
     def pytest_runtest_makereport(self, item: pytest.Item, call: pytest.CallInfo[None]) -> Phase:
         """Errors are sent at once, in case a later phase crashes. Subtests come here too."""
         report = yield
+        ours, self._raised = self._raised, None
+        if call.excinfo and call.excinfo.value is ours and ours:
+            put_finding_first(report, ours)
         raised = reporting.raised_with(call.excinfo and call.excinfo.value)
         self._guard.keep(self._not_in_baseline(raised, item), item.nodeid)
         if raised or call.when == "teardown":

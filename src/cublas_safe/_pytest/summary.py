@@ -14,16 +14,19 @@ import pytest
 
 from .._guard import exit_report
 from .._guard.baseline import Outcome
-from .._native import simulator
+from .._native.loader import advice_for_no_gpu
 from .._report.annotations import annotation_lines
+from .._report.causes import Cause, cause_of, causes_of
+from .._report.colour import Paint, coloured, plain
 from .._report.evidence import Evidence, finding_from_json, identity
-from .._report.finding import Finding, with_absolute_paths, with_short_paths
+from .._report.finding import Finding, with_absolute_paths, with_short_paths, worded
 from .._report.messages.gaps import PYTEST_UNFINISHED
-from .._report.report import Report, try_write_json
+from .._report.report import Report, evidence_of, merged, summary_of, try_write_json
 from .._report.requirements import unmet
 from .._report.text import counted, printable
 from .._tools.run.process import add_to_run, settings_of_run, tell_run_incomplete
 from .baseline import SessionBaseline, is_narrowed, why_incomplete
+from .failure_text import show_causes_once
 from .options import Choice
 
 _MOST_DRAFTS = 100
@@ -31,9 +34,13 @@ _MOST_DRAFTS = 100
 _TERMINAL = "terminalreporter"
 
 
-def _error_line(error: Finding) -> str:
-    where = printable(f"in {error.test}") if error.test else "outside any test"
-    return f"error {where}: {error}"
+def _where(error: Finding) -> str:
+    return printable(f"in {error.test}") if error.test else "outside any test"
+
+
+def _unraised_error(cause: Cause, paint: Paint) -> str:
+    words = worded(cause.first, paint, cause.repeats)
+    return f"{paint('error', 'error')} {_where(cause.first)}: {words}"
 
 
 class Summary:
@@ -46,13 +53,21 @@ class Summary:
         self._failures: list[str] = []
         """Other reasons to fail the run, until they have been shown."""
         self._announced: set[tuple[object, ...]] = set()
-        self._xfailed = self._drafts = 0
+        self._xfailed: set[tuple[object, ...]] = set()
+        self._failed_tests: list[tuple[Any, list[Finding]]] = []
+        self._drafts = 0
         self._baseline, self._outcome = SessionBaseline(choice), Outcome()
         self._covered: list[Finding] = []
         self._crashed = False
         self._annotated: list[Finding] = []
         self._annotations: list[str] = []
         self._never_started: list[dict[str, Any]] = []
+
+    @property
+    def _paint(self) -> Paint:
+        """pytest has weighed --color, NO_COLOR and FORCE_COLOR."""
+        has_terminal = self._config.pluginmanager.has_plugin(_TERMINAL)
+        return coloured if has_terminal and self._config.get_terminal_writer().hasmarkup else plain
 
     def pytest_sessionstart(self) -> None:
         self._save_draft()
@@ -73,6 +88,9 @@ class Summary:
         self._simulated |= fields.get("simulated", False)
         self._failures += fields.get("failures", ())
         findings = [self._count_error(finding, carrier) for finding in findings]
+        if isinstance(carrier, pytest.TestReport) and carrier.failed:
+            errors = [x for x in findings if (x.test, x.severity) == (carrier.nodeid, "error")]
+            self._failed_tests.append((carrier, errors))
         self._annotated += map(with_absolute_paths, findings)
         if findings:
             self._save_draft()
@@ -84,7 +102,7 @@ class Summary:
         if finding.severity != "error":
             return finding
         if finding.test is not None and hasattr(carrier, "wasxfail"):
-            self._xfailed += 1
+            self._xfailed.add(identity(finding))
             return replace(finding, severity="warning")
         if finding.test is not None and getattr(carrier, "failed", False):
             self._unraised.pop(identity(finding), None)  # from an attempt that was run again
@@ -99,13 +117,13 @@ class Summary:
 
         A handler for SIGTERM would not do: Python cannot run it while a call waits for the GPU.
         """
-        place = identity(replace(error, test=None))
+        place = cause_of(error)
         if place not in self._announced and self._config.pluginmanager.has_plugin(_TERMINAL):
             self._announced.add(place)
             writer = self._config.get_terminal_writer()
             if writer.width_of_current_line:
                 writer.line()
-            writer.line(_error_line(error).partition("\n")[0], red=True)
+            writer.line(f"error {_where(error)}: {error.headline}", red=True)
             writer.flush()
 
     def _json(self) -> dict[str, Any]:
@@ -143,7 +161,8 @@ class Summary:
             self.add({**Report().to_json(), "findings": self._never_started}, None)
         # A run sees the calls of child processes too, so it judges what both of them require.
         own = {name: x for name, x in self._settings.items() if x != of_run.get(name)}
-        self._failures += unmet(own, total)
+        self._failures += unmet(own, total, front_end="pytest")
+        show_causes_once(self._failed_tests, self._paint)
         reasons = ["a worker crashed"] * self._crashed + self._failures
         self._conclude(reasons[0] if reasons else why_incomplete(session, finished_tests))
         if path := self._settings.get("json"):
@@ -167,24 +186,32 @@ class Summary:
                 for name, value in totals.items():
                     plugin.add_global_property(f"cublas_safe.{name}", value)
 
-    def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
+    def pytest_terminal_summary(
+        self, terminalreporter: pytest.TerminalReporter, exitstatus: int
+    ) -> None:
         if terminalreporter.config.option.collectonly:
             return
-        terminalreporter.section("cublas-safe")
-        for error in self._unraised.values():
-            terminalreporter.write_line(_error_line(error), red=True)
-        for finding in self._outcome.surplus:
-            if finding.severity == "warning":
-                terminalreporter.write_line(f"warning: {finding}", yellow=True)
-        for note in self._outcome.notes:
-            terminalreporter.write_line(note)
-        if self._simulated:
-            terminalreporter.write_line(simulator.NOTICE)
-        terminalreporter.write_line(self._total.summary())
+        paint = self._paint
+        warnings = (finding for finding in self._outcome.surplus if finding.severity == "warning")
+        paragraphs = [
+            *(_unraised_error(cause, paint) for cause in causes_of(self._unraised.values())),
+            *(cause.in_full(paint) for cause in causes_of(warnings)),
+            *self._paragraphs(paint, bool(exitstatus)),
+        ]
+        self._failures = []
+        if paragraphs[1:]:
+            terminalreporter.section("cublas-safe")
+        terminalreporter.write_line("\n".join([*paragraphs[:-1], f"cublas-safe: {paragraphs[-1]}"]))
+
+    def _paragraphs(self, paint: Paint, has_failed: bool) -> list[str]:
+        total, notes = merged([self._total.to_json()]), list(self._outcome.notes)
         if self._xfailed:
-            terminalreporter.write_line(f"  xfail excused {counted(self._xfailed, 'error')}")
-        while self._failures:
-            terminalreporter.write_line(f"error: {printable(self._failures.pop(0))}", red=True)
+            evidence_of(total).take(lambda finding: identity(finding) in self._xfailed)
+            notes.append(f"xfail excused {counted(len(self._xfailed), 'error')}")
+        if has_failed and not (self._simulated or total.checked or total.launches["total"]):
+            notes += advice_for_no_gpu()
+        facts = {"simulated": self._simulated, "notes": notes, "failures": self._failures}
+        return summary_of(total, **facts, paint=paint)
 
     def pytest_unconfigure(self) -> None:
         """Where the summary is turned off, the run would fail without a word."""

@@ -38,8 +38,9 @@ def _command(name: str, properties: Mapping[str, str], message: str) -> str:
 
 
 def _position(finding: Finding) -> dict[str, str]:
-    """The innermost frame in the checkout, since GitHub can show no other file."""
-    for file, line in map(file_and_line, (finding.location, *finding.stack)):
+    """The innermost line in the checkout, since GitHub can show no other file."""
+    places = (*finding.lines, finding.source, finding.location, *finding.stack)
+    for file, line in map(file_and_line, places):
         if line and os.path.isabs(file) and not INSTALLED.match(file):
             path = Path(os.path.realpath(file))
             checkout = os.path.realpath(os.environ.get("GITHUB_WORKSPACE") or os.curdir)

@@ -3,8 +3,9 @@
 from collections.abc import Iterable
 from dataclasses import replace
 
+from .causes import causes_of
 from .finding import Finding, fold_arguments
-from .text import user_location
+from .text import user_stack
 
 _SHOWN_AT_MOST = 10
 _LISTED_AT_MOST = 30
@@ -14,6 +15,8 @@ class CheckError(Exception):
     """A mistake was found. `finding` is the first error and `findings` holds all of them."""
 
     __module__ = "cublas_safe"
+    _is_shown = False
+    """Its findings are printed elsewhere, so that its own text is only their first lines."""
 
     def __init__(self, findings: Iterable[Finding], *, is_in_report: bool = False) -> None:
         self.findings = tuple(findings)
@@ -26,9 +29,10 @@ class CheckError(Exception):
         return next((f for f in self.findings if f.severity == "error"), self.findings[0])
 
     def __str__(self) -> str:
-        lines = [str(finding) for finding in self.findings[:_SHOWN_AT_MOST]]
-        if len(self.findings) > _SHOWN_AT_MOST:
-            lines.append(f"and {len(self.findings) - _SHOWN_AT_MOST:,} more in .findings")
+        causes = causes_of(self.findings)
+        lines = [x.first.headline if self._is_shown else str(x) for x in causes[:_SHOWN_AT_MOST]]
+        if len(causes) > _SHOWN_AT_MOST:
+            lines.append(f"and {len(causes) - _SHOWN_AT_MOST:,} more in .findings")
         return "\n".join(lines)
 
 
@@ -66,8 +70,9 @@ class NoDeviceError(CudaError):
 
 def refusal(*findings: Finding) -> CheckError:
     """The error for the findings of one call that Python itself checked."""
-    location = user_location()
-    return CheckError(replace(f, location=location, refused=True) for f in fold_arguments(findings))
+    *binding, location = user_stack() or [None]
+    source, folded = next(iter(binding), None), fold_arguments(findings)
+    return CheckError(replace(f, source=source, location=location, refused=True) for f in folded)
 
 
 def refuse_if_any(findings: Iterable[Finding | None]) -> None:

@@ -9,7 +9,7 @@ from .failed_calls import FailedCall
 from .finding import Finding
 from .messages.gaps import SILENCE, TOO_MANY_FINDINGS, UNMATCHED_IGNORE
 
-_SEQUENCES = ("details", "also", "stack")
+_SEQUENCES = ("details", "also", "stack", "lines")
 _MOST_FINDINGS = 16_000
 _LIBRARIES = ("cublas", "curand", "cufft", "cusolver", "nccl")
 
@@ -26,7 +26,8 @@ def identity(finding: Finding) -> tuple[object, ...]:
     """Findings with one identity are repeats: the same fault from the same place."""
     # An autotuner tries many launches from one line, and each is rejected for its own reason.
     reason = finding.message if finding.rule in ("launch-config", "call-failed") else None
-    place = (finding.caller, finding.location, finding.stack[1:], finding.test, reason)
+    inner = (finding.lines, finding.source, finding.caller)
+    place = (inner, finding.location, finding.stack[1:], finding.test, reason)
     return (finding.rule, finding.severity, finding.routine, finding.argument, finding.also, place)
 
 
@@ -36,6 +37,10 @@ class Evidence:
     """By identity."""
     checked: Counter[str] = field(default_factory=Counter)
     unchecked: Counter[str] = field(default_factory=Counter)
+    foreign_unchecked: Counter[str] = field(default_factory=Counter)
+    """Those of the unchecked calls that the user's own code made."""
+    audited: Counter[str] = field(default_factory=Counter)
+    """With the setting audit, the functions that were compared with their prototypes."""
     checked_by_library: Counter[str] = field(default_factory=Counter)
     operands: Counter[str] = field(default_factory=lambda: Counter(exact=0, inexact=0))
     launches: Counter[str] = field(default_factory=lambda: Counter(total=0, foreign=0, typed=0))
@@ -85,10 +90,12 @@ class Evidence:
         for entry, matched in matches.items():
             self.ignores[entry] = matched or self.ignores.get(entry, False)
 
+    def unmatched_ignores(self) -> list[str]:
+        return [UNMATCHED_IGNORE.format(x) for x, found in self.ignores.items() if not found]
+
     def all_gaps(self) -> list[str]:
         """With those that a later report may still close: unmatched ignores, and silence."""
-        unmatched = (entry for entry, found in self.ignores.items() if not found)
-        gaps = [*self.gaps, *map(UNMATCHED_IGNORE.format, unmatched)]
+        gaps = [*self.gaps, *self.unmatched_ignores()]
         called = (*self.checked, *self.unchecked)
         return gaps if any(name.startswith(_LIBRARIES) for name in called) else [*gaps, SILENCE]
 
@@ -97,6 +104,8 @@ class Evidence:
         self.add(map(finding_from_json, fields["findings"]))
         self.checked.update(fields["checked"])
         self.unchecked.update(fields["unchecked"])
+        self.foreign_unchecked.update(fields.get("foreign_unchecked", {}))
+        self.audited.update(fields.get("audited", {}))
         self.no_contract.update(fields["no_contract"])
         self.checked_by_library.update(fields.get("checked_by_library", {}))
         self.operands.update(fields.get("operands", {}))

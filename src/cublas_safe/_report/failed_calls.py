@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from .finding import Finding
+from .front_end import setting
 from .rules import DEAD_CONTEXT_RULES
 from .statuses import status_words
 
@@ -34,7 +35,7 @@ def call_failed(routine: str, status: int, *details: str) -> Finding:
 
 def not_started(caller: str | None, cannot_simulate: bool) -> Finding:
     message = f"{caller or 'the program'} could not start CUDA, so its work was not checked"
-    hint = "`cublas-safe doctor` says what is missing; with no GPU, use the simulator"
+    hint = f"`cublas-safe doctor` says what is missing; with no GPU, use {setting('simulate')}"
     if cannot_simulate:
         hint = "the simulator cannot serve a static cudart; build with `nvcc -cudart shared`"
     return Finding("call-failed", START_ROUTINE, None, message, hint, caller=caller)

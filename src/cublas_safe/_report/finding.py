@@ -1,10 +1,14 @@
 """The one record behind the exception, the terminal, JSON and pytest."""
 
-from collections.abc import Callable, Iterable
+import os
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Literal, NamedTuple
 
-from .text import file_and_line, listing, place, printable
+from .colour import Paint, plain
+from .excerpts import excerpt
+from .text import file_and_line, place, printable, some_of
 
 Severity = Literal["error", "warning"]
 _NAMED_AT_MOST = 8
@@ -34,24 +38,67 @@ class Finding:
     """The user's innermost Python frames, as "file:line", with `location` first."""
     refused: bool = False
     """The call was not made because of it."""
+    source: str | None = None
+    """The line that made the call, if that is in native code or in an installed binding."""
+    lines: tuple[str, ...] = ()
+    """Where the fault lies if it is not in a call: the lines of a kernel, or a declaration's."""
+
+    @property
+    def headline(self) -> str:
+        """The first line of its text."""
+        return printable(f"[{self.rule}] {self.routine}: {self.message}")
 
     def __str__(self) -> str:
-        lines = [f"[{self.rule}] {self.routine}: {self.message}", *self.details]
-        if self.also:
-            names = list(self.also[:_NAMED_AT_MOST])
-            if len(self.also) > len(names):
-                names.append(f"{len(self.also) - len(names):,} more")
-            lines.append(f"{listing(names)} {'have' if names[1:] else 'has'} the same fault")
-        if self.caller or self.location:
-            places = ", ".join(f"from {at}" for at in (self.caller, self.location) if at)
-            lines.append(f"called {places}")
-        if self.stack[1:]:
-            lines.append(f"reached from {', from '.join(self.stack[1:])}")
-        if self.count > 1:
-            lines.append(f"seen {self.count:,} times")
-        if self.hint:
-            lines.append(f"hint: {self.hint}")
-        return "\n  ".join(map(printable, lines))
+        return worded(self)
+
+
+def _package_of(location: str) -> Path:
+    """Its outermost package, or else the file itself."""
+    path = Path(file_and_line(location)[0])
+    while path.parent != path and os.path.isfile(path.parent / "__init__.py"):
+        path = path.parent
+    return path
+
+
+def _places(finding: Finding) -> Iterator[tuple[str, str | None, Collection[str]]]:
+    """Words, the line to show beneath them, and the names that its callee may have."""
+    yield from ((f"at {line}", line, ()) for line in finding.lines)
+    caller, location, outer = finding.caller, finding.location, finding.stack[1:]
+    function = (caller or "").rpartition("() in ")[0].rpartition("::")[2]
+    kernel = (finding.argument or "").rpartition(" ")[2].rpartition("::")[2]
+    names = (finding.routine, *[kernel] * ("Launch" in finding.routine))
+    if source := finding.source:
+        yield f"called from {f'{caller}, at ' if caller else ''}{source}", source, names
+        caller = None
+    if (caller or location) and location not in finding.lines:
+        places = ", ".join(f"from {at}" for at in (caller, location) if at)
+        yield f"called {places}", location, (function,) if function else names
+    if location and outer:
+        # The first line outside the binding is the one that its user wrote.
+        own = next((x for x in outer if _package_of(x) != _package_of(location)), None)
+        split = outer.index(own) + 1 if own else 0
+        for part, shown in ((outer[:split], own), (outer[split:], None)):
+            if part:
+                yield f"reached from {', from '.join(part)}", shown, (function or finding.routine,)
+
+
+def worded(finding: Finding, paint: Paint = plain, repeats: str = "") -> str:
+    """`repeats` says where else its cause was met."""
+    lines = [paint("strong", finding.headline), *map(printable, finding.details)]
+    if also := finding.also:
+        verb = "have" if also[1:] else "has"
+        lines.append(printable(f"{some_of(also, _NAMED_AT_MOST)} {verb} the same fault"))
+    for words, shown, names in _places(finding):
+        lines += [printable(words), *excerpt(shown or "", names, finding.severity, paint)]
+    if repeats or finding.count > 1:
+        lines.append(printable(repeats or f"seen {finding.count:,} times"))
+    if finding.hint:
+        lines.append(f"{paint('good', 'hint:')} {printable(finding.hint)}")
+    return "\n  ".join(lines)
+
+
+def with_severity(finding: Finding, paint: Paint = plain, repeats: str = "") -> str:
+    return f"{paint(finding.severity, f'{finding.severity}:')} {worded(finding, paint, repeats)}"
 
 
 class Template(NamedTuple):
@@ -81,8 +128,9 @@ def _moved(finding: Finding, write: Callable[[str, int], str]) -> Finding:
         file, line = file_and_line(location)
         return write(file, int(line)) if line else location
 
-    location = finding.location and moved(finding.location)
-    return replace(finding, location=location, stack=tuple(map(moved, finding.stack)))
+    location, source = (x and moved(x) for x in (finding.location, finding.source))
+    stack, lines = (tuple(map(moved, x)) for x in (finding.stack, finding.lines))
+    return replace(finding, location=location, source=source, stack=stack, lines=lines)
 
 
 def fold_arguments(findings: Iterable[Finding]) -> list[Finding]:

@@ -8,7 +8,7 @@ from .._forks import setting_up
 from .._native import ffi, lib
 from .array_notes import Namer
 from .finding import Finding, fold_arguments
-from .sites import read_site
+from .sites import site_of
 
 
 def findings_of(raw: Any, namer: Namer | None = None) -> list[Finding]:
@@ -17,7 +17,7 @@ def findings_of(raw: Any, namer: Namer | None = None) -> list[Finding]:
     with setting_up:  # this brings in the contract table, which a clean run never needs
         from .messages.wording import word_faults
 
-    site, folded = read_site(record.site), fold_arguments(word_faults(record, namer))
+    site, folded = site_of(record), fold_arguments(word_faults(record, namer))
     return [replace(site.mark(finding), count=record.count) for finding in folded]
 
 

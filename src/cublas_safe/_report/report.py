@@ -6,13 +6,16 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
+from .._native import simulator
+from .causes import causes_of
 from .errors import unknown
 from .evidence import Evidence, finding_to_json
 from .failed_calls import FailedCall
 from .finding import Finding
 from .rules import RULES
 from .statuses import status_words
-from .text import counted, printable
+from .summary import Summary
+from .text import printable
 
 JSON_VERSION = 1
 
@@ -120,6 +123,8 @@ class Report:
             "findings": list(map(finding_to_json, findings)),
             "checked": dict(sorted(evidence.checked.items())),
             "unchecked": dict(sorted(evidence.unchecked.items())),
+            "foreign_unchecked": dict(sorted(evidence.foreign_unchecked.items())),
+            "audited": dict(sorted(evidence.audited.items())),
             "no_contract": sorted(evidence.no_contract),
             "gaps": self._gaps(evidence),
             "checked_by_library": dict(sorted(evidence.checked_by_library.items())),
@@ -131,34 +136,20 @@ class Report:
         }
 
     def summary(self, noun: str = "call", *, by_library: bool = True) -> str:
-        """A few lines: the totals, findings by rule, and what escaped."""
-        evidence = self._evidence.current()
-        checked, unchecked = evidence.checked.total(), evidence.unchecked.total()
-        errors = sum(finding.severity == "error" for finding in evidence)
-        lines = [
-            f"{counted(errors, 'error')}, {counted(len(evidence.findings) - errors, 'warning')}; "
-            f"{counted(checked, noun)} checked, {unchecked:,} unchecked"
-        ]
-        times: Counter[str] = Counter()
-        for finding in evidence:
-            times[finding.rule] += finding.count
-        for rule, places in Counter(f.rule for f in evidence).items():
-            repeats = f", seen {times[rule]:,} times" if times[rule] > places else ""
-            lines.append(f"{rule}: {counted(places, 'finding')}{repeats}")
-        lines += coverage_lines(self) if by_library else []
-        if evidence.unchecked:
-            counts = (f"{name} ({calls:,})" for name, calls in evidence.unchecked.most_common())
-            lines.append(f"unchecked, wholly or in part: {', '.join(counts)}")
-        if evidence.no_contract:
-            lines.append(f"no contract yet: {', '.join(sorted(evidence.no_contract))}")
-        lines += [f"gap: {gap}" for gap in self.gaps]
-        return "\n  ".join(map(printable, lines))
+        """A few lines: each cause, what was not checked, and the verdict."""
+        summary = summary_of(self, noun=noun, by_library=by_library, simulated=simulator.active())
+        return "\n".join(summary)
 
     def __str__(self) -> str:
-        return "\n".join([*map(str, self.findings), self.summary()])
+        return "\n".join([*map(str, causes_of(self.findings)), self.summary()])
 
     def __repr__(self) -> str:
-        return f"<Report: {self.summary().splitlines()[0]}>"
+        return f"<Report: {self.summary().splitlines()[-1]}>"
+
+
+def summary_of(report: Report, **facts: Any) -> list[str]:
+    """The paragraphs of its Summary."""
+    return Summary(report._evidence.current(), report.gaps, **facts).paragraphs()
 
 
 def _failed_calls(evidence: Evidence) -> list[dict[str, Any]]:
@@ -170,23 +161,6 @@ def _failed_calls(evidence: Evidence) -> list[dict[str, Any]]:
         | {"name": status_words(call.routine, call.status)[0], "count": count}
         for call, count in counts.items()
     ]
-
-
-def coverage_lines(report: Report) -> list[str]:
-    """Whose calls were checked, and how well. A total alone may be all a framework's own."""
-    lines, (total, foreign, _) = [], report.launches.values()
-    if callers := report.checked_by_library.most_common():
-        names, operands = ", ".join(f"{name} ({n:,})" for name, n in callers), report.operands
-        exact = f"{operands['exact']:,} of {counted(sum(operands.values()), 'operand')}"
-        bounds = f"; {exact} had exact bounds" if any(operands.values()) else ""
-        lines.append(printable(f"checked calls came from {names}{bounds}"))
-    if total:
-        launches = f"{total:,} {'launch' if total == 1 else 'launches'}"
-        lines.append(f"{launches}: {foreign:,} of your own kernels")
-    for library, x in report.kernels.items():
-        read = f"{x['whole']:,} read wholly, {x['part']:,} in part, {x['unread']:,} not at all"
-        lines.append(printable(f"launches from {library}: {read}"))
-    return lines
 
 
 def merged(reports: Iterable[Mapping[str, Any]], gaps: Iterable[str] = ()) -> Report:

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from .._native import lib
+from .front_end import FrontEnd, setting
 from .report import Report
 from .text import listing
 
@@ -16,7 +17,10 @@ _ALIKE = 0.88
 
 
 def unmet(
-    settings: Mapping[str, Any], report: Report, before: Counter[str] | None = None
+    settings: Mapping[str, Any],
+    report: Report,
+    before: Counter[str] | None = None,
+    front_end: FrontEnd = "python",
 ) -> list[str]:
     """One sentence for each missing call. The calls in `before`, by library, do not count."""
     if not (settings.get("require_calls") or settings.get("require_calls_from")):
@@ -24,7 +28,9 @@ def unmet(
     callers = report.checked_by_library - (before or Counter())
     reasons = []
     if settings.get("require_calls") and not callers:
-        reasons.append("no data pointer was checked, and require-calls is set")
+        reasons.append(
+            f"no data pointer was checked, despite {setting('require_calls', front_end)}"
+        )
     seen = (
         f"calls came only from {listing(sorted(callers))}"
         if callers
@@ -32,7 +38,8 @@ def unmet(
     )
     for name in settings.get("require_calls_from", ()):
         if not any(_names(name, caller) for caller in callers):
-            reasons.append(f"no call from {name} was checked, despite require-calls-from ({seen})")
+            asked = setting("require_calls_from", front_end)
+            reasons.append(f"no call from {name} was checked, despite {asked} ({seen})")
     return reasons
 
 

@@ -2,15 +2,18 @@
 
 import os
 import re
+from collections.abc import Iterator
 from dataclasses import replace
+from itertools import takewhile
 from typing import Any, NamedTuple
 
-from .._contracts.callers import only_passes_on
+from .._contracts.callers import is_users_module, only_passes_on
 from .._native import ffi, lib, text_of
+from .._signatures.debug_info import locate
 from .finding import Finding
 from .names import short_name
 from .rules import VERDICTS
-from .text import place, user_location
+from .text import cell_files, file_and_line, place, user_frame, user_stack
 
 _FRAME = re.compile(r'^  File "(.*)", line (\d+) in ', re.MULTILINE)
 _ESCAPE = re.compile(r"\\(?:x([0-9a-f]{2})|u([0-9a-f]{4})|U([0-9a-f]{8}))")
@@ -21,6 +24,9 @@ class Site(NamedTuple):
     caller: str | None
     """None when Python called the routine itself, or through a mere binding."""
     stack: tuple[str, ...]
+    source: str | None = None
+    parameters: tuple[str, ...] = ()
+    """The names of those of the kernel that was launched, if debug information has them."""
 
     @property
     def location(self) -> str | None:
@@ -30,22 +36,50 @@ class Site(NamedTuple):
         return ", from ".join(filter(None, (self.caller, self.location)))
 
     def mark(self, finding: Finding) -> Finding:
-        return replace(finding, caller=self.caller, location=self.location, stack=self.stack)
+        inner = replace(finding, caller=self.caller, source=self.source)
+        return replace(inner, location=self.location, stack=self.stack)
 
 
 def routine_name(number: int) -> str:
     return text_of(lib.cs_routine_name(number))
 
 
-def read_site(raw: Any) -> Site:
-    """From a cs_site."""
+def read_site(raw: Any, trace: Any = None, kernel: str = "") -> Site:
+    """From a cs_site, and perhaps its cs_trace and the symbol of the kernel that it launches."""
     path, symbol = os.fsdecode(ffi.string(raw.library)), text_of(raw.symbol)
     caller = None if not path or only_passes_on(path) else os.path.basename(path)
     if caller and symbol:
         caller = f"{short_name(symbol)}() in {caller}"
-    frames = _FRAME.findall(text_of(raw.stack))
-    stack = tuple(place(_unescaped(file), int(line)) for file, line in frames)
-    return Site(path, caller, stack)
+    site = Site(path, caller, tuple(place(*frame) for frame in _frames(raw.stack)))
+    if not trace:
+        return site
+    if not caller:
+        return _with_binding(site, *next(_frames(trace.python), ("", 0)))
+    file, returns = os.fsdecode(ffi.string(trace.file)), tuple(takewhile(bool, trace.returns))
+    line, parameters = locate(file, returns, kernel)
+    return site._replace(source=line and native_place(*line), parameters=parameters)
+
+
+def site_of(record: Any) -> Site:
+    """From a cs_record."""
+    launch = record.launches.each[0] if record.launches.certain else record.failed.launch
+    return read_site(record.site, record.trace, text_of(launch.name))
+
+
+def native_place(file: str, line: int) -> str:
+    """A file that has gone, such as a compiler's temporary one, is known by its name alone."""
+    return place(file if os.path.isfile(file) else os.path.basename(file), line)
+
+
+def _frames(stack: Any) -> Iterator[tuple[str, int]]:
+    return ((_unescaped(file), int(line)) for file, line in _FRAME.findall(text_of(stack)))
+
+
+def _with_binding(site: Site, file: str, line: int) -> Site:
+    """The stack leaves out installed packages, but a binding's own line may be the one at fault."""
+    package = file.partition("-packages/")[2].partition("/")[0]
+    is_binding = package and is_users_module(package) and place(file, line) != site.location
+    return site._replace(source=place(file, line)) if is_binding else site
 
 
 def _unescaped(text: str) -> str:
@@ -56,8 +90,19 @@ def here() -> Site:
     """For a finding that Python itself makes, about the call that it is inside."""
     raw = ffi.new("cs_site *")
     lib.cs_python_stack(raw.stack, len(raw.stack))
-    site = read_site(raw)
-    return site if site.stack else site._replace(stack=tuple(filter(None, [user_location()])))
+    site, frame = read_site(raw), user_frame()
+    site = site._replace(stack=site.stack or user_stack()[-1:])
+    return _with_binding(site, frame.f_code.co_filename, frame.f_lineno) if frame else site
+
+
+def is_ignored_by_comment(finding: Finding) -> bool:
+    """For a finding that Python has made. The shim asks the same of its own."""
+    places = map(file_and_line, {finding.location, *finding.stack, *finding.lines})
+    rule = VERDICTS.index(finding.rule)
+    return any(
+        lib.cs_comment_ignores(os.fsencode(cell_files.get(file, file)), int(line or 0), rule)
+        for file, line in places
+    )
 
 
 def suspect(rule: str) -> None:

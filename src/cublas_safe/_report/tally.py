@@ -1,5 +1,6 @@
 """Turns the shim's counts into a report's counts and gaps."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
@@ -9,7 +10,8 @@ from .evidence import Evidence
 from .failed_calls import FailedCall
 from .finding import Finding
 from .messages import gaps
-from .sites import read_site, routine_name
+from .names import short_name
+from .sites import is_ignored_by_comment, read_site, routine_name
 
 _LAUNCHES = {"total": "launches", "foreign": "foreign_launches", "typed": "typed_launches"}
 _READINGS = {"CS_READ_WHOLLY": "whole", "CS_READ_IN_PART": "part"}
@@ -38,9 +40,11 @@ def _increases(before: Any, after: Any) -> Iterator[tuple[int, int]]:
 def failed_call(raw: Any) -> FailedCall:
     from .messages.failures import of_failed_call  # this brings in the contract table
 
-    call, site = raw.call, read_site(raw.site)
-    facts = text_of(call.routine), call.status, site.caller, site.location, bool(raw.unreported)
-    return FailedCall(*facts, text_of(call.reason) or None, site.mark(of_failed_call(call)))
+    call, site = raw.call, read_site(raw.site, raw.trace, text_of(raw.call.launch.name))
+    finding = site.mark(of_failed_call(call))
+    unreported = bool(raw.unreported) and not is_ignored_by_comment(finding)
+    facts = text_of(call.routine), call.status, site.caller, site.location, unreported
+    return FailedCall(*facts, text_of(call.reason) or None, finding)
 
 
 def unhandled_failures(ledger: Any) -> list[Finding]:
@@ -49,6 +53,7 @@ def unhandled_failures(ledger: Any) -> list[Finding]:
         replace(finding, severity="error" if raw.would_be_error else "warning")
         for raw in ledger.failures[0 : ledger.failure_count]
         if raw.seems_unhandled and (finding := failed_call(raw).finding)
+        if not is_ignored_by_comment(finding)
     ]
 
 
@@ -66,7 +71,8 @@ def _add_readings(evidence: Evidence, before: Any, after: Any, ledger: Any) -> N
 
 
 def add_counts(evidence: Evidence, before: Any, after: Any, ledger: Any) -> None:
-    for counter, field in ((evidence.checked, "checked"), (evidence.unchecked, "unchecked")):
+    for field in ("checked", "unchecked", "foreign_unchecked"):
+        counter = getattr(evidence, field)
         for routine, calls in _increases(getattr(before, field), getattr(after, field)):
             if routine < lib.CS_ROUTINE_COUNT:
                 counter[routine_name(routine)] += calls
@@ -85,7 +91,8 @@ def add_counts(evidence: Evidence, before: Any, after: Any, ledger: Any) -> None
         else:
             evidence.note(gaps.TOO_MANY_FAILURES)
     for number, _ in _increases(before.unsimulated, after.unsimulated):
-        evidence.note(gaps.NOT_SIMULATED.format(text_of(ledger.unsimulated[number])))
+        what = re.sub(r"\b_Z\w+", lambda x: short_name(x[0]), text_of(ledger.unsimulated[number]))
+        evidence.note(gaps.NOT_SIMULATED.format(what))
     evidence.operands.update(
         exact=after.exact - before.exact, inexact=after.inexact - before.inexact
     )

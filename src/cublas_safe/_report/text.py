@@ -3,12 +3,16 @@
 import os
 import re
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from types import FrameType
 
 PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
 _WORKFLOW_COMMAND = re.compile(r"^ *:(?=:)|##\[")
 """GitHub Actions obeys a line that starts with "::", or that has "##[" anywhere."""
+_STANDARD_LIBRARY = os.path.dirname(os.__file__) + os.sep
+name_cell: Callable[[str], str | None] = {}.get  # type: ignore[assignment]
+"""In a notebook, it gives the name of the cell that Python knows by this file name."""
+cell_files: dict[str, str] = {}
 
 
 def printable(text: str) -> str:
@@ -22,8 +26,13 @@ def listing(names: Sequence[str], last: str = "and") -> str:
     return f"{', '.join(names[:-1])} {last} {names[-1]}" if len(names) > 1 else "".join(names)
 
 
+def some_of(names: Sequence[str], most: int) -> str:
+    more = [f"{len(names) - most:,} more"] if len(names) > most else []
+    return listing([*names[:most], *more])
+
+
 def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+    return f"{number:,} {noun}{'' if number == 1 else 'es' if noun.endswith('ch') else 's'}"
 
 
 def a_type(x: object) -> str:
@@ -36,8 +45,15 @@ def is_ours(filename: str) -> bool:
     return filename.startswith((PACKAGE, "<frozen "))
 
 
+def is_installed(filename: str) -> bool:
+    return "-packages/" in filename or filename.startswith(_STANDARD_LIBRARY)
+
+
 def place(filename: str, line: int) -> str:
     """A source position, relative to the working directory where it lies below it."""
+    if cell := name_cell(filename):
+        cell_files[cell] = filename
+        return f"{cell}:{line}"
     try:
         return f"{filename.removeprefix(os.getcwd() + os.sep)}:{line}"
     except OSError:
@@ -63,6 +79,15 @@ def user_location() -> str | None:
     """The line outside this package that is calling it."""
     frame = user_frame()
     return place(frame.f_code.co_filename, frame.f_lineno) if frame else None
+
+
+def user_stack() -> tuple[str, ...]:
+    """That line, and if it is an installed package's, the first one outside such packages."""
+    frame = first = user_frame()
+    while frame and (is_installed(frame.f_code.co_filename) or is_ours(frame.f_code.co_filename)):
+        frame = frame.f_back
+    frames = dict.fromkeys(filter(None, (first, frame)))
+    return tuple(place(x.f_code.co_filename, x.f_lineno) for x in frames)
 
 
 def user_depth() -> int:

@@ -45,7 +45,7 @@ def children(entry: Any) -> Iterator[Any]:
         yield (entry := child)
 
 
-def _symbol(entry: Any) -> Any:
+def symbol_of(entry: Any) -> Any:
     """An optimised copy has its name from its origin, and a definition from its declaration."""
     entries = list(chain(entry, *_ORIGINS))
     names = (value_of(x, attribute) for attribute in ("linkage_name", "name") for x in entries)
@@ -100,7 +100,7 @@ class Entries:
                 self._indexes[unit.cu_offset] = self._index(unit)
             index = self._indexes[unit.cu_offset]
             for offset in (*index.get(address, ()), *index.get(None, ())):
-                if _symbol(entry := unit.get_DIE_from_refaddr(offset)) == name:
+                if symbol_of(entry := unit.get_DIE_from_refaddr(offset)) == name:
                     return entry
         return None
 

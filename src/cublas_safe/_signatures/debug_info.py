@@ -1,19 +1,22 @@
-"""The prototype of a loaded function, from its library's debug information."""
+"""What a library's debug information says: a function's prototype, and a call's line."""
 
 from __future__ import annotations
 
 import ctypes
+import functools
 import os
 import sys
 import traceback
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
+from .._cache import remember
 from .._report.messages.gaps import UNREAD_DEBUG_INFO
 from .debug_sections import Unreadable, read_sections
 
 if TYPE_CHECKING:
     from .debug_entries import Entries
+    from .debug_lines import Lines, Located
     from .description import Prototype
 
 _HEADER_BYTES = 1024
@@ -43,6 +46,7 @@ class _Library:
 
 
 _libraries: dict[tuple[bytes, int, bytes], _Library] = {}
+_idle_lines: dict[tuple[str, int], Lines] = {}
 _gaps: dict[str, None] = {}
 _dladdr = ctypes.pythonapi["dladdr"]
 
@@ -73,6 +77,33 @@ def names_at(address: int) -> tuple[str, str | None]:
     _dladdr(ctypes.c_void_p(address), ctypes.byref(place))
     is_named = place.symbol and place.start == address
     return os.fsdecode(place.file or b""), os.fsdecode(place.symbol) if is_named else None
+
+
+def locate(file: str, returns: tuple[int, ...], kernel: str) -> Located:
+    """For return addresses in a library's file. With no line tables, nothing is known."""
+    try:
+        return _locate(file, os.stat(file).st_mtime_ns, returns, kernel)
+    except OSError:
+        return None, ()
+
+
+@functools.lru_cache(1024)
+def _locate(file: str, changed: int, returns: tuple[int, ...], kernel: str) -> Located:
+    try:
+        if not (lines := _idle_lines.pop((file, changed), None)):
+            with open(file, "rb") as opened:
+                if not (sections := read_sections(opened, with_lines=True)):
+                    return None, ()
+            from .debug_lines import Lines
+
+            lines = Lines(sections)
+        located = lines.locate(returns, kernel)
+        remember(_idle_lines, (file, changed), lines, most=4)
+        return located
+    except Exception as error:
+        if _came_from_the_program(error):
+            raise
+        return None, ()
 
 
 def _library_at(address: int) -> _Library | None:

@@ -8,7 +8,7 @@ from typing import BinaryIO
 MOST_BYTES = 32 << 20
 _NEEDED = re.compile(
     r"\.(?P<gnu_compressed>z)?debug_(?P<name>info|abbrev|aranges|str|line_str|str_offsets|addr"
-    r"|rnglists|loclists)"  # pyelftools looks up clang's indexes into these two at once
+    r"|line|ranges|rnglists|loclists)"  # pyelftools looks up clang's indexes into these two at once
 )
 _FILE_HEADER = struct.Struct("<40xQ12xHH")
 _SECTION_HEADER = struct.Struct("<24xQQ24x")
@@ -29,7 +29,7 @@ def _section_names(file: BinaryIO) -> bytes:
     return file.read(min(size, MOST_BYTES))
 
 
-def read_sections(file: BinaryIO) -> dict[str, bytes]:
+def read_sections(file: BinaryIO, with_lines: bool = False) -> dict[str, bytes]:
     """By their names without ".debug_". It is empty if the file has no debug information."""
     # Most libraries have none. This takes 0.1 ms to see that, and importing pyelftools takes 40.
     if b"debug_info\0" not in _section_names(file):
@@ -40,7 +40,8 @@ def read_sections(file: BinaryIO) -> dict[str, bytes]:
     # get_dwarf_info() has no limit, and misses the sections that -gz=zlib-gnu leaves plain.
     sections, room = {}, MOST_BYTES
     for section in ELFFile(file).iter_sections("SHT_PROGBITS"):
-        if not (needed := _NEEDED.fullmatch(section.name)):
+        needed = _NEEDED.fullmatch(section.name)
+        if not needed or (needed["name"] in ("line", "ranges") and not with_lines):
             continue
         try:
             data = section.data() if section.data_size <= room else None

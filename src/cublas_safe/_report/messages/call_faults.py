@@ -10,7 +10,7 @@ from ..._native import lib, text_of
 from ..array_notes import ArrayNote, Namer, read_note
 from ..finding import Finding
 from ..rules import VERDICTS
-from ..sites import Site, read_site, routine_name
+from ..sites import Site, read_site, routine_name, site_of
 from ..text import counted
 from .spans import Span, span_of_access
 
@@ -43,7 +43,7 @@ class CallFault:
 
     @property
     def site(self) -> Site:
-        return read_site(self.record.site)
+        return site_of(self.record)
 
     def argument(self, index: int) -> str:
         return list(self.values)[index] if index >= 0 else ""

@@ -9,6 +9,7 @@ from typing import Any
 
 from ..._native import text_of
 from ..finding import Finding
+from ..front_end import setting
 from ..names import short_name
 from ..rules import RULES
 from ..sites import routine_name
@@ -141,7 +142,7 @@ def faulted(x: CallFault) -> Finding:
     suspects = [f"suspect {n}: {described(launch)}" for n, launch in enumerate(each, 1)]
     details = ("the last launches, newest first:", *suspects) if each else ("no launch was seen",)
     hint = (
-        f"{repair}rerun with the setting deep, which names the kernel and its line, "
+        f"{repair}rerun with {setting('deep')}, which names the kernel and its line, "
         "or under compute-sanitizer"
     )
     message = f"a kernel faulted with {sticky_words(error)}"

@@ -9,14 +9,15 @@ from ..text import counted
 from . import spans
 from .call_faults import CallFault
 from .launches import described, kernel_name
-from .parameters import DYNAMIC_SIZE, beyond, place, variable_name
+from .parameters import DYNAMIC_SIZE, beyond, parameter_label, place, variable_name, with_lines
 
 _SPACES = {lib.CS_GLOBAL: "__device__", lib.CS_CONSTANT: "__constant__", lib.CS_SHARED: "shared"}
 _CHECK_INDEX = "check the index against the array's size, and the data that it comes from"
 _FOR_LINES = "its PTX has no lines; -lineinfo adds them, but not to a cubin or with -rdc"
 
 
-def _array(mishap: Any) -> str:
+def _array(x: CallFault) -> str:
+    mishap = x.record.mishap
     size = counted(mishap.size, "byte")
     if mishap.is_dynamic:
         return f"the launch's {size} of dynamic shared memory"
@@ -26,7 +27,7 @@ def _array(mishap: Any) -> str:
         return f"a local array of {size}"
     if mishap.space == lib.CS_PARAMETERS:
         return f"its {size} of parameters"
-    at = f"parameter {mishap.parameter + 1}" if mishap.parameter >= 0 else f"{mishap.address:#x}"
+    at = parameter_label(x, mishap.parameter) if mishap.parameter >= 0 else f"{mishap.address:#x}"
     return f"the {size} at {at}"
 
 
@@ -36,7 +37,8 @@ def _verb(mishap: Any, side: int = 0) -> str:
     return "atomically writes" if mishap.is_atomic[side] else "writes"
 
 
-def _of_access(mishap: Any) -> tuple[str, str]:
+def _of_access(x: CallFault) -> tuple[str, str]:
+    mishap = x.record.mishap
     witness = mishap.first
     address = f"{witness.offset % (1 << 64):#x}"
     if mishap.kind == lib.CS_WAS_MISALIGNED:
@@ -50,7 +52,7 @@ def _of_access(mishap: Any) -> tuple[str, str]:
         return f"at {address}, which is in no memory that it may use", hint
     if not mishap.size and not mishap.is_dynamic:
         return f"far outside every {_SPACES.get(mishap.space, 'local')} array", _CHECK_INDEX
-    where = f"{beyond(witness.offset, witness.bytes, 0, mishap.size)} {_array(mishap)}"
+    where = f"{beyond(witness.offset, witness.bytes, 0, mishap.size)} {_array(x)}"
     return where, DYNAMIC_SIZE if mishap.is_dynamic else _CHECK_INDEX
 
 
@@ -70,7 +72,7 @@ def of_mishap(x: CallFault) -> Finding:
     places = [place(side, mishap.file) for side in sides]
     details = []
     if x.rule == "kernel-race":
-        what = f"has a race for byte {mishap.first.offset:,} of {_array(mishap)}"
+        what = f"has a race for byte {mishap.first.offset:,} of {_array(x)}"
         details = [f"{places[i]}{',' * bool(sides[i].line)} {_verb(mishap, i)} it" for i in (1, 0)]
         hint = _race_hint(*sides)
     elif x.rule == "divergent-barrier":
@@ -87,7 +89,7 @@ def of_mishap(x: CallFault) -> Finding:
         what = f"was ended after {x.fault.timeout:g} seconds: {places[0]}"
         hint = "look for an endless loop; the simulator is slow, so a right kernel may need longer"
     else:
-        where, hint = _of_access(mishap)
+        where, hint = _of_access(x)
         what = f"{_verb(mishap)} {where}: {places[0]}"
     details += [described(launch), *[_FOR_LINES] * (not text_of(mishap.file))]
-    return x.finding(kernel, f"{kernel} {what}", hint, *details)
+    return with_lines(x.finding(kernel, f"{kernel} {what}", hint, *details), mishap.file, *sides)

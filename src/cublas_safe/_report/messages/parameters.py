@@ -1,15 +1,17 @@
 """Words for a launch's parameters, and for what the kernel does with them."""
 
+import os
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
 from ..._contracts.elements import ELEMENT_OF_CODE
-from ..._native import lib, text_of
+from ..._native import ffi, lib, text_of
 from ..finding import Finding
 from ..names import short_name
 from ..pointer import Kind
 from ..rules import RULES
+from ..sites import native_place
 from ..text import counted
 from . import spans
 from .call_faults import CallFault
@@ -30,8 +32,8 @@ class _Parameter:
         self.x, self.witness = x, x.fault.witness
         self.kernel = kernel_name(x.record.launches.each[0])
         self.verb = "writes" if self.witness.writes else "reads"
-        self.label = f"parameter {x.access.entry + 1}"
-        self.argument = f"{self.label} of {self.kernel}"
+        self.label = parameter_label(x, x.access.entry)
+        self.argument = f"parameter {x.access.entry + 1} of {self.kernel}"
         if x.access.attribute >= 0:
             self.label = f"the pointer at byte {x.access.attribute} of {self.label}"
         span = x.span
@@ -51,8 +53,18 @@ class _Parameter:
 
 def place(witness: Any, file: Any) -> str:
     thread, block = (",".join(map(str, x)) for x in (witness.thread, witness.block))
-    line = f", at {text_of(file)}:{witness.line}" if witness.line else ""
+    line = f", at {os.path.basename(text_of(file))}:{witness.line}" if witness.line else ""
     return f"thread ({thread}) of block ({block}){line}"
+
+
+def with_lines(finding: Finding, file: Any, *witnesses: Any) -> Finding:
+    path, lines = os.fsdecode(ffi.string(file)), {witness.line for witness in witnesses} - {0}
+    return replace(finding, lines=tuple(native_place(path, line) for line in sorted(lines)))
+
+
+def parameter_label(x: CallFault, index: int) -> str:
+    name = "".join(x.site.parameters[index : index + 1])
+    return f"parameter {index + 1}{f' ({name})' if name else ''}"
 
 
 def variable_name(mangled: str) -> str:
@@ -180,7 +192,7 @@ def of_kernel(x: CallFault) -> Finding:
         what, hint = _SHOWN[x.rule](p)
         finding = p.finding(f"{p.kernel} {what}: {place(p.witness, x.fault.file)}", hint)
     if x.rule == "host-pointer" and x.record.reaches_pageable:
-        return replace(finding, details=(*finding.details, spans.REACHES_PAGEABLE))
+        return replace(finding, details=(*finding.details, spans.note_on_pageable()))
     return finding
 
 

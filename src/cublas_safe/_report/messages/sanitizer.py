@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from ..finding import Finding
-from ..text import listing, place
+from ..text import place
 
 RULE_OF_KIND = {
     "out-of-bounds": "out-of-bounds",
@@ -25,8 +25,6 @@ def of_cause(cause: Mapping[str, Any]) -> Finding:
     message = cause["message"].replace(f"kernel {kernel}", "the kernel")
     if cause["kind"] == "other":
         message, *details = details
-    if cause["sources"]:
-        details = [f"at {listing(cause['sources'])}", *details]
     if kernel and kernel != routine:
         details = [f"in kernel {kernel}", *details]
     # The advice for cuBLAS's kernels begins with the command that the user has just run.
@@ -45,4 +43,5 @@ def of_cause(cause: Mapping[str, Any]) -> Finding:
         location=next(iter(stack), None),
         count=cause["count"],
         stack=stack,
+        lines=tuple(cause["sources"]),
     )

@@ -6,16 +6,19 @@ from typing import Any
 from ..._native.devices import gpu_reaches_pageable
 from ..._native.pointers import pointer_info
 from ..finding import Finding
+from ..front_end import setting
 from ..pointer import Kind, PointerInfo
 from ..rules import RULES
 from ..text import counted
 
 SMALLEST_ADDRESS = 1 << 16
 COPY_TO_GPU = "copy it to the GPU, and pass the device copy"
-REACHES_PAGEABLE = (
-    "this GPU can reach pageable memory, but many cannot; the setting allow_pageable accepts it"
-)
 IN_FREED_ARRAY = "points into an array that has been freed"
+
+
+def note_on_pageable() -> str:
+    accepts = f"{setting('allow_pageable')} accepts it"
+    return f"this GPU can reach pageable memory, but many cannot; {accepts}"
 
 
 @dataclass(frozen=True)
@@ -67,7 +70,7 @@ def span_of_access(name: str, access: Any, itemsize: int, array: str | None) -> 
 
 def on_host(routine: str, span: Span, reaches_pageable: bool, hint: str) -> Finding:
     pinned = span.pointer.kind is Kind.PINNED
-    note = REACHES_PAGEABLE if reaches_pageable and not pinned else None
+    note = note_on_pageable() if reaches_pageable and not pinned else None
     predicate = f"is {'pinned ' if pinned else ''}host memory, but the GPU {span.verb} it"
     return span.finding("host-pointer", routine, predicate, hint, note)
 

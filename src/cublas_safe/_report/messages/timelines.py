@@ -6,6 +6,7 @@ from typing import Any
 from ..._contracts.table import ROUTINES
 from ..._native import lib, text_of
 from ..finding import Finding
+from ..front_end import setting
 from ..names import short_name
 from ..rules import RULES
 from ..sites import Site, routine_name
@@ -78,7 +79,7 @@ def _action(step: Step, verb: str = "") -> str:
 
 
 def _place(site: Site) -> str:
-    return f"  at {site.location or 'a line that the setting deep shows'}"
+    return f"  at {site.location}" if site.location else f"  at a line that {setting('deep')} shows"
 
 
 def _timeline(heads: tuple[str, str], first: list[str], second: list[str]) -> list[str]:

@@ -11,14 +11,15 @@ from ..._contracts.vocabulary import COPY_KINDS
 from ..._native import lib, text_of
 from ..array_notes import Namer
 from ..finding import Finding
+from ..front_end import setting
 from ..pointer import Kind
 from ..rules import RULES, VERDICTS
 from ..sites import routine_name
 from ..text import listing
 from . import (
-    causes,
     context,
     failures,
+    hints,
     launches,
     libraries,
     memory_calls,
@@ -98,21 +99,21 @@ def _invalid_pointer(x: CallFault) -> Finding:
         hint = spans.truncated_from(x.fault.untruncated)
     elif entry >= 0:
         hint = f"{x.name} must be a table of device pointers, one per matrix, not a matrix"
-    elif span.pointer.address in causes.FLOAT_ONES:
+    elif span.pointer.address in hints.FLOAT_ONES:
         hint = "it holds the bits of the value 1.0; pass the value's address"
     in_table = "" if entry < 0 else f"it is entry {entry} of the table"
     return _with_details(spans.invalid(x.routine.name, span, hint), in_table, *x.history)
 
 
 def _out_of_bounds(x: CallFault) -> Finding:
-    finding = spans.out_of_bounds(x.routine.name, x.span, x.limits, causes.of_overrun(x))
+    finding = spans.out_of_bounds(x.routine.name, x.span, x.limits, hints.of_overrun(x))
     return _with_details(finding, x.numbers, *x.history)
 
 
 def _use_after_free(x: CallFault) -> Finding:
     predicate = spans.IN_FREED_ARRAY
     predicate += "" if x.fault.reused else ", so the next array may take its memory"
-    history = x.history or ["the setting deep shows where it was allocated and freed"]
+    history = x.history or [f"{setting('deep')} shows where it was allocated and freed"]
     hint = f"{RULES['use-after-free'].repair}; a temporary is freed once its address is taken"
     return x.of_pointer(predicate, hint, *history)
 
@@ -141,20 +142,20 @@ def _bad_dimension(x: CallFault) -> Finding:
         hint = "the pitch is the distance between rows in bytes; for packed rows it is their width"
     elif matrix := x.argument(fault.other_argument):
         message = f"{name} is {value}, but {matrix} has {fault.least} rows in memory"
-        hint = causes.of_short_ld(x.routine, name, value, fault.least, fault.columns)
+        hint = hints.of_short_ld(x.routine, name, value, fault.least, fault.columns)
     elif isinstance(described, Value) and described.letters:
         options = listing([repr(letter) for letter in described.letters], "or")
         message = f"{name} is {spelt(described, value)}, but must be {options}"
-        hint = causes.of_bad_letter(x.routine.name)
+        hint = hints.of_bad_letter(x.routine.name)
     elif isinstance(described, Value) and described.choices:
         options = listing([f"{word} ({n})" for word, n in described.choices.items()], "or")
-        message, hint = f"{name} is {value}, but must be {options}", causes.of_bad_choice(value)
+        message, hint = f"{name} is {value}, but must be {options}", hints.of_bad_choice(value)
     elif isinstance(described, Value) and described.nonzero:
         message = f"{name} is 0, which this routine does not accept"
         hint = "a broadcast vector has a stride of zero; pass a contiguous copy of it"
     else:
         message = f"{name} is {value}, but must be at least {fault.least}"
-        hint = causes.of_small_number(x.routine, value)
+        hint = hints.of_small_number(x.routine, value)
     return x.finding(name, message, hint, x.numbers)
 
 
@@ -214,7 +215,7 @@ def _invalid_handle(x: CallFault) -> Finding:
 
 def _legacy_symbol(x: CallFault) -> Finding:
     message = f"{x.name} is not a letter: it looks like a handle, or an enumeration"
-    return x.finding(x.name, message, causes.of_bad_letter(x.routine.name))
+    return x.finding(x.name, message, hints.of_bad_letter(x.routine.name))
 
 
 def _half_an_argument(x: CallFault) -> Finding:
@@ -238,7 +239,7 @@ def _wrong_dtype(x: CallFault) -> Finding:
 
 
 def _wrong_layout(x: CallFault) -> Finding:
-    return x.of_pointer(*causes.of_wrong_layout(x), x.numbers)
+    return x.of_pointer(*hints.of_wrong_layout(x), x.numbers)
 
 
 def _pinned_pointer(x: CallFault) -> Finding:
@@ -286,7 +287,7 @@ def _word(x: CallFault) -> Finding:
     if x.record.conflict.kind:
         return timelines.of_conflict(x)
     if parameters.is_about_kernel(x):
-        return parameters.of_kernel(x)
+        return parameters.with_lines(parameters.of_kernel(x), x.fault.file, x.fault.witness)
     if x.fault.shape.address:
         return memory_calls.of_flat_copy(x)
     if memory_calls.is_about_free(x) and x.rule != "truncated-argument":

@@ -1,7 +1,6 @@
 """Run a Python program with its calls to CUDA and cuBLAS checked."""
 
 import argparse
-import importlib.util
 import os
 import re
 import resource
@@ -10,12 +9,12 @@ from collections.abc import Sequence
 
 from ..._guard.settings import OPTIONS, combine, validate
 from ..._native import simulator
-from ..._report.errors import UsageError
+from ..._report import front_end
 from .options import configured, declare, flag_of
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.usage = "%(prog)s [options] (SCRIPT | -m MODULE | -c CODE) [arguments ...]"
+    parser.usage = "%(prog)s [options] (SCRIPT | COMMAND | -m MODULE | -c CODE) [arguments ...]"
     declare(parser, OPTIONS)
     parser.add_argument("-m", metavar="MODULE", help="run a module, as python -m does")
     parser.add_argument("-c", metavar="CODE", help="run code, as python -c does")
@@ -37,26 +36,14 @@ def _start_of_program(words: Sequence[str]) -> int:
     return at
 
 
-def _python_arguments(words: list[str]) -> list[str]:
-    rest = words[1:] if words[:1] == ["--"] else words
-    if not rest or words in (["-m"], ["-c"]):
-        raise UsageError("run needs a script, -m MODULE or -c CODE")
-    if words[0].startswith(("-m", "-c")):
-        return words
-    if rest[0] != "-" and not os.path.exists(rest[0]):
-        advice = "; leave out `python`" if rest[0].startswith("python") else ""
-        if not advice and rest[0].isidentifier() and importlib.util.find_spec(rest[0]):
-            advice = f"; for the module, write -m {rest[0]}"
-        raise UsageError(f"there is no script {rest[0]!r}{advice}")
-    return ["--", *rest] if rest[0].startswith("-") and rest[0] != "-" else rest
-
-
 def execute(arguments: argparse.Namespace) -> int:
+    from ..run.programs import python_arguments
     from ..run.supervisor import supervise
 
-    program = _python_arguments(arguments.program)
+    front_end.current = "run"
+    program = python_arguments(arguments.program)
     given = validate({name: getattr(arguments, name) for name in OPTIONS}, at_start=True)
-    table = configured(program[0])
+    table = configured(program[0] if program[0] in arguments.program else "")
     if os.environ.get(simulator.VARIABLE):
         table.pop("simulate", None)
     status = supervise(program, combine(table, given))

@@ -21,6 +21,8 @@ from ..._guard.failures import forget_failed_start
 from ..._guard.pools import switch_off_pools, use_exact_allocators
 from ..._guard.scope import KnownFaults, Scope, install
 from ..._native import ffi, lib, simulator
+from ..._report import front_end
+from ..._report.causes import causes_of
 from ..._report.evidence import identity
 from ..._report.finding import Finding, with_absolute_paths
 from ..._report.messages.gaps import KERNEL_STILL_RUNNING, of_pools
@@ -146,8 +148,8 @@ class ProcessScope(Scope):
         unread = [] if supervised else self.report.findings
         self._send(self.evidence, repeats=True, shown=True)
         self.log(skipped=self._skipped, ended=True)
-        for finding in unread:
-            say(f"process {os.getpid()}: {finding.severity}: {finding}")
+        for cause in causes_of(unread):
+            say(f"process {os.getpid()}: {cause.in_full()}")
 
 
 def add_to_run(findings: Iterable[Finding]) -> None:
@@ -179,6 +181,7 @@ def start(run_file: str) -> None:
         use_exact_allocators()
     elif run["settings"].get("sanitize"):
         switch_off_pools()
+    front_end.current = "run"
     lib.cs_watch_reader(run["supervisor"])
     _scope = scope = ProcessScope(run_file, run["memory"], run["settings"])
     os.register_at_fork(after_in_child=scope.attach)

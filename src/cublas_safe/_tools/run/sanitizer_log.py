@@ -35,7 +35,9 @@ class Verdict:
         if finding.rule not in DEAD_CONTEXT_RULES:
             return False
         # The sanitizer does not report assertions, so a failed one is a separate mistake.
-        return self.saw_a_fault and _FAILED_ASSERTION not in str(finding)
+        return self.saw_a_fault and not any(
+            _FAILED_ASSERTION in words for words in (finding.message, *finding.details)
+        )
 
 
 def _is_known(finding: Finding, known: Collection[Finding]) -> bool:

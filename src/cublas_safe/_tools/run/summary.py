@@ -2,21 +2,26 @@
 
 import re
 import signal
+import sys
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from ..._guard.baseline import Baseline
 from ..._native import simulator
+from ..._native.loader import advice_for_no_gpu
 from ..._report.annotations import annotation_lines
+from ..._report.causes import causes_of
+from ..._report.colour import paint_for
 from ..._report.evidence import identity
 from ..._report.finding import Finding
-from ..._report.report import Report, coverage_lines, merged, try_write_json
+from ..._report.report import Report, merged, summary_of, try_write_json
 from ..._report.requirements import unmet
-from ..._report.text import counted, printable
+from ..._report.text import counted
 from .collector import Collector, Process
 from .process import say
-from .sanitizer_log import TOOL, Verdict
+from .programs import other_environment
+from .sanitizer_log import Verdict
 
 _DESCRIPTOR = re.compile(r"/dev/\w+|/(dev|proc/\w+)/fd/\d+")
 _CRASHES = (signal.SIGSEGV, signal.SIGBUS, signal.SIGFPE, signal.SIGILL, signal.SIGABRT)
@@ -51,7 +56,7 @@ def sum_up(
         failures.append(_ending(-status))
     if collector.lost_errors:
         failures.append("a process had errors that it could only print; they are not counted")
-    missing = unmet(settings, total)
+    missing = unmet(settings, total, front_end="run")
     if sanitizer and sanitizer.saw_a_fault:
         incomplete.insert(0, "a kernel faulted")
     reasons = filter(None, [*incomplete, *failures, *missing, *collector.gaps])
@@ -60,23 +65,19 @@ def sum_up(
     whole["sanitized"] = sanitized = bool(sanitizer and not sanitizer.failures)
     whole |= outcome.fields
     failures += [*missing, *outcome.failures]
-    for finding in outcome.surplus:
-        say(f"{finding.severity}: {finding}")
-    if simulated:
-        say(simulator.NOTICE)
-    if sanitized:
-        say(f"{TOOL} checked the memory accesses of the kernels")
-    for line in coverage_lines(total):
-        say(line)
+    paint, notes = paint_for(sys.stderr), list(outcome.notes)
+    for cause in causes_of(outcome.surplus):
+        say(cause.in_full(paint))
     if skipped := sum(process.skipped_calls for process in processes):
-        say(f"refused {counted(skipped, 'call')}; --warn-only lets such calls through")
-    for note in outcome.notes:
-        say(note)
-    say(total.summary(by_library=False))
+        notes.append(f"refused {counted(skipped, 'call')}; --warn-only lets such calls through")
     if "json" in settings:
         failures += _write_reports(Path(settings["json"]), whole, children, outcome.accepted)
-    for failure in failures:
-        say(f"error: {printable(failure)}")
+    has_worked = total.checked or total.launches["total"] or any(f.refused for f in total)
+    if (status or missing) and not has_worked:
+        notes += [*other_environment(), *([] if simulated else advice_for_no_gpu())]
+    facts = {"simulated": simulated, "sanitized": sanitized, "notes": notes, "failures": failures}
+    for paragraph in summary_of(total, **facts, status=status, paint=paint):
+        say(paragraph)
     for line in annotation_lines(settings, total, failures):
         say(line, prefix="")
     return bool(total.errors or failures)

@@ -12,7 +12,9 @@ from ..._guard.baseline import Baseline
 from ..._guard.ledgers import ROOM_FOR_A_BASELINE
 from ..._guard.pools import sanitizer_variables
 from ..._native import lib, simulator
-from ..._report.finding import Finding
+from ..._report.causes import cause_of, causes_of
+from ..._report.colour import paint_for
+from ..._report.finding import Finding, with_severity
 from ..._report.rules import DEAD_CONTEXT_RULES
 from . import memory
 from .collector import Collector, Process
@@ -111,12 +113,12 @@ def _wait(
 
 
 def _show_what_is_left(shared: int) -> None:
-    left: list[str] = []
-    Collector(shared, lambda process, f: left.append(f"{process}: {f.severity}: {f}")).finish()
+    left: list[Finding] = []
+    Collector(shared, lambda process, finding: left.append(finding)).finish()
     if left:
         say("the run was cut short; its processes held these findings, some perhaps shown already")
-    for text in left:
-        say(text)
+    for cause in causes_of(left):
+        say(cause.in_full(paint_for(sys.stderr)))
 
 
 def supervise(arguments: Sequence[str], settings: Mapping[str, Any]) -> int:
@@ -125,11 +127,14 @@ def supervise(arguments: Sequence[str], settings: Mapping[str, Any]) -> int:
     tool = find_sanitizer(settings) if settings.get("sanitize") else None
     room = ROOM_FOR_A_BASELINE if baseline else lib.CS_USUAL_ROOM
     held: list[tuple[Process, Finding]] = []
+    shown: set[tuple[object, ...]] = set()
+    """The causes. The summary counts the other places from which each was reached."""
 
     def show(process: Process | None, finding: Finding) -> None:
         who = f"{process}: " if process and process.pid != program.pid else ""
-        if not baseline.covers(finding):
-            say(f"{who}{finding.severity}: {finding}")
+        if not baseline.covers(finding) and cause_of(finding) not in shown:
+            shown.add(cause_of(finding))
+            say(who + with_severity(finding, paint_for(sys.stderr)))
 
     def show_or_hold(process: Process, finding: Finding) -> None:
         if tool and finding.rule in DEAD_CONTEXT_RULES:  # the sanitizer may have its cause

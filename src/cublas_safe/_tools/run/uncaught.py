@@ -15,24 +15,35 @@ from .observe import hide_this_frame
 Receive = Callable[[Iterator[Finding]], None]
 
 
-def _findings_in(error: BaseException | None) -> Iterator[Finding]:
-    """Those of the exception, and of the others that its traceback shows."""
+def _check_errors(error: BaseException | None) -> Iterator[CheckError]:
+    """Among the exception, and the others that its traceback shows."""
     waiting, seen = [error], set()
     while waiting:
         error = waiting.pop()
         if error is None or isinstance(error, SystemExit) or id(error) in seen:
             continue
         seen.add(id(error))
-        if isinstance(error, CheckError) and not error.is_in_report:
-            yield from error.findings
+        if isinstance(error, CheckError):
+            yield error
         if isinstance(error, BaseExceptionGroup):
             waiting += error.exceptions
         waiting.append(error.__cause__ if error.__suppress_context__ else error.__context__)
 
 
+def _findings_in(error: BaseException | None) -> Iterator[Finding]:
+    return (finding for x in _check_errors(error) if not x.is_in_report for finding in x.findings)
+
+
+def _shorten(error: BaseException | None) -> None:
+    """For one that Python is about to print. The supervisor prints the run's findings in full."""
+    for x in _check_errors(error):
+        x._is_shown = x.is_in_report
+
+
 def _pass_on(error: BaseException | None, receive: Receive) -> None:
     """The rest of the program goes on, so a refusal must still stop it from using the results."""
     receive(_findings_in(error))
+    _shorten(error)
     if isinstance(error, CheckError) and any(finding.refused for finding in error.findings):
         boundary.raise_again(CheckError(error.findings, is_in_report=True))
 
@@ -45,6 +56,7 @@ def findings_that_ended_the_program() -> Iterator[Finding]:
 
 
 def watch_for_uncaught(receive: Receive) -> None:
+    _watch_main_thread()
     _watch_threads(receive)
     _watch_unraisable(receive)
 
@@ -53,6 +65,16 @@ def watch_for_uncaught(receive: Receive) -> None:
     os.register_at_fork(after_in_child=lambda: "multiprocessing" in sys.modules and watch_once())
     if "--multiprocessing-fork" in sys.orig_argv:
         watch_once()
+
+
+def _watch_main_thread() -> None:
+    hook = sys.excepthook
+
+    def watched(kind: type[BaseException], error: BaseException, traceback: Any) -> None:
+        _shorten(error)
+        hook(kind, error, traceback)
+
+    sys.excepthook = watched
 
 
 def _watch_threads(receive: Receive) -> None:
@@ -99,6 +121,7 @@ def _watch_multiprocessing(receive: Receive) -> None:
                 run()
             except BaseException as error:
                 receive(_findings_in(error))
+                _shorten(error)
                 hide_this_frame(error)
                 raise
 
