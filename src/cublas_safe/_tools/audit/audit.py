@@ -1,56 +1,24 @@
-"""The public audit, and its report."""
+"""The audit of a library, of a module or a package, and of a running program."""
 
+import importlib
 import os
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
 from ..._guard.baseline import Baseline, Outcome
-from ..._report.evidence import Evidence
 from ..._report.finding import Finding
-from ..._report.messages.gaps import SILENCE
 from ..._report.report import Report
 from ..._report.text import a_type, printable, user_frame
 from .auditor import Auditor
-from .discover import Bound, functions_of, held_in, living_functions
+from .discover import Bound, functions_of, with_lookups
 from .header import Paths, Prototypes
+from .holdings import Holdings
+from .lookups import Lookups
 from .objects import is_library, unwrapped
-from .packages import holders, relatives, with_submodules
+from .packages import Importer, Namespace, holders, relatives, source_files, with_submodules
+from .report import AuditReport
 from .sources import Sources
-
-
-class AuditReport(Report):
-    """A Report whose counts are of functions."""
-
-    correction = ""
-    """Python that mends the findings, to be run after the binding's own declarations."""
-    outcome = Outcome()
-    """What the command's baseline made of the findings."""
-
-    def _gaps(self, evidence: Evidence) -> list[str]:
-        gaps = [gap for gap in evidence.all_gaps() if gap != SILENCE]  # an audit makes no calls
-        if self.checked:
-            return gaps
-        cause = "no prototype was found" if self.unchecked else "the binding has used no function"
-        return [*gaps, f"NOTHING WAS COMPARED, so this audit proves nothing: {cause}"]
-
-    def summary(self, noun: str = "function", *, by_library: bool = False) -> str:
-        return super().summary(noun, by_library=by_library)
-
-    def to_json(self) -> dict[str, Any]:
-        return {**super().to_json(), "correction": self.correction, **self.outcome.fields}
-
-    def __str__(self) -> str:
-        mend = f"\n# Paste this after the declarations:\n{self.correction}"
-        findings = [f"{finding.severity}: {_placed(finding)}" for finding in self.findings]
-        ending = [*self.outcome.notes, self.summary()]
-        return "\n".join([*findings, *([mend] if self.correction else []), *ending])
-
-
-def _placed(finding: Finding) -> Finding:
-    """A declaration is not "called from" its line."""
-    where = [f"at {finding.location}"] if finding.location else []
-    return replace(finding, location=None, details=(*where, *finding.details))
+from .uses import Uses
 
 
 def audit(
@@ -73,51 +41,81 @@ def audit(
             f"its functions, not {a_type(library)}"
         )
     prototypes = Prototypes(header, include_dirs, defines)
-    frame = user_frame()
+    frame, sources = user_frame(), Sources(holders(library))
     namespace = {**frame.f_globals, **frame.f_locals} if frame else {}
-    living, sources = living_functions(), Sources(holders(library))
-    held = [("lib", library)]
-    functions = functions_of(held, namespace, living, sources.exports, prototypes.names())
-    if unnamed := {id(x.function): x for x in functions if not x.paths}:
-        for path, value in held_in(namespace):
-            if id(value) in unnamed:
-                unnamed[id(value)].paths.append(path)
+    functions = functions_of(Holdings([{"lib": library}]), sources.exports, prototypes.names())
+    holdings = Holdings([] if all(x.paths for x in functions) else [namespace])
+    for bound in functions:
+        bound.namespace = namespace
+        if not bound.paths:
+            bound.paths = holdings.paths(bound.function, namespace)
     return _report(_compared(prototypes, sources, functions, []), Outcome())
 
 
+def audit_program(
+    modules: Sequence[Namespace], lookups: Lookups, ignore: Sequence[str]
+) -> AuditReport:
+    """For the user's modules that have bound something, or that hold a library."""
+    prototypes, sources = Prototypes(None, (), ()), Sources(modules)
+    functions = [
+        x
+        for x in _bound_by(modules, Holdings(modules), sources, prototypes, lookups)
+        if not isinstance(prototypes.find(x.name, x.address), str) or x.may_use_cuda()
+    ]
+    auditor = Auditor(prototypes, sources, functions, is_program=True)
+    auditor.run()
+    if ignore:
+        auditor.ignore(ignore)
+    return _report(auditor, Outcome(), is_package=True)
+
+
 def audit_namespace(
-    namespace: Mapping[str, Any],
+    namespace: Namespace,
     prototypes: Prototypes,
     ignore: Sequence[str] = (),
     baseline: Baseline | None = None,
+    lookups: Lookups | None = None,
+    load: Importer = importlib.import_module,
 ) -> AuditReport:
     """For all that a module or a package holds. The correction uses each module's own names."""
     gaps: list[str] = []
-    modules = list(with_submodules(namespace, gaps))
-    living, sources = living_functions(), Sources([*modules, *relatives(namespace)])
-    names = prototypes.names()
-    functions: dict[int, Bound] = {}
+    modules = list(with_submodules(namespace, gaps, load))
+    sources, holdings = Sources([*modules, *relatives(namespace)]), Holdings(modules)
+    functions = _bound_by(modules, holdings, sources, prototypes, lookups)
     read: list[str] = []
     for module in modules:
-        held = held_in(module)
-        if later := sources.not_yet_run(module, dict(held)):
+        has_bound = lookups and module.get("__name__") in lookups.files
+        if not has_bound and (later := sources.not_yet_run(module, holdings.leading(module))):
             gaps.append(f"the declarations at {later} have not run, so they were not compared")
         elif isinstance(file := module.get("__file__"), str):
             read.append(file)
-        for bound in functions_of(held, module, living, sources.exports, names):
-            # Many modules may hold a function. It is mended in the one that declares it.
-            known = functions.setdefault(id(bound.function), bound)
-            home = sources.place_of(bound) if known is not bound and bound.paths else None
-            if home and (not known.paths or home.file == module.get("__file__")):
-                functions[id(bound.function)] = bound
-    auditor = _compared(prototypes, sources, list(functions.values()), gaps)
+    auditor = _compared(prototypes, sources, functions, gaps)
     if ignore:
         auditor.ignore(ignore)
     report, outcome = Report(auditor.evidence), Outcome()
     if baseline and (report.checked or report.unchecked):
         unread = baseline.routines(outside=read) if gaps else set()
         outcome = baseline.settle(report, _why_incomplete(report, baseline.routines(), unread))
-    return _report(auditor, outcome, len(modules) > 1)
+    idle = Uses(source_files(namespace)).uncalled(functions) if report.findings else set()
+    uncalled = frozenset(x for x in report if id(auditor.subjects[x].function) in idle)
+    return _report(auditor, outcome, len(modules) > 1, uncalled)
+
+
+def _bound_by(
+    modules: Sequence[Namespace],
+    holdings: Holdings,
+    sources: Sources,
+    prototypes: Prototypes,
+    lookups: Lookups | None,
+) -> list[Bound]:
+    functions = functions_of(holdings, sources.exports, prototypes.names())
+    functions = with_lookups(functions, lookups, modules) if lookups else functions
+    by_file = {x.get("__file__"): x for x in modules}
+    for bound in functions:
+        # Many modules may hold a function. It is mended in the one that declares it.
+        if (place := sources.place_of(bound)) and place.file in by_file:
+            bound.move_to(by_file[place.file], holdings)
+    return functions
 
 
 def _why_incomplete(report: Report, listed: set[str], unread: set[str]) -> str | None:
@@ -136,9 +134,19 @@ def _compared(
     return auditor
 
 
-def _report(auditor: Auditor, outcome: Outcome, is_package: bool = False) -> AuditReport:
-    report, texts = AuditReport(auditor.evidence), auditor.corrections()
-    if is_package:
-        texts = {x: f"# In {printable(os.path.relpath(x))}:\n{text}" for x, text in texts.items()}
-    report.correction, report.outcome = "\n".join(texts.values()), outcome
+def _report(
+    auditor: Auditor,
+    outcome: Outcome,
+    is_package: bool = False,
+    uncalled: frozenset[Finding] = frozenset(),
+) -> AuditReport:
+    def correction(without: Collection[Finding]) -> str:
+        return "\n".join(
+            f"# In {printable(os.path.relpath(file))}:\n{text}" if is_package and file else text
+            for file, text in auditor.corrections(without).items()
+        )
+
+    report = AuditReport(auditor.evidence)
+    report.correction, report.outcome, report._uncalled = correction(()), outcome, uncalled
+    report._printed_correction = correction(uncalled) if uncalled else report.correction
     return report

@@ -1,7 +1,6 @@
 """Takes each function of a binding through the comparisons, and gathers what they find."""
 
-import ctypes
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from typing import Any
 
 from ..._contracts.abi import slot_of, target_of
@@ -10,7 +9,7 @@ from ..._report.evidence import Evidence, identity
 from ..._report.finding import Finding
 from ..._report.messages import prototypes as words
 from ..._report.messages.prototypes import Fault
-from ..._report.text import counted, listing, user_location
+from ..._report.text import counted, user_location
 from ..._signatures.compare import Mismatch, compare_result
 from ..._signatures.description import UNKNOWN, Prototype, from_table
 from . import calls
@@ -18,24 +17,30 @@ from .discover import Bound
 from .header import Prototypes
 from .mending import Mender
 from .old_symbols import SUCCESSORS
+from .report import abridged
 from .sources import Place, Sources
 from .structures import difference, structure_behind
 
-_NAMED_AT_MOST = 8
 Mend = Callable[[Mender], str]
 """Adds a finding's fix to the correction, and returns its hint."""
 
 
 class Auditor:
-    def __init__(self, prototypes: Prototypes, sources: Sources, functions: list[Bound]) -> None:
-        self._sources, self._functions = sources, functions
+    def __init__(
+        self,
+        prototypes: Prototypes,
+        sources: Sources,
+        functions: list[Bound],
+        is_program: bool = False,
+    ) -> None:
+        self._sources, self._functions, self._is_program = sources, functions, is_program
         self.evidence = Evidence()
         self._hints = Mender(sources)
         self._mends: dict[Finding, Mend] = {}
-        self._subjects: dict[Finding, Bound] = {}
+        self.subjects: dict[Finding, Bound] = {}
         self._undeclared: list[tuple[Bound, Prototype]] = []
         """Those with no argtypes, of which no call was seen to be wrong."""
-        self._reasons: dict[str, list[str]] = {}
+        self._reasons: dict[str, dict[str, None]] = {}
         self._found = {
             id(x.function): prototypes.find(x.name, x.address, " ".join(x.files))
             for x in functions
@@ -50,6 +55,8 @@ class Auditor:
                 self._skip(bound, "it has no declarations and was cast, so it may never be called")
             elif self._sources.is_only_named(bound):
                 self._skip(bound, "it is named by code that has not run, but no call was seen")
+            elif self._is_only_looked_up(bound):
+                self._skip(bound, "it has no declarations, and no call of it was seen")
             elif bound.symbol in SUCCESSORS:
                 self._old_symbol(bound)
             elif isinstance(found, Prototype):
@@ -65,24 +72,27 @@ class Auditor:
         policy = Policy({"ignore": entries})
         self.evidence.take(
             lambda finding: (
-                not all(policy.apply([finding], x) for x in self._subjects[finding].files)
+                not all(policy.apply([finding], x) for x in self.subjects[finding].files)
             )
         )
         self.evidence.match_ignores(policy.ignore_matches())
 
-    def corrections(self) -> dict[Any, str]:
+    def corrections(self, without: Collection[Finding]) -> dict[Any, str]:
         """For the findings that are left, by the file in whose names each is written."""
         mender = Mender(self._sources)
         for finding in self.evidence:
-            if mend := self._mends.get(finding):
+            if finding not in without and (mend := self._mends.get(finding)):
                 mend(mender)
         return {file: text for file, x in mender.corrections.items() if (text := str(x))}
 
+    def _is_only_looked_up(self, bound: Bound) -> bool:
+        """It may be a probe, or be called with wrapped arguments by code that was not read."""
+        is_out_of_sight = self._is_program or not bound.paths
+        return is_out_of_sight and bound.is_bare() and not self._sources.calls_of(bound)
+
     def _skip(self, bound: Bound, reason: str) -> None:
-        if not any(bound.name in names for names in self._reasons.values()):
-            self.evidence.unchecked[bound.name] += 1
-        if bound.name not in (names := self._reasons.setdefault(reason, [])):
-            names.append(bound.name)
+        self.evidence.unchecked[bound.name] = 1
+        self._reasons.setdefault(reason, {})[bound.name] = None
 
     def _old_symbol(self, bound: Bound) -> None:
         successor = SUCCESSORS[bound.name]
@@ -191,9 +201,8 @@ class Auditor:
 
     def _unless_later(self, bound: Bound, fault: Mismatch) -> Mismatch:
         """A function with no declarations may yet get them, from a table."""
-        is_bare = bound.declared.argtypes is None and bound.declared.restype is ctypes.c_int
         needed = {"argtypes", "restype"} if fault.argument == "return" else {"argtypes"}
-        in_doubt = is_bare and needed & self._sources.set_later
+        in_doubt = bound.is_bare() and needed & self._sources.set_later
         return fault._replace(severity="warning") if in_doubt else fault
 
     def _judge_undeclared(self) -> None:
@@ -216,11 +225,9 @@ class Auditor:
                 self._add_all(bound, prototype, [Mismatch(None, message, "warning")])
         if names:
             verdict = "which could not be confirmed for" if unseen else "as all that were seen do:"
-            named = unseen or names
-            more = [f"{len(named) - _NAMED_AT_MOST:,} more"] * (len(named) > _NAMED_AT_MOST)
             self.evidence.note(
                 f"the callers of {counted(len(names), 'function')} with no argtypes must wrap each "
-                f"argument, {verdict} {listing(named[:_NAMED_AT_MOST] + more)}"
+                f"argument, {verdict} {abridged(unseen or names)}"
             )
 
     def _add_all(
@@ -263,12 +270,12 @@ class Auditor:
         hint = fix if isinstance(fix, str) else fix(self._hints)
         finding = Finding(
             *("wrong-prototype", bound.name, argument, message, hint, severity, details, also),
-            location=str(place) if place else user_location(),
+            location=str(place) if place else None if self._is_program else user_location(),
         )
         # Two ctypes objects for one symbol are two declarations, but cffi's may share a cdef.
         path = "" if bound.is_cffi else bound.path
         self.evidence.findings[(path, message, *identity(finding))] = finding
-        self._subjects[finding] = bound
+        self.subjects[finding] = bound
         if not isinstance(fix, str):
             self._mends[finding] = fix
 

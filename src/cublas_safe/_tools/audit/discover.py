@@ -1,4 +1,4 @@
-"""Finds a binding's function objects, and Python expressions for them, without touching any."""
+"""Finds a binding's function objects, without touching any."""
 
 import _ctypes
 import contextlib
@@ -6,21 +6,20 @@ import ctypes
 import functools
 import gc
 import os
-import types
-from collections import deque
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from ..._contracts.abi import CTYPES_FUNCTION
-from ..._native import ffi
+from ..._native import SHIM_PATH, ffi, simulator
 from ..._native import lib as shim
 from ..._signatures.debug_info import names_at
 from .cffi_types import declaration_of
 from .exports import Exports
-from .objects import attribute, attributes, is_function, is_library, is_of_type, unwrapped
-
-_DEEPEST = 5
+from .holdings import Holdings
+from .lookups import Lookup, Lookups
+from .objects import attribute, attributes, is_function, is_library, is_of_type, is_open, unwrapped
+from .packages import Namespace, is_users, package_of
 
 
 @dataclass
@@ -28,7 +27,7 @@ class Bound:
     """One function object of the binding."""
 
     function: Any
-    namespace: Mapping[str, Any]
+    namespace: Namespace
     """That of the module in whose names the expressions are written."""
     home: Any = None
     """Its library."""
@@ -37,6 +36,18 @@ class Bound:
     """An expression for its library."""
     paths: list[str] = field(default_factory=list)
     """Expressions for the object itself."""
+    members: list[tuple[Any, str]] = field(default_factory=list)
+    """Each library of which it is an attribute, with the attribute's name."""
+    lookup: Lookup | None = None
+
+    def move_to(self, module: Namespace, holdings: Holdings) -> None:
+        """Writes the expressions in that module's names, if it has any for the function."""
+        owners = ((holdings.path(library, module), name) for library, name in self.members)
+        paths = [attribute(path, name) for path, name in owners if path]
+        paths += holdings.paths(self.function, module)
+        if paths or not self.paths:
+            self.namespace, self.paths = module, paths
+            self.library = None if self.home is None else holdings.path(self.home, module)
 
     @property
     def name(self) -> str:
@@ -66,53 +77,30 @@ class Bound:
     def files(self) -> tuple[str, str]:
         """The name that the binding gave its library, and that of the file which was loaded."""
         loaded = os.path.realpath(names_at(self.address)[0])
-        return str(attributes(self.home).get("_name")), loaded
+        given = self.lookup.library if self.lookup else attributes(self.home).get("_name")
+        return str(given), loaded
+
+    def may_use_cuda(self) -> bool:
+        """Nothing is known of a library that was unloaded. Another may have taken its place."""
+        file = names_at(self.address)[0]
+        try:
+            handle = _ctypes.dlopen(file, os.RTLD_NOLOAD)
+            if self.symbol and _ctypes.dlsym(handle, self.symbol) != self.address:
+                return True
+        except OSError:
+            return True
+        return file in (SHIM_PATH, str(simulator.LIBRARY)) or bool(shim.cs_uses_cuda(handle))
 
     def is_named(self) -> bool:
         return self.is_cffi or "__name__" in attributes(self.function)
 
+    def is_bare(self) -> bool:
+        return self.declared.argtypes is None and self.declared.restype is ctypes.c_int
+
     def is_only_an_address(self) -> bool:
         """ctypes.cast leaves its source among the objects that the source keeps alive."""
-        function = self.declared
-        undeclared = function.argtypes is None and function.restype is ctypes.c_int
-        return undeclared and any(x is function for x in (function._objects or {}).values())
-
-
-def _children(path: str, value: Any, package: str) -> Iterator[tuple[str, Any]]:
-    if type(value) is list:
-        yield from ((f"{path}[{index}]", item) for index, item in enumerate(value))
-    elif type(value) is dict:
-        yield from ((f"{path}[{k!r}]", v) for k, v in list(value.items()) if type(k) in (str, int))
-    else:
-        held = attributes(value)
-        if is_of_type(value, types.ModuleType):
-            home = held.get("__name__")
-        else:
-            home = (held if is_of_type(value, type) else vars(type(value))).get("__module__")
-        if type(value) is types.SimpleNamespace or str(home).partition(".")[0] == package:
-            for name, item in held.items():
-                if type(name) is str and not name.startswith("__"):
-                    member = item.__func__ if is_of_type(item, staticmethod) else item
-                    yield attribute(path, name), member
-
-
-def held_in(namespace: Mapping[str, Any]) -> list[tuple[str, Any]]:
-    """The libraries and functions in a module's globals, and in its own classes and objects."""
-    package = str(namespace.get("__name__")).partition(".")[0]
-    seen = set(map(id, vars(ctypes).values()))  # `from ctypes import *` brings some along
-    queue = deque((name, x, 0) for name, x in namespace.items() if not name.startswith("__"))
-    found = []
-    while queue:
-        path, value, depth = queue.popleft()
-        value = unwrapped(value)
-        if id(value) in seen:
-            continue
-        if is_library(value) or is_of_type(value, CTYPES_FUNCTION):
-            found.append((path, value))
-        elif depth < _DEEPEST:
-            seen.add(id(value))
-            queue += ((*child, depth + 1) for child in _children(path, value, package))
-    return found
+        function = self.function
+        return self.is_bare() and any(x is function for x in (function._objects or {}).values())
 
 
 def _library_of(function: Any) -> Any:
@@ -141,36 +129,52 @@ def living_functions() -> list[Any]:
     return [x for x in gc.get_objects() if is_of_type(x, CTYPES_FUNCTION)]
 
 
-def functions_of(
-    held: Iterable[tuple[str, Any]],
-    namespace: Mapping[str, Any],
-    living: Iterable[Any],
-    exports: Exports,
-    names: Iterable[str],
-) -> list[Bound]:
-    """Those among `held`, and every living one of its libraries. `names` are symbols to try."""
-    libraries: dict[Any, str] = {}
+def functions_of(holdings: Holdings, exports: Exports, names: Iterable[str]) -> list[Bound]:
+    """Those that are held, and every living one of a held library. `names` are symbols to try."""
+    libraries: dict[int, Namespace] = {}
     bound: dict[int, Bound] = {}
-    for path, value in held:
-        if is_library(value) and libraries.setdefault(value, path) == path:
+    for value, module in holdings.found:
+        if is_library(value):
+            libraries[id(value)] = module
             for name, member in exports.members(value).items():
                 if is_function(member := unwrapped(member)):
-                    found = bound.setdefault(id(member), Bound(member, namespace, value, name))
-                    found.paths.append(attribute(path, name))
-        elif is_function(value):
-            bound.setdefault(id(value), Bound(value, namespace)).paths.append(path)
-    for value in living:
-        if _library_of(value) in libraries:
-            bound.setdefault(id(value), Bound(value, namespace))
+                    found = bound.setdefault(id(member), Bound(member, module, value, name))
+                    found.members.append((value, name))
+        else:
+            bound.setdefault(id(value), Bound(value, module))
+    for value in living_functions():
+        if id(_library_of(value)) in libraries:
+            bound.setdefault(id(value), Bound(value, libraries[id(_library_of(value))]))
 
     functions = [x for x in bound.values() if x.is_cffi or not _is_callback(x.function)]
     nameless = [x for x in functions if not x.is_named()]
-    homes = {*libraries, *(_library_of(x.function) for x in nameless)}
-    symbols = _symbols([x for x in homes if is_of_type(x, ctypes.CDLL)], names) if nameless else {}
+    homes = [*(x for x, _ in holdings.found), *(_library_of(x.function) for x in nameless)]
+    opened = filter(is_open, {id(x): x for x in homes if is_of_type(x, ctypes.CDLL)}.values())
+    symbols = _symbols(list(opened), names) if nameless else {}
     for x in functions:
         if not x.is_cffi:
+            x.home, x.symbol = _library_of(x.function), attributes(x.function).get("__name__")
+        if not x.is_named():
             candidates = {*symbols.get(x.address, ())} or {*filter(None, names_at(x.address)[1:])}
-            only = candidates.pop() if len(candidates) == 1 else None
-            x.home, x.symbol = _library_of(x.function), attributes(x.function).get("__name__", only)
-        x.library = libraries.get(x.home)
+            x.symbol = candidates.pop() if len(candidates) == 1 else None
+        x.move_to(x.namespace, holdings)
     return functions
+
+
+def with_lookups(held: list[Bound], lookups: Lookups, modules: Sequence[Namespace]) -> list[Bound]:
+    """Without what a framework has bound, and with what the modules have bound but do not hold."""
+    by_name, packages = {x.get("__name__"): x for x in modules}, set(map(package_of, modules))
+    functions: dict[object, Bound] = {}
+    for bound in sorted(held, key=lambda x: not x.paths):
+        bound.lookup = lookup = lookups.of(bound.function)
+        if lookup and not is_users(lookup.module) and lookup.module.split(".")[0] not in packages:
+            continue
+        is_repeat = lookup and functions.setdefault(lookup.key, bound) is not bound
+        # Each function that has an expression needs its own line of the correction.
+        if not lookup or (is_repeat and bound.paths):
+            functions[id(bound)] = bound
+    for lookup in lookups.all():
+        if lookup.module in by_name:
+            copy = Bound(lookup.copy, by_name[lookup.module], symbol=lookup.symbol, lookup=lookup)
+            functions.setdefault(lookup.key, copy)
+    return list(functions.values())

@@ -6,7 +6,7 @@ from typing import Any
 from ..._contracts.abi import is_cffi_library
 from ..._signatures.argtypes import complete_from_table
 from ..._signatures.description import UNKNOWN
-from .objects import unwrapped
+from .objects import is_open, unwrapped
 
 
 class Exports:
@@ -14,7 +14,8 @@ class Exports:
     in a way that its library does not remember."""
 
     def __init__(self) -> None:
-        self._untouched: dict[tuple[int, str], Any] = {}
+        self._by_library: dict[int, dict[str, Any]] = {}
+        self._untouched: set[int] = set()
         self._missing: dict[str, None] = {}
 
     def find(self, owner: Any, name: str) -> Any:
@@ -25,23 +26,25 @@ class Exports:
             return unwrapped(vars(library)[name])
         if hasattr(type(library), name) or type(library).__getattr__ is not ctypes.CDLL.__getattr__:
             return UNKNOWN
-        if (key := (id(library), name)) not in self._untouched:
+        if name not in (found := self._by_library.setdefault(id(library), {})):
+            if not is_open(library):
+                return UNKNOWN
             try:
-                self._untouched[key] = library[name]
+                found[name] = library[name]
             except AttributeError:
                 self._missing[name] = None
                 return UNKNOWN
+            self._untouched.add(id(found[name]))
             if owner is not library:
-                complete_from_table(self._untouched[key], name)  # as wrap will
-        return self._untouched[key]
+                complete_from_table(found[name], name)  # as wrap will
+        return found[name]
 
     def is_untouched(self, function: Any) -> bool:
-        return any(x is function for x in self._untouched.values())
+        return id(function) in self._untouched
 
     def members(self, library: Any) -> dict[str, Any]:
         if not is_cffi_library(library):
-            found = {name: x for (key, name), x in self._untouched.items() if key == id(library)}
-            return {**found, **vars(library)}
+            return {**self._by_library.get(id(library), {}), **vars(library)}
         members = {name: _cffi_member(library, name) for name in dir(library)}
         self._missing |= {name: None for name, x in members.items() if x is UNKNOWN}
         return members

@@ -104,11 +104,15 @@ class Mender:
 
     def _correction(self, bound: Bound) -> Correction:
         file = bound.namespace.get("__file__")
-        return self.corrections.setdefault(file, Correction(set(bound.namespace)))
+        if file not in self.corrections:
+            self.corrections[file] = Correction(set(bound.namespace))
+        return self.corrections[file]
 
     def _add(self, bound: Bound, statements: list[str], rebinds: bool = False) -> None:
         if not bound.paths or (rebinds and not bound.library):
-            statements = [f"# where {bound.symbol} is looked up: {line}" for line in statements]
+            place = self._sources.place_of(bound)
+            where = f"where {bound.symbol} is declared{f', at {place}' if place else ''}"
+            statements = [f"# {where}: {line}" for line in statements]
         self._correction(bound).add(map(printable, statements))
 
 

@@ -75,7 +75,8 @@ class Names:
         if type(called) is not FunctionType:
             return None
         code = called.__code__
-        key = (called.__globals__.get("__file__"), code.co_firstlineno, code.co_name)
+        file = called.__globals__.get("__file__", code.co_filename)
+        key = (file, code.co_firstlineno, code.co_name)
         return self._helpers.get(key)
 
     def _steps(self, node: ast.expr, scope: Scope) -> list[Assignment]:

@@ -8,11 +8,16 @@ from typing import Any
 from ..._contracts.abi import CTYPES_FUNCTION, is_cffi_library
 from ..._guard.wrap.function import WrappedFunction
 from ..._guard.wrap.library import WrappedLibrary
-from ..._native import ffi
+from ..._native import boundary, ffi
 
 
 def is_library(value: Any) -> bool:
     return is_of_type(value, ctypes.CDLL) or is_cffi_library(value)
+
+
+def is_open(library: ctypes.CDLL) -> bool:
+    """A look-up in a library that the program has closed would crash."""
+    return bool(boundary.is_open_handle(library._handle))
 
 
 def is_function(value: Any) -> bool:

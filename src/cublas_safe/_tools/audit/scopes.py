@@ -1,6 +1,8 @@
 """Walks a module's syntax tree, and knows what is assigned to the variables of each function."""
 
 import ast
+import tokenize
+import warnings
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
@@ -9,6 +11,7 @@ from typing import Any
 Assignment = tuple[ast.expr | None, "Scope"]
 """A value and the scope in which it is computed. None is a value that the source does not show."""
 
+UNREADABLE = (OSError, SyntaxError, ValueError, RecursionError)
 _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda)
 
 
@@ -117,6 +120,12 @@ def _unpacked(target: ast.expr, value: ast.expr) -> Iterator[tuple[ast.expr, ast
             if isinstance(item, ast.Starred):
                 break
             yield from _unpacked(item, ast.Subscript(value, ast.Constant(index)))
+
+
+def parse(file: str) -> tuple[list[str], ast.Module]:
+    with tokenize.open(file) as stream, warnings.catch_warnings(action="ignore"):
+        lines = stream.readlines()
+        return lines, ast.parse("".join(lines))
 
 
 def walk(tree: ast.Module, namespace: Mapping[str, Any]) -> list[tuple[ast.AST, Scope, bool]]:

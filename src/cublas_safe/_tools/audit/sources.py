@@ -1,9 +1,9 @@
 """Reads a binding's source for the lines that declare and call its functions. It runs none."""
 
 import ast
+import functools
+import linecache
 import re
-import tokenize
-import warnings
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from types import ModuleType
@@ -18,7 +18,9 @@ from .expressions import ArgumentTypes, is_data_type
 from .forwarding import calls_by_helper
 from .names import Names, is_none
 from .objects import is_function, is_of_type
-from .scopes import Scope, walk
+from .scopes import UNREADABLE, Scope, parse, walk
+
+_IN_CDEF = re.compile(r"(?<=[\w*])\s*\b(\w+)(?=\s*\([^;]*\)\s*;)")
 
 
 class Place(NamedTuple):
@@ -61,6 +63,7 @@ class Sources:
         self._with_cdef: set[str] = set()
         self.gaps: list[str] = []
         self._mentions: dict[str, Place] = {}
+        self._strings: dict[tuple[str, str], Place] = {}
         self._texts: list[tuple[Place, str]] = []
         files = {x.get("__file__"): x for x in namespaces}
         modules = []
@@ -68,10 +71,8 @@ class Sources:
             if not (isinstance(file, str) and file.endswith(".py")):
                 continue
             try:
-                with tokenize.open(file) as stream, warnings.catch_warnings(action="ignore"):
-                    lines = stream.readlines()
-                    tree = ast.parse("".join(lines))
-            except (OSError, SyntaxError, ValueError, RecursionError) as error:
+                lines, tree = parse(file)
+            except UNREADABLE as error:
                 self.gaps.append(f"the calls in {file} were not read: {error}")
             else:
                 modules.append((file, lines, tree, walk(tree, namespace)))
@@ -101,25 +102,36 @@ class Sources:
         """Its declaration, or else a call, or else where its name or its library's is written."""
         order = ("restype", "argtypes") if is_result else ("argtypes", "restype")
         places = [self.declarations.get((id(bound.function), x)) for x in order]
-        places += [self._in_cdef(bound.name)] if bound.is_cffi else []
+        places += [self._in_cdefs.get(bound.name)] if bound.is_cffi else []
+        lines = bound.lookup.lines if bound.lookup else {}
+        places += [self._in_table(bound.name, Place(*lines[x])) for x in order if x in lines]
         places += [x.place for x in self._calls[id(bound.function)]]
+        places += [Place(*x) for x in lines.values()]
         words = (bound.name, bound.name.removesuffix("_v2"), bound.path.partition(".")[0])
         return next(filter(None, [*places, *map(self._mentions.get, words)]), None)
 
     def not_yet_run(self, namespace: Mapping[str, Any], held: Iterable[str]) -> Place | None:
-        """A declaration in a module that has no library yet. `held` has its expressions for any."""
+        """A declaration in a module that has no library yet. `held` are its globals with any."""
         file = namespace.get("__file__", "")
         if file in self._with_cdef:  # a cdef adds nothing to another module's library
-            held = [x for x in held if not is_of_type(namespace.get(x.split(".")[0]), ModuleType)]
+            held = [x for x in held if not is_of_type(namespace[x], ModuleType)]
         return None if any(held) else self.declare_later.get(file)
 
-    def _in_cdef(self, name: str) -> Place | None:
-        declaration = re.compile(rf"[\w*]\s*\b{re.escape(name)}\s*\([^;]*\)\s*;")
-        for start, text in self._texts:
-            if name in text and (found := declaration.search(text)):
-                before = text[: text.index(name, found.start())]
-                return Place(start.file, start.line + before.count("\n"))
-        return None
+    def _in_table(self, name: str, declaration: Place) -> Place:
+        """The line of a loop or a helper does not say which function it declares."""
+        if name in linecache.getline(*declaration):
+            return declaration
+        return self._strings.get((declaration.file, name), declaration)
+
+    @functools.cached_property
+    def _in_cdefs(self) -> dict[str, Place]:
+        places: dict[str, Place] = {}
+        for (file, line), text in self._texts:
+            counted = 0
+            for found in _IN_CDEF.finditer(text):
+                line, counted = line + text.count("\n", counted, found.end()), found.end()
+                places.setdefault(found[1], Place(file, line))
+        return places
 
     def _read(
         self, file: str, lines: list[str], tree: ast.AST, nodes: list[tuple[ast.AST, Scope, bool]]
@@ -145,7 +157,10 @@ class Sources:
                 case ast.Attribute(attr=word, ctx=ast.Load()):
                     self._names.objects(node, scope)  # finds a function that is only handed on
                     self._mentions.setdefault(word, here)
-                case ast.Attribute(attr=word) | ast.Constant(value=str(word)) | ast.Name(id=word):
+                case ast.Constant(value=str(word)):
+                    self._strings.setdefault((file, word), here)
+                    self._mentions.setdefault(word, here)
+                case ast.Attribute(attr=word) | ast.Name(id=word):
                     self._mentions.setdefault(word, here)
 
     def _declaration(self, function: Any, name: str, scope: Scope, here: Place) -> None:

@@ -16,6 +16,7 @@ from ..._report.annotations import annotation_lines
 from ..._report.errors import UsageError
 from ..._report.report import write_json
 from ..._report.text import is_ours, place, printable
+from ..audit.attempts import Attempts
 from .options import configured, declare
 
 _SHARED = ("ignore", "baseline", "write_baseline", "output_format")
@@ -38,8 +39,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(arguments: argparse.Namespace) -> int:
+    attempts = Attempts()
+    return attempts.run(lambda: _audit(arguments, attempts))
+
+
+def _audit(arguments: argparse.Namespace, attempts: Attempts) -> int:
     from ..audit.audit import audit_namespace
     from ..audit.header import Prototypes
+    from ..audit.lookups import Lookups
 
     # The module may change the working directory.
     headers = arguments.headers or []
@@ -51,9 +58,13 @@ def execute(arguments: argparse.Namespace) -> int:
         raise UsageError(f"json would overwrite the header {json}; name the report's file")
     if arguments.simulate:
         simulator.load()
-    namespace = vars(_imported(arguments.module))
-    report = audit_namespace(namespace, prototypes, settings["ignore"], baseline)
+    lookups = Lookups()
+    namespace = vars(_imported(arguments.module, attempts))
+    report = audit_namespace(
+        namespace, prototypes, settings["ignore"], baseline, lookups, attempts.load
+    )
     failures = list(report.outcome.failures)
+    failures += [f"cannot import {name}: {how}" for name, how in attempts.endings.items()]
     if arguments.require_calls and not report.checked:
         failures.append("no function was compared, and require-calls is set")
     errors = (f"error: {printable(failure)}" for failure in failures)
@@ -66,12 +77,13 @@ def execute(arguments: argparse.Namespace) -> int:
     if not report.checked and not report.unchecked:
         raise UsageError(
             f"{arguments.module} holds no ctypes function once imported; "
-            "if it loads its library later, call cublas_safe.audit(lib) there"
+            "if it loads its library later, use `cublas-safe run --audit` on a program that "
+            "uses it, or call cublas_safe.audit(lib) there"
         )
     return 1 if report.errors or failures else 0
 
 
-def _imported(target: str) -> ModuleType:
+def _imported(target: str, attempts: Attempts) -> ModuleType:
     is_path = target.endswith(".py") or os.sep in target or target in (os.curdir, os.pardir)
     is_path |= ".so" in target and os.path.isfile(target)
     if is_path and not os.path.exists(target):
@@ -81,7 +93,7 @@ def _imported(target: str) -> ModuleType:
     sys.path.insert(0, os.getcwd())
     sys.argv = [target]
     try:
-        return _from_path(target) if is_path else importlib.import_module(target)
+        return attempts.load(target, _from_path if is_path else importlib.import_module)
     except KeyboardInterrupt:
         raise
     except BaseException as error:  # such as sys.exit, or pytest.importorskip
