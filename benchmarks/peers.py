@@ -53,7 +53,7 @@ TOOLS = (
         "cublas-safe run",
         [sys.executable, "-m", "cublas_safe", "run"],
         r"cublas-safe: ((?:error|warning): \[[\w-]+\])",
-        r"cublas-safe: (checked calls came from|[1-9]\d* launch)",
+        r"cublas-safe: .*; (checked [1-9])",
     ),
     Tool("compute-sanitizer", memcheck(), *MEMCHECK_WORDS),
     Tool(

@@ -15,6 +15,9 @@ os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
 # The tests start thousands of Pythons. Each would compile our modules anew, and start a BLAS
 # thread for every core.
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+# They compare whole outputs, which these would colour or add to.
+for name in ("FORCE_COLOR", "NO_COLOR", "VIRTUAL_ENV"):
+    os.environ.pop(name, None)
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 import natives

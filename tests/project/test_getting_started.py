@@ -16,7 +16,7 @@ PAGE = (ROOT / "docs" / "getting-started.md").read_text()
 # A block, and the name of the file that the sentence before it ends with.
 STEPS = re.findall(r"(?ms)(?:`([\w.]+)`:\n\n)?^```(\w+)\n(.*?)^```$", PAGE)
 SIMULATE = "export CUBLAS_SAFE_SIMULATE=1"
-WHAT_VARIES = r"0x[0-9a-f]+|in [\d.]+s$"
+WHAT_VARIES = r"0x[0-9a-f]+|in [\d.]+s$" + "|, on the simulator" * (not SIMULATED)
 
 
 def shell_environment(folder):

@@ -16,7 +16,7 @@ from .._native import ffi, lib
 from .._report import front_end
 from .._report.causes import causes_of
 from .._report.evidence import Evidence, finding_from_json
-from .._report.finding import Finding
+from .._report.finding import Finding, headline
 from .._report.messages import gaps
 from .._report.records import findings_of
 from .._report.report import Report, try_write_json
@@ -55,7 +55,7 @@ def name_test(name: str) -> None:
 
 def hold(scope: int, finding: Finding) -> None:
     """For an error that has left the shim's ledger, and has not been raised."""
-    summary = finding.headline.encode(errors="backslashreplace")
+    summary = headline(finding).encode(errors="backslashreplace")
     lib.cs_keep_error(scope, summary + b"\n" + json.dumps(asdict(finding)).encode())
 
 

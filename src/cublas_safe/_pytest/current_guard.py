@@ -69,6 +69,9 @@ class CurrentGuard:
     def keep(self, findings: Iterable[Finding], test: str | None) -> None:
         self._unsent.add(replace(finding, test=test) for finding in findings)
 
+    def absorb(self, evidence: Evidence) -> None:
+        self._unsent.absorb(Report(evidence).to_json())
+
     def send(self) -> dict[str, Any]:
         unsent, self._unsent = self._unsent, Evidence()
         covered, self._covered = list(map(finding_to_json, self._covered)), []

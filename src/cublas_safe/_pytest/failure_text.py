@@ -8,7 +8,7 @@ from _pytest._code.code import ReprEntryNative, ReprTraceback
 from .._report.causes import cause_of, causes_of
 from .._report.colour import Paint
 from .._report.errors import CheckError
-from .._report.finding import Finding
+from .._report.finding import Finding, headline
 from .._report.text import printable
 
 _OURS, _THEN = "cublas_safe.CheckError: ", "The test then failed:"
@@ -36,7 +36,7 @@ def show_causes_once(failures: Sequence[tuple[Any, list[Finding]]], paint: Paint
         lines, is_new = [], False
         for key, error in {cause_of(error): error for error in errors}.items():
             if key in shown_by:
-                lines.append(f"{paint('error', 'error:')} {error.headline}; see {shown_by[key]}")
+                lines.append(f"{paint('error', 'error:')} {headline(error)}; see {shown_by[key]}")
             else:
                 lines.append(causes[key].in_full(paint))
                 is_new, shown_by[key] = True, printable(report.head_line)

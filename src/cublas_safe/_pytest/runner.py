@@ -18,6 +18,7 @@ from .._report.errors import CheckError, UsageError
 from .._report.evidence import finding_to_json
 from .._report.finding import Finding
 from .._report.report import Report, merged, try_write_json
+from .._tools.run.process import settings_of_run
 from . import recovery, reporting
 from .baseline import SessionBaseline
 from .children import Children
@@ -77,9 +78,14 @@ class Runner:
         self._raised: CheckError | None = None
         self._json: str | None = None
         self._sent: list[dict[str, Any]] = []
+        self._watch = None
         if choice.everywhere:
             _prepare_process(choice.config, settings)
             self._guard.open(self._settings)
+        if choice.everywhere and settings.get("audit") and not settings_of_run().get("audit"):
+            from .._tools.audit.running import Watch
+
+            self._watch = Watch()
         choice.config.add_cleanup(self._close)
 
     def _close(self) -> None:
@@ -255,6 +261,10 @@ class Runner:
         self._guard.keep(self._warn(self._guard.close(), self._item or session), test)
         for item, found in () if self._guard.dead else self._leftovers.leaked():
             self._guard.keep(self._warn(found, item), item.nodeid)
+        if self._watch:
+            audit = self._watch.evidence(self._settings)
+            self._guard.keep(self._warn(audit.take(lambda _: True), session), None)
+            self._guard.absorb(audit)
         never_started = list(map(finding_to_json, self._never_started))
         send_last(session.config, {**self._guard.send(), "never_started": never_started})
         return (yield)

@@ -19,8 +19,8 @@ from .._report.annotations import annotation_lines
 from .._report.causes import Cause, cause_of, causes_of
 from .._report.colour import Paint, coloured, plain
 from .._report.evidence import Evidence, finding_from_json, identity
-from .._report.finding import Finding, with_absolute_paths, with_short_paths, worded
-from .._report.messages.gaps import PYTEST_UNFINISHED
+from .._report.finding import Finding, headline, with_absolute_paths, with_short_paths, worded
+from .._report.messages.gaps import NOTHING_AUDITED, PYTEST_UNFINISHED
 from .._report.report import Report, evidence_of, merged, summary_of, try_write_json
 from .._report.requirements import unmet
 from .._report.text import counted, printable
@@ -123,7 +123,7 @@ class Summary:
             writer = self._config.get_terminal_writer()
             if writer.width_of_current_line:
                 writer.line()
-            writer.line(f"error {_where(error)}: {error.headline}", red=True)
+            writer.line(f"error {_where(error)}: {headline(error)}", red=True)
             writer.flush()
 
     def _json(self) -> dict[str, Any]:
@@ -159,6 +159,8 @@ class Summary:
         # A suite that skips or deselects tests may only have been checking for a GPU.
         if self._never_started and not (has_skipped or is_narrowed(session.config)):
             self.add({**Report().to_json(), "findings": self._never_started}, None)
+        if self._settings.get("audit") and not (self._evidence.audited or of_run.get("audit")):
+            self._evidence.note(NOTHING_AUDITED)
         # A run sees the calls of child processes too, so it judges what both of them require.
         own = {name: x for name, x in self._settings.items() if x != of_run.get(name)}
         self._failures += unmet(own, total, front_end="pytest")

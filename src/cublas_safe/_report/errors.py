@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from .causes import causes_of
-from .finding import Finding, fold_arguments
+from .finding import Finding, headline, fold_arguments
 from .text import user_stack
 
 _SHOWN_AT_MOST = 10
@@ -30,7 +30,7 @@ class CheckError(Exception):
 
     def __str__(self) -> str:
         causes = causes_of(self.findings)
-        lines = [x.first.headline if self._is_shown else str(x) for x in causes[:_SHOWN_AT_MOST]]
+        lines = [headline(x.first) if self._is_shown else str(x) for x in causes[:_SHOWN_AT_MOST]]
         if len(causes) > _SHOWN_AT_MOST:
             lines.append(f"and {len(causes) - _SHOWN_AT_MOST:,} more in .findings")
         return "\n".join(lines)

@@ -11,7 +11,6 @@ from .excerpts import excerpt
 from .text import file_and_line, place, printable, some_of
 
 Severity = Literal["error", "warning"]
-_NAMED_AT_MOST = 8
 
 
 @dataclass(frozen=True)
@@ -43,13 +42,12 @@ class Finding:
     lines: tuple[str, ...] = ()
     """Where the fault lies if it is not in a call: the lines of a kernel, or a declaration's."""
 
-    @property
-    def headline(self) -> str:
-        """The first line of its text."""
-        return printable(f"[{self.rule}] {self.routine}: {self.message}")
-
     def __str__(self) -> str:
         return worded(self)
+
+
+def headline(finding: Finding) -> str:
+    return printable(f"[{finding.rule}] {finding.routine}: {finding.message}")
 
 
 def _package_of(location: str) -> Path:
@@ -84,10 +82,10 @@ def _places(finding: Finding) -> Iterator[tuple[str, str | None, Collection[str]
 
 def worded(finding: Finding, paint: Paint = plain, repeats: str = "") -> str:
     """`repeats` says where else its cause was met."""
-    lines = [paint("strong", finding.headline), *map(printable, finding.details)]
+    lines = [paint("strong", headline(finding)), *map(printable, finding.details)]
     if also := finding.also:
         verb = "have" if also[1:] else "has"
-        lines.append(printable(f"{some_of(also, _NAMED_AT_MOST)} {verb} the same fault"))
+        lines.append(printable(f"{some_of(also)} {verb} the same fault"))
     for words, shown, names in _places(finding):
         lines += [printable(words), *excerpt(shown or "", names, finding.severity, paint)]
     if repeats or finding.count > 1:

@@ -1,16 +1,17 @@
 """Sums up: each cause, then what of the user's code was not checked, and a line of verdict."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from .causes import causes_of
 from .colour import Paint, plain
 from .evidence import Evidence
+from .finding import Finding
 from .front_end import setting
 from .messages.gaps import SILENCE, UNREAD_KERNELS
 from .text import counted, listing, printable, some_of
 
-_MOST_LIBRARIES, _MOST_ROUTINES = 3, 6
+_MOST_LIBRARIES = 3
 
 
 @dataclass
@@ -26,13 +27,16 @@ class Summary:
     """The program's own exit status."""
     noun: str = "call"
     by_library: bool = True
+    unlisted: Collection[Finding] = ()
+    """They are counted, but have had their one line."""
     paint: Paint = field(default=plain)
 
     def paragraphs(self) -> list[str]:
         """If there is nothing else to say, the verdict is all."""
         paint, causes = self.paint, causes_of(self.evidence)
         causes.sort(key=lambda cause: cause.first.severity != "error")
-        found = [line for cause in causes for line in cause.in_brief(paint)]
+        listed = (cause for cause in causes if cause.first not in self.unlisted)
+        found = [line for cause in listed for line in cause.in_brief(paint)]
         lists = (("found:", found), ("not checked:", self.not_checked()))
         errors = sum(cause.first.severity == "error" for cause in causes)
         return [
@@ -67,7 +71,7 @@ class Summary:
         by_reason: dict[str, list[str]] = {}
         for name, calls in self.evidence.foreign_unchecked.most_common():
             by_reason.setdefault(_why_unchecked(name), []).append(f"{name} ({calls:,})")
-        yield from (why.format(some_of(x, _MOST_ROUTINES)) for why, x in by_reason.items())
+        yield from (why.format(some_of(x)) for why, x in by_reason.items())
 
     def _verdict(self, errors: int, warnings: int) -> str:
         counts = [counted(n, noun) for n, noun in ((errors, "error"), (warnings, "warning")) if n]

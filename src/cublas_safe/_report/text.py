@@ -26,7 +26,7 @@ def listing(names: Sequence[str], last: str = "and") -> str:
     return f"{', '.join(names[:-1])} {last} {names[-1]}" if len(names) > 1 else "".join(names)
 
 
-def some_of(names: Sequence[str], most: int) -> str:
+def some_of(names: Sequence[str], most: int = 8) -> str:
     more = [f"{len(names) - most:,} more"] if len(names) > most else []
     return listing([*names[:most], *more])
 

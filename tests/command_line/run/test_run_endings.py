@@ -69,7 +69,7 @@ def test_sigterm_loses_no_finding(inside):
 def test_sigterm_while_the_report_is_written_does_not_cut_it_short():
     os.mkfifo("report.json")
     with start("lib.bad()", "--json", "report.json") as process:
-        next(line for line in process.stderr if "1 error, 0 warnings" in line)
+        next(line for line in process.stderr if "refused 1 call" in line)
         process.terminate()
         reading = os.open("report.json", os.O_RDONLY | os.O_NONBLOCK)
         assert process.wait() == 1

@@ -6,6 +6,7 @@ import sys
 from ..text import counted, listing
 
 SILENCE = "no cuBLAS call with a data pointer was seen"
+NOTHING_AUDITED = "the audit compared nothing: no function with a known prototype was bound"
 UNMATCHED_IGNORE = "the ignore entry {} matches no routine, and no library that was loaded"
 TOO_MANY_FINDINGS = "there were too many different findings to keep them all"
 TOO_MANY_FAILURES = "calls failed in too many different ways to count them all"
@@ -77,7 +78,7 @@ PYTEST_UNFINISHED = (
 )
 TEST_HAD_CHILDREN = (
     "a test had child processes, whose calls are not checked; "
-    "`cublas-safe run -m pytest --cublas-safe` checks those of Python children too"
+    "`cublas-safe run pytest --cublas-safe` checks those of Python children too"
 )
 
 UNGUARDED_CHILD = "a Python child ({}) ran unguarded: {}"

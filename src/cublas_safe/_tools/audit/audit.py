@@ -64,8 +64,7 @@ def audit_program(
     ]
     auditor = Auditor(prototypes, sources, functions, is_program=True)
     auditor.run()
-    if ignore:
-        auditor.ignore(ignore)
+    auditor.ignore(ignore)
     return _report(auditor, Outcome(), is_package=True)
 
 
@@ -90,8 +89,7 @@ def audit_namespace(
         elif isinstance(file := module.get("__file__"), str):
             read.append(file)
     auditor = _compared(prototypes, sources, functions, gaps)
-    if ignore:
-        auditor.ignore(ignore)
+    auditor.ignore(ignore)
     report, outcome = Report(auditor.evidence), Outcome()
     if baseline and (report.checked or report.unchecked):
         unread = baseline.routines(outside=read) if gaps else set()

@@ -9,7 +9,7 @@ from ..._report.evidence import Evidence, identity
 from ..._report.finding import Finding
 from ..._report.messages import prototypes as words
 from ..._report.messages.prototypes import Fault
-from ..._report.text import counted, user_location
+from ..._report.text import counted, some_of, user_location
 from ..._signatures.compare import Mismatch, compare_result
 from ..._signatures.description import UNKNOWN, Prototype, from_table
 from . import calls
@@ -17,7 +17,6 @@ from .discover import Bound
 from .header import Prototypes
 from .mending import Mender
 from .old_symbols import SUCCESSORS
-from .report import abridged
 from .sources import Place, Sources
 from .structures import difference, structure_behind
 
@@ -227,7 +226,7 @@ class Auditor:
             verdict = "which could not be confirmed for" if unseen else "as all that were seen do:"
             self.evidence.note(
                 f"the callers of {counted(len(names), 'function')} with no argtypes must wrap each "
-                f"argument, {verdict} {abridged(unseen or names)}"
+                f"argument, {verdict} {some_of(unseen or names)}"
             )
 
     def _add_all(
@@ -270,7 +269,8 @@ class Auditor:
         hint = fix if isinstance(fix, str) else fix(self._hints)
         finding = Finding(
             *("wrong-prototype", bound.name, argument, message, hint, severity, details, also),
-            location=str(place) if place else None if self._is_program else user_location(),
+            location=(at := str(place) if place else None if self._is_program else user_location()),
+            lines=(at,) if at else (),
         )
         # Two ctypes objects for one symbol are two declarations, but cffi's may share a cdef.
         path = "" if bound.is_cffi else bound.path

@@ -1,16 +1,16 @@
 """The result of an audit."""
 
-from dataclasses import replace
+from collections.abc import Sequence
 from typing import Any
 
 from ..._guard.baseline import Outcome
+from ..._report.causes import causes_of
+from ..._report.colour import Paint, plain
 from ..._report.evidence import Evidence
 from ..._report.finding import Finding
 from ..._report.messages.gaps import SILENCE
-from ..._report.report import Report
-from ..._report.text import counted, listing, printable
-
-_NAMED_AT_MOST = 8
+from ..._report.report import Report, summary_of
+from ..._report.text import counted, printable, some_of
 
 
 class AuditReport(Report):
@@ -33,23 +33,21 @@ class AuditReport(Report):
         return [*gaps, f"NOTHING WAS COMPARED, so this audit proves nothing: {cause}"]
 
     def summary(self, noun: str = "function", *, by_library: bool = False) -> str:
-        return super().summary(noun, by_library=by_library)
+        return "\n".join(summary_of(self, noun=noun))
 
     def to_json(self) -> dict[str, Any]:
         return {**super().to_json(), "correction": self.correction, **self.outcome.fields}
 
+    def in_words(self, paint: Paint = plain, failures: Sequence[str] = ()) -> str:
+        called = causes_of(finding for finding in self if finding not in self._uncalled)
+        parts = [*(cause.in_full(paint) for cause in called), *_in_one_line(self._uncalled)]
+        if self._printed_correction:
+            parts.append(f"\n# Paste this after the declarations:\n{self._printed_correction}")
+        facts = {"notes": self.outcome.notes, "failures": failures, "unlisted": self._uncalled}
+        return "\n".join([*parts, *summary_of(self, noun="function", paint=paint, **facts)])
+
     def __str__(self) -> str:
-        mend = f"\n# Paste this after the declarations:\n{self._printed_correction}"
-        findings = [f"{x.severity}: {_placed(x)}" for x in self if x not in self._uncalled]
-        findings += _in_one_line(self._uncalled)
-        ending = [*self.outcome.notes, self.summary()]
-        return "\n".join([*findings, *([mend] if self._printed_correction else []), *ending])
-
-
-def _placed(finding: Finding) -> Finding:
-    """A declaration is not "called from" its line."""
-    where = [f"at {finding.location}"] if finding.location else []
-    return replace(finding, location=None, details=(*where, *finding.details))
+        return self.in_words()
 
 
 def _in_one_line(uncalled: frozenset[Finding]) -> list[str]:
@@ -57,12 +55,7 @@ def _in_one_line(uncalled: frozenset[Finding]) -> list[str]:
     severity = "error" if any(x.severity == "error" for x in uncalled) else "warning"
     line = (
         f"{severity}: [wrong-prototype] {counted(len(uncalled), 'finding')} in "
-        f"{counted(len(names), 'function')} that nothing calls: {abridged(names)}; "
+        f"{counted(len(names), 'function')} that nothing calls: {some_of(names)}; "
         "--json gives each in full, with its correction"
     )
     return [printable(line)] if uncalled else []
-
-
-def abridged(names: list[str]) -> str:
-    more = [f"{len(names) - _NAMED_AT_MOST:,} more"] * (len(names) > _NAMED_AT_MOST)
-    return listing(names[:_NAMED_AT_MOST] + more)

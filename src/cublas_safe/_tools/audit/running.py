@@ -2,10 +2,13 @@
 
 import ctypes
 import sys
-from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
 
+from ..._guard.policy import Policy
 from ..._native import ffi
+from ..._report.evidence import Evidence
+from ..._report.report import evidence_of
 from .lookups import Lookups
 
 if TYPE_CHECKING:
@@ -39,3 +42,10 @@ class Watch:
         from .audit import audit_program
 
         return audit_program(modules, self._lookups, ignore)
+
+    def evidence(self, settings: Mapping[str, Any]) -> Evidence:
+        """In the form in which a run adds it to that of its calls."""
+        found = evidence_of(self.report(settings.get("ignore", ())))
+        evidence = Evidence(audited=found.checked, gaps=found.gaps, ignores=found.ignores)
+        evidence.add(Policy(settings).apply(found))
+        return evidence

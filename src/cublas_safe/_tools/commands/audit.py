@@ -13,9 +13,10 @@ from ..._guard.baseline import Baseline
 from ..._guard.settings import combine, validate
 from ..._native import simulator
 from ..._report.annotations import annotation_lines
+from ..._report.colour import paint_for
 from ..._report.errors import UsageError
 from ..._report.report import write_json
-from ..._report.text import is_ours, place, printable
+from ..._report.text import is_ours, place
 from ..audit.attempts import Attempts
 from .options import configured, declare
 
@@ -66,9 +67,9 @@ def _audit(arguments: argparse.Namespace, attempts: Attempts) -> int:
     failures = list(report.outcome.failures)
     failures += [f"cannot import {name}: {how}" for name, how in attempts.endings.items()]
     if arguments.require_calls and not report.checked:
-        failures.append("no function was compared, and require-calls is set")
-    errors = (f"error: {printable(failure)}" for failure in failures)
-    print(report, *errors, *annotation_lines(settings, report, failures), sep="\n")
+        failures.append("no function was compared, despite --require-calls")
+    words = report.in_words(paint_for(sys.stdout), failures)
+    print(words, *annotation_lines(settings, report, failures), sep="\n")
     if json:
         try:
             write_json(json, report.to_json())

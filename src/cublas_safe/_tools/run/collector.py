@@ -75,6 +75,7 @@ class Process:
         for entry in self._slot.read():
             self.logged |= entry
             self.evidence.note(*entry.get("gaps", ()))
+            self.evidence.audited.update(entry.get("audited", {}))
             self.evidence.match_ignores(entry.get("ignores", {}))
             if "finding" in entry:
                 finding = with_short_paths(finding_from_json(entry["finding"]))

@@ -64,6 +64,11 @@ class ProcessScope(Scope):
         self.policy.native.flags |= lib.CS_RAISES
         self.open()
         self.attach()
+        self._watch = None
+        if settings.get("audit"):
+            from ..audit.running import Watch
+
+            self._watch = Watch()
 
     def attach(self) -> None:
         """Take a slot of the run's memory. A forked child takes its own."""
@@ -143,6 +148,10 @@ class ProcessScope(Scope):
     def hand_over(self) -> None:
         """Pass on what is left. If no supervisor will read it, print it."""
         self.look_for_failed_start()
+        if self._watch:
+            audit = self._watch.evidence(self.settings)
+            self.receive(audit)
+            self.log(audited=audit.audited, gaps=[*audit.gaps], ignores=audit.ignores)
         lib.cs_settle_scope(self.id, True)
         supervised = self._slot and not memory.has_gone(self._run_file)
         unread = [] if supervised else self.report.findings

@@ -1,5 +1,6 @@
 """Sums up a run that has ended, on the terminal and in its JSON files."""
 
+import os
 import re
 import signal
 import sys
@@ -15,7 +16,8 @@ from ..._report.causes import causes_of
 from ..._report.colour import paint_for
 from ..._report.evidence import identity
 from ..._report.finding import Finding
-from ..._report.report import Report, merged, summary_of, try_write_json
+from ..._report.messages.gaps import NOTHING_AUDITED
+from ..._report.report import Report, evidence_of, merged, summary_of, try_write_json
 from ..._report.requirements import unmet
 from ..._report.text import counted
 from .collector import Collector, Process
@@ -47,6 +49,8 @@ def sum_up(
             process.evidence.take(sanitizer.accounts_for)
         reports.append(Report(sanitizer.evidence))
     total = merged(map(Report.to_json, reports), [*gaps, *collector.gaps])
+    if settings.get("audit") and not evidence_of(total).audited:
+        evidence_of(total).note(NOTHING_AUDITED)
     failures = list(sanitizer.failures) if sanitizer else []
     simulated = settings.get("simulate", simulator.active())
     simulated |= any(process.logged.get("simulated") for process in processes)
@@ -70,13 +74,19 @@ def sum_up(
         say(cause.in_full(paint))
     if skipped := sum(process.skipped_calls for process in processes):
         notes.append(f"refused {counted(skipped, 'call')}; --warn-only lets such calls through")
-    if "json" in settings:
-        failures += _write_reports(Path(settings["json"]), whole, children, outcome.accepted)
     has_worked = total.checked or total.launches["total"] or any(f.refused for f in total)
-    if (status or missing) and not has_worked:
-        notes += [*other_environment(), *([] if simulated else advice_for_no_gpu())]
+    has_failed_early = (status or missing) and not has_worked
+    if has_failed_early or os.environ.get("VIRTUAL_ENV"):
+        notes += other_environment()
+    if has_failed_early and not simulated:
+        notes += advice_for_no_gpu()
     facts = {"simulated": simulated, "sanitized": sanitized, "notes": notes, "failures": failures}
-    for paragraph in summary_of(total, **facts, status=status, paint=paint):
+    *before, _ = summary_of(total, **facts, status=status, paint=paint)
+    for paragraph in before:
+        say(paragraph)
+    if "json" in settings:  # a pipe may keep us waiting, and a failure changes the verdict
+        failures += _write_reports(Path(settings["json"]), whole, children, outcome.accepted)
+    for paragraph in summary_of(total, **facts, status=status, paint=paint)[len(before) :]:
         say(paragraph)
     for line in annotation_lines(settings, total, failures):
         say(line, prefix="")

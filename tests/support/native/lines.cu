@@ -1,0 +1,55 @@
+// The tests find each line by the comment at its end.
+#include <cuda_runtime.h>
+
+namespace mine {
+template <class T> __global__ void twice(const T *input, T *output, int count) {
+    int i = blockIdx.x * blockDim.x + threadIdx.x;
+    output[i] = 2 * input[i]; // in twice
+}
+} // namespace mine
+
+__global__ void copy(const float *from, float *to, int) { to[threadIdx.x] = from[threadIdx.x]; } // in copy
+static __global__ void hidden(const float *, float *filled, int) { filled[threadIdx.x] = 1; } // in hidden
+extern "C" __global__ void plain(const float *, float *zeroed, int) { zeroed[threadIdx.x] = 0; } // in plain
+
+__global__ void accepted(float *out) {
+    out[threadIdx.x] = 1; // it's padded; cublas-safe: ignore[out-of-bounds]
+}
+__global__ void excused(float *out) {
+    out[threadIdx.x] = 1; // cublas-safe: ignore[out-of-bounds]
+}
+
+#define LAUNCHER(name) extern "C" int launch_##name(const float *x, float *y, int n)
+LAUNCHER(twice) {
+    mine::twice<<<1, n>>>(x, y, n); // launch of twice
+    return cudaGetLastError();
+}
+LAUNCHER(copy) {
+    copy<<<1, n>>>(x, y, n); // launch of copy
+    return cudaGetLastError();
+}
+LAUNCHER(hidden) {
+    hidden<<<1, n>>>(x, y, n); // launch of hidden
+    return cudaGetLastError();
+}
+LAUNCHER(plain) {
+    plain<<<1, n>>>(x, y, n); // launch of plain
+    return cudaGetLastError();
+}
+LAUNCHER(by_address) {
+    void *arguments[] = {&x, &y, &n};
+    cudaLaunchKernel(copy, 1, n, arguments); // launch of by_address
+    return cudaGetLastError();
+}
+LAUNCHER(accepted) {
+    accepted<<<1, n>>>(y);
+    return cudaGetLastError();
+}
+LAUNCHER(excused) {
+    excused<<<1, n>>>(y);
+    return cudaGetLastError();
+}
+LAUNCHER(unchecked) {
+    copy<<<1, n>>>(x, y, n); // launch of unchecked
+    return 0;
+}
