@@ -3,7 +3,7 @@
 BIN := .venv/bin
 PARALLEL := -n auto --maxprocesses 8 --dist worksteal
 
-.PHONY: demo test old-pytest other-pythons gpu sanitize lint docs clean
+.PHONY: demo test wheel old-pytest other-pythons gpu sanitize lint docs clean
 # The targets share one environment.
 .NOTPARALLEL:
 
@@ -16,6 +16,10 @@ test:
 	@scripts/prepare-venv test nvcc
 	$(BIN)/python -m pytest $(PARALLEL) $(PYTEST_ARGS)
 
+# A manylinux wheel in dist/, which installs with no compiler. Needs micromamba, and not .venv.
+wheel:
+	scripts/build-wheel
+
 # The plugin under the oldest pytest that it supports, and beside one that is older still.
 old-pytest: PYTEST_ARGS ?= tests/plugin
 old-pytest:
@@ -27,10 +31,9 @@ old-pytest:
 	PYTHONPATH="$$PWD/.venv/oldest-pytest" UNSUPPORTED_PYTEST="$$PWD/.venv/unsupported-pytest" \
 		$(BIN)/python -m pytest $(PARALLEL) $(PYTEST_ARGS)
 
-# The main job on conda-forge's Python 3.12 and on its newest, from one wheel. Needs micromamba.
-other-pythons:
-	@scripts/prepare-venv test
-	scripts/other-pythons python=3.12 python
+# The main job on conda-forge's Python 3.12 and on its newest, from that wheel.
+other-pythons: wheel
+	scripts/other-pythons dist/cublas_safe-*.whl python=3.12 python
 
 # The whole suite and every benchmark, on this machine's GPU.
 gpu:
