@@ -20,11 +20,19 @@
 typedef double two_reals __attribute__((vector_size(16)));
 #define IN_REGISTERS REGISTERS(long, two_reals, double)
 
-/* On x86-64, this also passes on the result of a function that proves to give a real number. */
+/* This also passes on the result of a function that proves to give a real number. On AArch64 no C type is
+ * returned in both x0 and d0, so there the real number is moved by hand. */
 typedef struct {
     long status;
     double real;
 } any_result;
+#ifdef __aarch64__
+#define TAKE_REAL(real) __asm__ volatile("fmov %d0, d0" : "=w"(real))
+#define GIVE_REAL(real) __asm__ volatile("fmov d0, %d0" : : "w"(real) : "v0")
+#else
+#define TAKE_REAL(real)
+#define GIVE_REAL(real)
+#endif
 
 static any_result watched(IN_REGISTERS, STACK(long)) {
     cs_export *export = &cs_exports[(int)pair[1]];
@@ -34,7 +42,9 @@ static any_result watched(IN_REGISTERS, STACK(long)) {
         return (any_result){export->routine.library->refusal, 0};
     any_result result =
         ((any_result (*)(IN_REGISTERS, STACK(long)))export->function)(REGISTERS(, , ), STACK());
+    TAKE_REAL(result.real);
     cs_end_export(&call, export, (int)result.status);
+    GIVE_REAL(result.real);
     return result;
 }
 
