@@ -1,4 +1,7 @@
-"""A wheel, an sdist and a git URL each install and run away from the checkout, without nvcc."""
+"""An sdist and a git URL each install and run away from the checkout, without nvcc.
+
+Of a wheel only the contents are tested here, because scripts/other-pythons installs and runs one.
+"""
 
 import os
 import re
@@ -24,7 +27,6 @@ STRAY_FILES = (
     "src/cublas_safe/_native/stray.so",
 )
 QUICKEST = "-Ccmake.build-type=Debug"
-"""Only the wheel is built with optimisation."""
 DEVELOPER_SETTINGS = ("CUBLAS_SAFE_", "CUDA_HOME", "CUDA_PATH", "GIT_", "PYTHONPATH", "VIRTUAL_ENV")
 
 
@@ -80,7 +82,7 @@ def repository(tmp_path_factory, run):
 
 def build(kind, repository, run):
     output = repository.parent / kind
-    run(sys.executable, "-m", "build", f"--{kind}", "--outdir", output, repository)
+    run(sys.executable, "-m", "build", f"--{kind}", QUICKEST, "--outdir", output, repository)
     [built] = output.iterdir()
     return built
 
@@ -106,7 +108,7 @@ def wheel_files(wheel):
         return {entry.filename for entry in archive.infolist() if not entry.is_dir()}
 
 
-@pytest.fixture(scope="module", params=["wheel", "sdist", "git_url"])
+@pytest.fixture(scope="module", params=["sdist", "git_url"])
 def installed(request, tmp_path_factory, run):
     """The bin directory of a fresh environment that holds only the package and its needs."""
     venv = tmp_path_factory.mktemp(request.param + "_venv")
