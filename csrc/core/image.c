@@ -2,6 +2,7 @@
 
 #include <pthread.h>
 #include <string.h>
+#include <sys/auxv.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -48,6 +49,8 @@ void cs_image_read_symbols(cs_image *image) {
     image->symbol_count = hash ? hash[1] : gnu_hash ? count_symbols(gnu_hash) : 0;
 }
 
+/* The kernel leaves the gap between the loader's code and its data free, and other libraries come to lie
+ * there: on RHEL 8 it is 2 MiB. So the loader's range ends with its code. */
 static cs_image outline(const struct dl_phdr_info *info) {
     cs_image image = {.path = info->dlpi_name,
                       .base = info->dlpi_addr,
@@ -60,6 +63,7 @@ static cs_image outline(const struct dl_phdr_info *info) {
         if (segment->p_type != PT_LOAD) continue;
         if (start < image.low) image.low = start;
         if (start + segment->p_memsz > image.high) image.high = start + segment->p_memsz;
+        if (segment->p_flags & PF_X && image.base && image.base == getauxval(AT_BASE)) break;
     }
     return image;
 }

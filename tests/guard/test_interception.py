@@ -160,6 +160,22 @@ def test_a_caller_that_is_closed_and_loaded_again_is_caught_again():
         _ctypes.dlclose(library._handle)
 
 
+def test_no_library_is_taken_for_the_loader_around_it():
+    """On RHEL 8, and so in the release's container, libraries lie between the loader's segments."""
+    run_code("""
+        import cublas_safe
+        from cublas_safe._native import ffi, lib
+        rows = [line.split(maxsplit=5) for line in open("/proc/self/maps")]
+        files = {int(row[0].split("-")[0], 16): row for row in rows if ".so" in row[-1]}
+        code = [start for start, row in files.items() if "x" in row[1]]
+        assert code
+        for start in code:
+            bounds = ffi.new("uint64_t[2]")
+            assert lib.cs_library_range(start, bounds), files[start]
+            assert files[bounds[0]][-1] == files[start][-1], (files[bounds[0]], files[start])
+    """)
+
+
 def test_a_routine_with_no_contract_runs_unharmed_and_is_listed():
     with cs.guard() as report:
         library = other_cublas("later")
