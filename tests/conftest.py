@@ -16,8 +16,9 @@ os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
 # thread for every core.
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 # They compare whole outputs, which these would colour or add to.
-for name in ("FORCE_COLOR", "NO_COLOR", "VIRTUAL_ENV"):
-    os.environ.pop(name, None)
+os.environ.pop("FORCE_COLOR", None)
+os.environ.pop("NO_COLOR", None)
+os.environ.pop("VIRTUAL_ENV", None)
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 import natives

@@ -25,7 +25,7 @@ void sim_run_trap(warp *w, const step *s) {
     if (x.line)
         fprintf(stderr, "cublas-safe: thread (%u,%u,%u) of block (%u,%u,%u) came to a trap at %s:%d\n",
                 x.thread[0], x.thread[1], x.thread[2], x.block[0], x.block[1], x.block[2],
-                l->code->program.file, x.line);
+                basename(l->code->program.file), x.line);
     sim_end(w, CUDA_ERROR_LAUNCH_FAILED);
 }
 

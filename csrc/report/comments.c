@@ -30,18 +30,18 @@ static const char *skip_code(const char *at) {
     for (char quote = 0; !strchr("\r\n", *at); at++)
         if (quote && *at == '\\' && !strchr("\r\n", at[1])) at++;
         else if (*at == quote) quote = 0;
-        else if (!quote && strchr("\"'", *at)) quote = *at;
+        else if (!quote && strchr("\"'", *at) && memchr(at + 1, *at, strcspn(at + 1, "\r\n"))) quote = *at;
         else if (!quote && (*at == '#' || !strncasecmp(at, marker, strlen(marker)))) break;
     return at;
 }
 
 static bool text_ignores(const char *at, int line, int rule) {
-    char comment[1024], rules[sizeof comment], *rest;
+    char comment[1024], rules[sizeof comment], verb[8], *rest;
     while (*at && --line > 0) at += strcspn(at, "\r\n"), at += *at == '\r', at += *at == '\n';
     at = skip_code(at);
     snprintf(comment, sizeof comment, "%.*s", (int)strcspn(at, "\r\n"), at);
     for (at = comment; (at = strcasestr(at, marker)); at++)
-        if (sscanf(strchr(at, ':'), ": ignore [%[^]]", rules) == 1)
+        if (sscanf(strchr(at, ':'), ": %7[a-zA-Z] [%[^]]", verb, rules) == 2 && !strcasecmp(verb, "ignore"))
             for (char *x = strtok_r(rules, ", \t", &rest); x; x = strtok_r(NULL, ", \t", &rest))
                 if (!strcasecmp(x, cs_rule_id(rule))) return true;
     return false;

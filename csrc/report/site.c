@@ -87,15 +87,16 @@ bool cs_stack_is_due(uint64_t count, uint64_t last_ns) {
 
 static bool starts(const char *text, const char *start) { return !strncmp(text, start, strlen(start)); }
 
-static bool shares_start(const char *text, const char *line, const char *end) {
-    return end && memmem(text, strlen(text), line, (size_t)(end - line) + 1);
+/* Whether two frames are the same up to the last of these signs. */
+static bool agree(const char *line, const char *other, char sign) {
+    const char *end = strrchr(line, sign);
+    return end && !strncmp(line, other, (size_t)(end - line) + 1) && !strchr(other + (end - line) + 1, sign);
 }
 
 /* A binding's layers must not crowd out the line that called it. So once half of the places are taken, a
- * frame needs a file of its own, and for the last quarter a folder of its own. */
-static bool is_crowded_out(const char *line, const char *text, int kept) {
-    return (kept >= CS_MAX_FRAMES / 2 && shares_start(text, line, strrchr(line, '"'))) ||
-           (kept >= CS_MAX_FRAMES * 3 / 4 && shares_start(text, line, strrchr(line, '/')));
+ * frame must be in another file than the last, and for the last quarter in another folder. */
+static bool is_crowded_out(const char *line, const char *last, int kept) {
+    return kept >= CS_MAX_FRAMES / 2 && agree(line, last, kept < CS_MAX_FRAMES * 3 / 4 ? '"' : '/');
 }
 
 static bool begins_test_or_cell(const char *line) {
@@ -106,7 +107,7 @@ static bool begins_test_or_cell(const char *line) {
 /* The user's own frames are those outside installed packages and the standard library. With none
  * of those, as when an installed program runs, the innermost that is not ours stands in. */
 static void choose_frames(char *lines, int most, char *text, size_t room) {
-    const char *innermost = "";
+    const char *innermost = "", *last = "";
     size_t length = 0;
     int kept = 0;
     for (char *line = lines, *end; (end = strchr(line, '\n')); line = end + 1) {
@@ -115,11 +116,11 @@ static void choose_frames(char *lines, int most, char *text, size_t room) {
             continue;
         if (!*innermost) innermost = line;
         if (kept == most || begins_test_or_cell(line)) break;
-        if (strstr(line, "-packages/") || starts(line, standard_files) || is_crowded_out(line, text, kept))
+        if (strstr(line, "-packages/") || starts(line, standard_files) || is_crowded_out(line, last, kept))
             continue;
         if (length + strlen(line) + 2 > room) break;
         length += (size_t)sprintf(text + length, "%s\n", line);
-        kept++;
+        kept++, last = line;
     }
     if (!kept && *innermost) snprintf(text, room, "%s\n", innermost);
 }

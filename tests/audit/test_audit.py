@@ -59,7 +59,7 @@ def test_each_kind_of_mismatch_is_an_error(lib, header, argtypes, argument, word
 )
 def test_types_that_travel_alike_are_no_finding(lib, header, pointer):
     lib.f.argtypes, lib.f.restype = [pointer, ctypes.c_longlong, c_double], ctypes.c_uint
-    assert str(cs.audit(lib, header)) == "0 errors, 0 warnings; 1 function checked, 0 unchecked"
+    assert str(cs.audit(lib, header)) == "no findings; checked 1 function"
 
 
 @pytest.mark.parametrize(
@@ -196,7 +196,7 @@ def test_the_command_mends_a_module_in_its_own_names(lib, header, tmp_path, targ
     assert report["correction"] in text
     module.write_text(source + report["correction"])
     text = command(tmp_path, target, "--header", header, status=0).stdout
-    assert text == "0 errors, 0 warnings; 3 functions checked, 0 unchecked\n"
+    assert text == "no findings; checked 3 functions\n"
 
 
 def test_simulate_lets_a_cublas_binding_be_imported(tmp_path):

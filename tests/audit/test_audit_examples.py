@@ -25,10 +25,10 @@ def test_audit_finds_the_faults_of_the_original_and_its_correction_mends_them(fo
     assert "vector_new: n is declared c_int, a 32-bit integer, but C takes a 64-bit integer" in text
     assert "vector_new: restype is the default c_int" in text
     assert "vector_upload: it has no argtypes" in text
-    correction = text.split("declarations:\n")[1].split("\n\n5 errors, 0 warnings")[0]
+    correction = text.split("declarations:\n")[1].split("\n\nfound:")[0]
     source = (EXAMPLE / "original.py").read_text()
     (folder / "mended.py").write_text(source.replace("def round", f"{correction}\ndef round"))
-    assert run(*AUDIT, "mended", cwd=folder).stdout.startswith("0 errors, 0 warnings; 4 functions")
+    assert run(*AUDIT, "mended", cwd=folder).stdout.startswith("no findings; checked 4 functions")
     assert run("-m", "cublas_safe", "run", "mended.py", cwd=folder).stdout == RIGHT
 
 
@@ -54,7 +54,7 @@ def test_declared_pointers_refuse_the_wrong_dtype_and_then_give_the_right_result
 
 def test_the_declared_binding_is_clean(folder):
     text = run(*AUDIT, EXAMPLE / "declared.py", cwd=folder).stdout
-    assert text == "0 errors, 0 warnings; 4 functions checked, 0 unchecked\n"
+    assert text == "no findings; checked 4 functions\n"
 
 
 def test_the_compile_line_for_a_machine_with_no_toolkit_works(tmp_path):

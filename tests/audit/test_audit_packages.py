@@ -7,7 +7,7 @@ import sys
 
 import natives
 import pytest
-from support import run
+from support import run, totals
 
 from cublas_safe._tools.audit.audit import audit_namespace
 from cublas_safe._tools.audit.header import Prototypes
@@ -55,7 +55,7 @@ cached = functools.cache(load)
 )
 def test_a_library_is_found_however_it_is_held(audited, held):
     text = audited(other=OTHER, user=f"import other; x = {held}")
-    assert "1 error, 0 warnings; 1 function checked" in text
+    assert totals(text) == (1, 0, 1)
     assert "# where cudaMalloc is declared, at other.py:3: cudaMalloc.argtypes = [" in text
 
 
@@ -86,7 +86,7 @@ def test_declarations_that_nothing_calls_get_one_line(audited, tmp_path):
     text = audited(base=DECLARED, user="from .base import *\ndef g(f, lib): return f is lib")
     line = "error: [wrong-prototype] 2 findings in 2 functions that nothing calls: cudaMalloc and "
     assert line in text and "[wrong-prototype] cudaFree: " in text
-    assert (text.count("cudaMalloc"), "3 errors, 0 warnings" in text) == (1, True)
+    assert (text.count("cudaMalloc"), "failed: 3 errors;" in text) == (1, True)
     report = json.loads((tmp_path / "report.json").read_text())
     assert {x["routine"] for x in report["findings"]} == {"cudaMalloc", "cudaMemset", "cudaFree"}
     assert "cudaMemset.argtypes" in report["correction"]
@@ -126,7 +126,7 @@ ENDINGS = [
 @pytest.mark.parametrize("ending", ENDINGS)
 def test_a_module_that_ends_the_process_is_named_and_the_rest_is_compared(audited, ending):
     text = audited(a=ending, b="lib = CDLL(RT); lib.cudaFree.argtypes = [c_void_p]", c=ending)
-    assert text.count("0 errors, 0 warnings; 1 function checked") == 1
+    assert text.count("failed, with no findings; checked 1 function") == 1
     for name in "ac":
         assert f"error: cannot import mine.{name}: it ended or replaced the process" in text
     assert "cannot import mine.a: " in audited(2, "mine.a")
@@ -134,7 +134,7 @@ def test_a_module_that_ends_the_process_is_named_and_the_rest_is_compared(audite
 
 @pytest.mark.parametrize("text", ["os.fork()", "import atexit; atexit.register(os._exit, 0)"])
 def test_a_module_cannot_repeat_the_report_or_change_the_status(audited, text):
-    assert audited(a=text, b=f"lib = CDLL(RT); {WRONG}").count("1 error, 0 warnings") == 1
+    assert audited(a=text, b=f"lib = CDLL(RT); {WRONG}").count("failed: 1 error;") == 1
 
 
 @pytest.mark.parametrize("holder", ["from . import lib", "import {0}; lib = {0}.lib"])

@@ -9,7 +9,7 @@ from pathlib import Path
 import natives
 import pytest
 from nvidia_headers import include_dirs
-from support import run
+from support import run, totals
 
 import cublas_safe as cs
 from cublas_safe._tools.audit.audit import audit_namespace
@@ -403,7 +403,7 @@ def f(x): lib.scale(x, 1.5)%s'''
 
 def test_cffi_declarations_and_calls_are_compared(binding):
     assert str(binding.audit(CFFI % (9, "long", "float", ""))).endswith(
-        "4 functions checked, 0 unchecked"
+        "no findings; checked 4 functions"
     )
     report = binding.audit(CFFI % (1, "int", "double", "; lib.say()"))
     assert {x.routine: x.location for x in report.errors} == {
@@ -443,7 +443,7 @@ def test_the_working_directory_may_be_the_package(binding):
     Path("bound/__init__.py").write_text(binding.head + "lib.letter.argtypes = []")
     header = [f"--header={binding.header}"] * bool(binding.header)
     done = run("-m", "cublas_safe", "audit", ".", *header, cwd="bound", status=1)
-    assert "1 error, 0 warnings; 1 function checked" in done.stdout
+    assert totals(done.stdout) == (1, 0, 1)
 
 
 def test_a_module_that_skips_itself_cannot_be_imported(tmp_path):
@@ -454,7 +454,7 @@ def test_a_module_that_skips_itself_cannot_be_imported(tmp_path):
         run("-m", "cublas_safe", "audit", name, cwd=tmp_path, status=2)
         for name in ("bound", "bound.testing")
     )
-    assert "gap: bound.testing cannot be imported" in whole.stdout
+    assert "\n  bound.testing cannot be imported" in whole.stdout
     assert alone.stderr.startswith("cublas-safe: cannot import bound.testing: Skipped")
 
 
@@ -464,7 +464,7 @@ def test_the_simulated_runtime_is_cuda_13_unless_its_name_says_otherwise(tmp_pat
     text += "lib.cudaPointerGetAttributes.argtypes = [POINTER(Info), c_void_p]"
     (tmp_path / "bound.py").write_text(text)
     done = run("-m", "cublas_safe", "audit", "--simulate", "bound", cwd=tmp_path, status=status)
-    assert "1 function checked, 0 unchecked" in done.stdout
+    assert "checked 1 function" in done.stdout and "not checked:" not in done.stdout
     assert ("has 24 bytes, but C's cudaPointerAttributes has 88" in done.stdout) == bool(status)
 
 

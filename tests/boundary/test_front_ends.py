@@ -131,7 +131,6 @@ def test_require_calls_from(front_end, name, options, source, program):
     assert done.returncode == (program != "right"), output
     assert ("calls came only from ctypes" in output) == (program != "right")
     assert report["checked_by_library"].get("libuser.so", 0) == (program == "right")
-    assert "operands had exact bounds" in output
 
 
 def test_require_calls_from_in_guard_and_wrap():
@@ -161,7 +160,7 @@ def test_the_counts_by_library_and_of_exact_operands():
         natives.cudart().cudaMalloc(byref(c_void_p()), 16)
     assert report.checked_by_library == {"libuser.so": 2, "ctypes": 1}
     assert report.operands == {"exact": 5, "inexact": 1}
-    assert "libuser.so (2), ctypes (1); 5 of 6 operands had exact bounds" in report.summary()
+    assert "checked 2 calls from libuser.so and 1 call from ctypes" in report.summary()
     assert cs.report_of(library).checked_by_library == {"libuser.so": 2}
     assert cs.report_of(library).operands == {"exact": 3, "inexact": 1}
 
@@ -190,7 +189,8 @@ def test_a_report_of_the_first_release_is_read_whole():
         }]
     }""")
     new = merged([old]).to_json()
-    assert new.pop("findings") == [{**old["findings"][0], "stack": [], "refused": False}]
+    added = {"stack": [], "refused": False, "source": None, "lines": []}
+    assert new.pop("findings") == [{**old["findings"][0], **added}]
     assert all(new[name] == value for name, value in old.items() if name != "findings")
 
 

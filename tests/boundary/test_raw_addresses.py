@@ -133,7 +133,7 @@ def dead_address():
 
 def test_a_dead_array_is_a_probable_mistake_and_the_call_goes_on():
     target, copy = sevens(), natives.cudart().cudaMemcpy
-    with probable("use-after-free", "numpy array of 148 bytes", "deep shows where"):
+    with probable("use-after-free", "numpy array of 148 bytes", "deep=True shows where"):
         assert copy(target, c_void_p(dead_address()), c_size_t(148), TO_DEVICE) == 0
     with refused("use-after-free", "src"), cs.guard(strict=True):
         assert copy(target, c_void_p(dead_address()), c_size_t(148), TO_DEVICE) == 1

@@ -63,7 +63,7 @@ def test_the_finding_names_argument_owner_place_and_repair():
     assert lines[0] == "[host-pointer] sgemm: a is host memory, but the GPU reads it"
     assert lines[1] == f"  a = {HOST.ctypes.data:#x}   pageable host memory: numpy float32 (4, 4)"
     assert "  b and out have the same fault" in lines
-    assert "test_gemm_refusals.py:" in lines[-2]
+    assert "test_gemm_refusals.py:" in lines[-4]
     assert "to_device" in lines[-1]
 
 

@@ -11,7 +11,7 @@ def test_flags_and_pyproject_add_up(project):
     project.write("pyproject.toml", f"[tool.cublas-safe]\nignore = {entries}")
     text = project.check(status=1)
     assert "] cublasDscal_v2" in text and "] cublasSscal_v2" not in text
-    assert "0 errors" in project.check(f"--ignore={rule}:cublasDscal_v2", status=0)
+    assert "no findings;" in project.check(f"--ignore={rule}:cublasDscal_v2", status=0)
 
 
 @each_command

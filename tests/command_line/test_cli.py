@@ -29,7 +29,7 @@ def test_demo_finds_a_freed_array_and_a_race_in_a_program_that_does_not_import_u
     freed, _, race = re.findall(r"(?m)^ +(\d+) .*#", listing)
     found = re.findall(r"(?s)error: \[([\w-]+)\].*?called from program.py:(\d+)", findings)
     assert found == [("use-after-free", freed), ("stream-race", race)]
-    assert "2 errors, 0 warnings" in findings and "refused" not in findings
+    assert "failed: 2 errors;" in findings and "refused" not in findings
 
 
 def test_demo_says_when_it_falls_back_to_the_simulator():
@@ -81,4 +81,4 @@ def test_a_bad_simulator_variable_is_refused_at_the_first_use():
 
 
 def test_run_points_from_a_missing_script_to_the_module():
-    assert "write -m pytest" in run("-m", "cublas_safe", "run", "pytest", status=2).stderr
+    assert "write -m timeit" in run("-m", "cublas_safe", "run", "timeit", status=2).stderr

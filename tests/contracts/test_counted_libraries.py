@@ -50,7 +50,7 @@ def test_a_strict_run_passes_and_says_what_it_did_not_check(tmp_path):
     zeros = f"*[ctypes.c_long()] * {MOST_ARGUMENTS}"
     code = f"import ctypes; ctypes.CDLL({path!r}).cudnnConvolutionForward({zeros})"
     said = run("-m", "cublas_safe", "run", "--strict", "-c", code).stderr
-    assert "unchecked, wholly or in part: cudnnConvolutionForward (1)" in said
+    assert "your calls of cudnnConvolutionForward (1), with no contract" in said
 
 
 @pytest.mark.parametrize(("name", "rules"), [("cudnn", []), ("mine", ["invalid-pointer"])])

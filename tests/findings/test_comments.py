@@ -18,7 +18,7 @@ COMMENT = "# cublas-safe: ignore[out-of-bounds]"
 def errors_of(text, name="job.py", encoding="utf-8"):
     """How many causes it has. Each call that goes ahead writes one byte too many."""
     Path(name).write_bytes(f"from binding import fill\n{text}\n".encode(encoding))
-    return guarded(name, status=None).count("error [out-of-bounds]")
+    return guarded(name, status=None).count("error out-of-bounds:")
 
 
 @pytest.mark.parametrize(
@@ -61,10 +61,9 @@ def test_in_the_binding_it_holds_for_every_caller(project):
 
 def test_the_call_goes_ahead(cuda):
     host, device, runtime = np.zeros(8, "f4"), cs.to_device(np.ones(8, "f4")), natives.cudart()
-    arguments = (c_void_p(host.ctypes.data), c_void_p(device.ptr), c_size_t(32), 2)
+    host.flags.writeable = False
     with cs.guard(strict=True) as report:
-        host.flags.writeable = False
-        arguments = (c_void_p(host.ctypes.data), *arguments[1:])
+        arguments = (c_void_p(host.ctypes.data), c_void_p(device.ptr), c_size_t(32), 2)
         assert runtime.cudaMemcpy(*arguments) != 0
         report.expect("read-only")
         assert runtime.cudaMemcpy(*arguments) == 0  # cublas-safe: ignore[read-only]

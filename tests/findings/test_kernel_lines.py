@@ -24,7 +24,9 @@ def launch(name, flags, threads=101):
     path = nvcc_support.library(SOURCE, f"-arch={nvcc_support.native_arch()}", *flags.split())
     x, y = (cs.to_device(np.ones(n, "f4")) for n in (2048, 100))
     with cs.guard():
-        return getattr(ctypes.CDLL(path), f"launch_{name}")(c_void_p(x.ptr), c_void_p(y.ptr), threads)
+        return getattr(ctypes.CDLL(path), f"launch_{name}")(
+            c_void_p(x.ptr), c_void_p(y.ptr), threads
+        )
 
 
 @pytest.mark.parametrize("flags", BUILDS)

@@ -11,15 +11,19 @@ nbclient, nbformat = map(pytest.importorskip, ("nbclient", "nbformat"))
 pytestmark = pytest.mark.no_sanitizer
 
 CELLS = {
-    "earlier": "def clear(size):\n    return runtime.cudaMemset(c_void_p(x.ptr), 0, c_size_t(size))",
+    "earlier": "def clear(n):\n    return runtime.cudaMemset(c_void_p(x.ptr), 0, c_size_t(n))",
     "load": "%load_ext cublas_safe",
     "set-up": (
         "import numpy as np, cublas_safe as cs\nfrom ctypes import *\n"
         "x = cs.to_device(np.ones(16, 'f4'))\n"
-        + ("" if SIMULATED else "import cuda.pathfinder as p; p.load_nvidia_dynamic_lib('cudart')\n")
+        + (
+            ""
+            if SIMULATED
+            else "import cuda.pathfinder as p; p.load_nvidia_dynamic_lib('cudart')\n"
+        )
         + "runtime = CDLL('libcudart.so.13')\n"
-        "def upload(): runtime.cudaMemcpy(c_void_p(x.ptr), c_void_p(np.ones(16, 'f4').ctypes.data), "
-        "c_size_t(64), 1)"
+        "def upload(): runtime.cudaMemcpy(c_void_p(x.ptr), "
+        "c_void_p(np.ones(16, 'f4').ctypes.data), c_size_t(64), 1)"
     ),
     "refused": "size = 65\nstatus = clear(size)\nprint('went on')",
     "mended": "print(clear(64), cs.to_host(x).any())",
@@ -33,6 +37,7 @@ CELLS = {
     "warning": "with cs.guard(warn_only=True): upload()",
     "magic": "%time clear(65)",
     "await": "import asyncio\nawait asyncio.sleep(0)\nupload()",
+    "captured": "%%capture\nupload()",
     "syntax": "def (",
     "unload": "%unload_ext cublas_safe",
     "unguarded": "upload()",
@@ -49,10 +54,11 @@ def cells(tmp_path_factory):
         execute_reply["content"]["status"]
     )
     client.km = client.create_kernel_manager()
+    client.km.transport, client.km.ip = "ipc", str(folder / "socket")
     client.km.kernel_spec.argv[0] = sys.executable
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("IPYTHONDIR", str(folder))
-        client.execute(cwd=str(folder), transport="ipc", cleanup_kc=True)
+        client.execute(cwd=str(folder), cleanup_kc=True)
     texts = (
         "\n".join(x.get("text") or "\n".join(x.get("traceback", ())) for x in cell.outputs)
         for cell in notebook.cells
@@ -64,18 +70,18 @@ def cells(tmp_path_factory):
 def test_cells(cells):
     """As one test, so that no second xdist worker starts a kernel."""
     failed = {"refused", "probable", "effect", "caught", "own call", "misuse", "inner guard"}
-    failed |= {"magic", "await", "syntax"}
+    failed |= {"magic", "await", "captured", "syntax"}
     assert {name for name, (status, _) in cells.items() if status != "ok"} == failed
     shown = {name: text for name, (_, text) in cells.items()}
     assert shown["load"] == f"cublas-safe: checking each cell{', on the simulator' * SIMULATED}\n"
     assert shown["refused"] == (
-        "error: [out-of-bounds] cudaMemset: devPtr needs 65 bytes, but its array has only 64 "
+        "error: [out-of-bounds] cudaMemset: devPtr needs 65 bytes, but its allocation has only 64 "
         "bytes available from there\n"
         "  devPtr = 0x   device memory on GPU 0: x, cublas_safe float32 (16,)\n"
         "  with value=0, count=65\n"
         "  called from Cell In[1]:2\n"
-        "      2 | return runtime.cudaMemset(c_void_p(x.ptr), 0, c_size_t(size))\n"
-        "        |        ^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^\n"
+        "      2 | return runtime.cudaMemset(c_void_p(x.ptr), 0, c_size_t(n))\n"
+        "        |        ^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^\n"
         "  reached from Cell In[4]:2\n"
         "      2 | status = clear(size)\n"
         "        |          ^^^^^^^^^^^\n"

@@ -38,7 +38,7 @@ def elsewhere(project):
 def test_a_console_script_is_run_and_checked(start):
     Path("train").mkdir()  # as a checkout often has a folder with its command's name
     path = command("train", start)
-    assert "error [out-of-bounds]" in guarded("train", "65", **path)
+    assert "error out-of-bounds:" in guarded("train", "65", **path)
     assert "no findings; checked 1 call" in guarded("train", "64", status=0, **path)
 
 
@@ -103,7 +103,7 @@ def test_a_right_binding_passes_in_one_line():
 def test_a_worker_process_is_audited_too():
     start = "import multiprocessing as m; p = m.get_context('fork').Process(target=Runtime); "
     script = write("job.py", LAZY.format("c_int") + f"{start}p.start(); p.join()")
-    assert "error [wrong-prototype] cudaMalloc(size)" in guarded("--audit", script)
+    assert "error wrong-prototype: cudaMalloc(size)" in guarded("--audit", script)
 
 
 def test_an_audit_of_nothing_says_so():

@@ -17,6 +17,7 @@ FINDING = """\
 cublas-safe: error: [out-of-bounds] cudaMemset: devPtr needs 65 bytes, but its allocation has only 64 bytes available from there
   devPtr = 0x   device memory on GPU 0
   with value=0, count=65
+  it was allocated from libfill.so
   called from fill() in libfill.so, at fill.c:5
       5 | volatile int status = cudaMemset(block(), 0, bytes); /* one */
         |                       ^^^^^^^^^^^^^^^^^^^^^^^^^^^^^
@@ -44,7 +45,7 @@ def places(*words, **more):
 def test_one_cause_is_printed_once_and_its_other_places_are_counted():
     assert guarded("--json", "report.json", job(CALL * 10)) == FINDING + (
         "cublas-safe: found:\n"
-        "  error [out-of-bounds] cudaMemset(devPtr) at fill.c:5, from binding.py:7\n"
+        "  error out-of-bounds: cudaMemset(devPtr) at fill.c:5, from binding.py:7\n"
         "    seen 10 times, also from 9 other places: job.py:3, job.py:4, job.py:5 and 6 more\n"
         "cublas-safe: refused 10 calls; --warn-only lets such calls through\n"
         "cublas-safe: failed: 1 error; checked 10 calls from libfill.so, on the simulator\n"
@@ -65,7 +66,11 @@ def test_the_verdict_is_not_green_if_the_program_has_failed():
 
 
 @pytest.mark.parametrize(
-    "call", ["binding.fill(65)", "import threading; threading.Thread(None, binding.fill, 't', [65]).start()"]
+    "call",
+    [
+        "binding.fill(65)",
+        "import threading; threading.Thread(None, binding.fill, 't', [65]).start()",
+    ],
 )
 def test_the_traceback_of_a_refusal_does_not_repeat_the_finding(call):
     output = guarded(job(call))
@@ -85,7 +90,8 @@ def test_two_lines_of_one_function_are_two_causes():
 
 
 @pytest.mark.parametrize(
-    "flags", ["-g -O2", "-gdwarf-4 -O2", "-g1", "-g -gz", "-g -O2 -ffunction-sections", "-g -O2 -flto"]
+    "flags",
+    ["-g -O2", "-gdwarf-4 -O2", "-g1", "-g -gz", "-g -O2 -ffunction-sections", "-g -O2 -flto"],
 )
 def test_the_line_is_found_however_the_library_was_built(flags):
     build(*flags.split())
@@ -147,7 +153,9 @@ def test_the_users_line_is_shown_beneath_forty_layers_of_a_binding(folder):
     write(f"{folder}/__init__.py", "from .layer39 import fill")
     write(f"{folder}/layer0.py", BINDING)
     for n in range(1, 40):
-        write(f"{folder}/layer{n}.py", f"from . import layer{n - 1} as x\nfill = lambda n: x.fill(n)")
+        write(
+            f"{folder}/layer{n}.py", f"from . import layer{n - 1} as x\nfill = lambda n: x.fill(n)"
+        )
     script = "import sys; sys.path.append('env/site-packages'); import deep\ndeep.fill(65)"
     assert "from job.py:2\n      2 | deep.fill(65)\n" in guarded(write("job.py", script))
 
@@ -221,7 +229,7 @@ def test_what_was_not_checked_is_listed_with_what_to_do():
     )
     assert guarded(script, status=0).splitlines()[:-1] == [
         "cublas-safe: not checked:",
-        "  parts of your calls of cublasSgemmBatched (1); --deep also reads their tables of pointers",
+        "  parts of your calls of cublasSgemmBatched (1); --deep also reads their pointer tables",
     ]
     assert len(guarded("--deep", script, status=0).splitlines()) == 1
 

@@ -30,19 +30,25 @@ def test_the_finding_comes_first_and_once(options):
     sections = re.split(r"(?m)^_+ test_fill\[\d+\] _+\n|^=+ cublas-safe =+\n", output)[1:]
     first, second, summary = (re.sub(r"(?m)^\[gw0\].*\n", "", sections[i]) for i in (0, 1, 20))
     assert first.startswith("error: [out-of-bounds] cudaMemset: devPtr needs 65 bytes")
-    in_order = ("at fill.c:5", "seen 20 times in 20 tests", "The test then failed:", "E       assert")
+    in_order = (
+        "at fill.c:5",
+        "seen 20 times in 20 tests",
+        "The test then failed:",
+        "E       assert",
+    )
     assert re.search("(?s)" + ".*".join(in_order), first)
     assert second == (
         "error: [out-of-bounds] cudaMemset: devPtr needs 66 bytes, but its allocation has only 64 "
         "bytes available from there; see test_fill[65]\nassert 1 == 0\n"
     )
     assert summary.startswith(
-        "found:\n  error [out-of-bounds] cudaMemset(devPtr) at fill.c:5, from binding.py:7\n"
+        "found:\n  error out-of-bounds: cudaMemset(devPtr) at fill.c:5, from binding.py:7\n"
         "    seen 20 times in 20 tests\n"
         "cublas-safe: failed: 1 error; checked 20 calls from libfill.so, on the simulator\n"
     )
-    assert output.count("hint: ") == 1 and output.count("\n") < 140
+    assert output.count("hint: ") == 1 and output.count("\n") < 150
     failures = re.findall(r"(?s)<failure[^>]*>(.*?)</failure>", Path("junit.xml").read_text())
+    assert Path("junit.xml").read_text().count('<failure message="cublas_safe.CheckError: [') == 20
     assert [bool(re.search(r"(?s)hint: .*assert 1 == 0", x)) for x in failures] == [True] * 20
 
 
@@ -50,7 +56,7 @@ def test_the_finding_comes_first_and_once(options):
 def test_every_style_of_traceback_works(style):
     output = output_of(TWENTY, f"--tb={style}")
     assert "20 failed" in output and "INTERNALERROR" not in output
-    assert output.count("hint: ") <= 1 or style == "line"
+    assert output.count("hint: ") == (style != "no") or style == "line"
 
 
 def test_a_new_cause_is_whole_beside_one_that_was_shown():
@@ -101,5 +107,5 @@ def test_audit_compares_what_the_tests_have_bound(options, kind, status):
             ctypes.CDLL("libcudart.so").cudaMalloc.argtypes = [ctypes.c_void_p, ctypes.{kind}]
         """
     output = output_of(source, "--cublas-safe-audit", *options, status=status)
-    assert ("error [wrong-prototype] cudaMalloc(size) at test_it.py:3" in output) == bool(status)
+    assert ("error wrong-prototype: cudaMalloc(size) at test_it.py:3" in output) == bool(status)
     assert "checked 1 declaration" in output

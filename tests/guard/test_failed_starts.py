@@ -40,12 +40,12 @@ def test_a_library_with_a_fallback_can_have_it_ignored(library):
 
 
 def test_a_call_that_needs_no_cuda_is_silent(library):
-    assert "0 errors" in run(*RUN, "-c", f"{library}.on_host()", **NO_GPU).stderr
+    assert "no findings;" in run(*RUN, "-c", f"{library}.on_host()", **NO_GPU).stderr
 
 
 @pytest.mark.gpu
 def test_so_is_a_start_that_works(library):
-    assert "0 errors" in run(*RUN, "-c", f"assert {library}.on_device() == 0").stderr
+    assert "no findings;" in run(*RUN, "-c", f"assert {library}.on_device() == 0").stderr
 
 
 @pytest.fixture
@@ -88,7 +88,7 @@ def test_a_suite_that_asks_and_then_skips_passes(library, without_gpu, pytester,
 def test_pythons_own_question_whether_there_is_a_gpu_is_silent():
     code = "import ctypes, contextlib\nwith contextlib.suppress(OSError): "
     code += "ctypes.CDLL('libcuda.so.1').cuInit(0)"
-    assert "0 errors" in run(*RUN, "-c", code, **NO_GPU).stderr
+    assert "no findings;" in run(*RUN, "-c", code, **NO_GPU).stderr
 
 
 LIKE_STATIC = """
@@ -115,7 +115,7 @@ def like_static(tmp_path):
 
 def test_the_drivers_own_search_is_not_the_users(like_static):
     code = like_static("libnvidia-part.so") + "(b'libcuda.so.1')"
-    assert "0 errors" in run(*RUN[:-1], "--simulate", "-c", code).stderr
+    assert "no findings;" in run(*RUN[:-1], "--simulate", "-c", code).stderr
 
 
 @pytest.mark.simulator
@@ -125,7 +125,7 @@ def test_the_simulator_says_that_it_cannot_serve_a_static_runtime(like_static):
 
 
 def test_such_a_library_still_finds_others_by_its_own_search_path(like_static):
-    assert "0 errors" in run(*RUN[:-1], "-c", f"{like_static()}(b'libbeside.so')").stderr
+    assert "no findings;" in run(*RUN[:-1], "-c", f"{like_static()}(b'libbeside.so')").stderr
 
 
 @pytest.mark.gpu
@@ -133,4 +133,4 @@ def test_such_a_library_still_finds_others_by_its_own_search_path(like_static):
 def test_a_framework_that_finds_no_gpu_is_silent(name):
     pytest.importorskip(name)
     code = f"import {name}; assert not {name}.cuda.is_available()"
-    assert "0 errors" in run(*RUN, "-c", code, **NO_GPU).stderr
+    assert "no findings;" in run(*RUN, "-c", code, **NO_GPU).stderr

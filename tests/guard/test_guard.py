@@ -11,7 +11,7 @@ from ctypes import c_long
 import natives
 import numpy as np
 import pytest
-from support import driver, refused, run_code
+from support import driver, refused, run_code, totals
 
 import cublas_safe as cs
 
@@ -64,7 +64,7 @@ def test_a_good_call_runs_and_is_counted_only_while_the_guard_is_open(good, squa
         good()
     square.assert_squared()
     assert (report.checked.total(), report.unchecked, report.findings) == (1, {}, [])
-    assert "0 errors, 0 warnings; 1 call checked, 0 unchecked" in str(report)
+    assert totals(str(report)) == (0, 0, 1)
 
 
 def test_calls_pass_straight_through_once_the_guard_has_ended(harmless):
@@ -75,7 +75,7 @@ def test_calls_pass_straight_through_once_the_guard_has_ended(harmless):
 
 def test_a_guard_that_saw_no_call_says_so(good):
     with cs.guard() as report:
-        assert "gap: no cuBLAS call" in report.summary()
+        assert "no call was checked" in report.summary()
         good()
     assert "no cuBLAS call" not in report.summary()
 
@@ -262,7 +262,8 @@ def test_repeats_from_one_place_fold_and_other_places_do_not(library, square):
             library.square(*square.bad)
         library.square(*square.bad)
     assert [finding.count for finding in caught.value.findings] == [1000, 3, 1]
-    assert "host-pointer: 3 findings, seen 1,004 times" in report.summary()
+    assert "\n    seen 4 times, also from 1 other place: " in report.summary()
+    assert totals(report.summary()) == (2, 0, 1004)
 
 
 def test_errors_beyond_the_ledgers_room_are_still_refused_and_owned_up_to(library, square):

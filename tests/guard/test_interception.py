@@ -185,7 +185,9 @@ def test_a_routine_with_no_contract_runs_unharmed_and_is_listed():
         assert library.cublasMadeUpNorm(c_double(3)) == 1.5
     _ctypes.dlclose(library._handle)
     assert report.unchecked == {"cublasMadeUp": 1, "cublasMadeUpNorm": 1}
-    assert "no contract yet: cublasMadeUp, cublasMadeUpNorm" in report.summary()
+    assert (
+        "calls of cublasMadeUp (1) and cublasMadeUpNorm (1), with no contract" in report.summary()
+    )
 
 
 def test_what_cublas_calls_inside_a_checked_call_is_not_listed():

@@ -126,7 +126,7 @@ def test_deep_names_the_kernel_its_line_and_its_host_pointers():
 
 def test_without_deep_the_last_launches_are_suspects():
     alone("""
-        words = ("suspect 1: k6, grid (6, 1, 1)", "suspect 4: k3", "rerun with the setting deep")
+        words = ("suspect 1: k6, grid (6, 1, 1)", "suspect 4: k3", "rerun with deep=True")
         with refused("kernel-fault", None, *words) as caught, cs.guard():
             for n in range(1, 7):
                 launch(kernel(f"k{n}", fault=719 * (n == 6)), n)
@@ -201,8 +201,8 @@ def test_under_pytest_each_kind_fails_its_own_test_and_the_run_goes_on(suite):
         [
             "*[[]kernel-timeout] cuLaunchKernel: spin is still running*",
             "*suspect 1: scatter*",
-            "*CheckError: [[]launch-config]*",
-            "3 errors, 0 warnings;*",
+            "error: [[]launch-config]*",
+            "*failed: 3 errors;*",
         ]
     )
 

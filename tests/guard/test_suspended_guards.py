@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 import cffi
 import natives
 import pytest
-from support import refused, run
+from support import refused, run, totals
 
 import cublas_safe as cs
 
@@ -335,4 +335,4 @@ def test_a_generator_that_is_never_resumed_fails_the_run(tmp_path):
     (script := tmp_path / "script.py").write_text(FORGOTTEN)
     said = run("-m", "cublas_safe", "run", "--simulate", script, status=1).stderr
     assert said.count("[host-pointer]") == 1
-    assert "1 error, 0 warnings" in said
+    assert totals(said)[:2] == (1, 0)

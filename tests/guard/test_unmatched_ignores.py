@@ -72,7 +72,7 @@ def test_under_run_one_process_that_loads_the_library_speaks_for_all(tmp_path):
     options = ("--simulate", "--json", report, *(f"--ignore={entry}" for entry in ENTRIES))
     said = run("-m", "cublas_safe", "run", *options, script).stderr
     assert unmatched(json.loads(report.read_text())["gaps"]) == [GAP.format(ENTRIES[1])]
-    assert unmatched(said.splitlines()) == [f"  gap: {GAP.format(ENTRIES[1])}"]
+    assert unmatched(said.splitlines()) == [f"cublas-safe: {GAP.format(ENTRIES[1])}"]
 
 
 @pytest.mark.parametrize("workers", ["0", "2"])
@@ -84,6 +84,4 @@ def test_under_pytest_one_test_that_loads_the_library_speaks_for_all(suite, work
     options = (f"--cublas-safe-ignore={entry}" for entry in ENTRIES)
     result = suite(source, "--cublas-safe", "-n", workers, *options)
     result.assert_outcomes(passed=2)
-    assert [line.strip() for line in unmatched(result.outlines)] == [
-        f"gap: {GAP.format(ENTRIES[1])}"
-    ]
+    assert [line.strip() for line in unmatched(result.outlines)] == [GAP.format(ENTRIES[1])]

@@ -5,7 +5,7 @@ import json
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from support import ROOT, run
+from support import ROOT, run, totals
 
 pytestmark = pytest.mark.gpu
 EXPANDABLE = {"PYTORCH_CUDA_ALLOC_CONF": "expandable_segments:True"}
@@ -79,7 +79,7 @@ def test_a_pool_hides_nothing_with_or_without_exact(library, make, address):
             ),
             [(), ("--exact",)],
         )
-    assert "2 errors, 0 warnings" in pooled
+    assert totals(pooled)[:2] == (2, 0)
     assert "refused 1 call;" in pooled
     assert "[use-after-free] cublasSscal_v2: x points into an array that has been freed" in pooled
     assert "[invalid-pointer] cublasSscal_v2: x points at freed" in exact

@@ -8,14 +8,13 @@ import natives
 import pytest
 from kernel_support import Kernels, device
 from nvcc_support import compiled, launches_succeed, library, native_arch
-from support import View, refused, run
+from support import SIMULATED, View, refused, run
 
 import cublas_safe as cs
 
 kernels = Kernels("bounds")
 LOADED = natives.SOURCES / "loaded.cu"
 COUNTS = {"whole": 2, "part": 1, "unread": 1}
-SUMMARY = "2 read wholly, 1 in part, 1 not at all"
 GAP = "they have no PTX for this GPU's code; build them with -lineinfo"
 
 
@@ -42,7 +41,7 @@ def test_a_guard_counts_the_launches_by_how_they_were_read():
         names["launch_all"]()
     assert list(report.kernels.values()) == [COUNTS]
     assert [gap for gap in report.gaps if GAP in gap]
-    assert SUMMARY in report.summary()
+    assert "and 4 launches of your kernels" in report.summary()
 
 
 def test_so_does_run(tmp_path):
@@ -50,8 +49,12 @@ def test_so_does_run(tmp_path):
     done = run("-m", "cublas_safe", "run", "--json", file, "-c", four_launches() + "launch_all()")
     ((name, counts),) = json.loads(file.read_text())["kernels"].items()
     assert counts == COUNTS
-    assert f"launches from {name}: {SUMMARY}" in done.stderr
-    assert GAP in done.stderr
+    assert f"\n  the kernels of 1 launch from {name}: {GAP}\n" in done.stderr
+    # The simulator checks every access as it runs.
+    in_part = (
+        f"some accesses of 1 launch from {name}, which show only when the kernel runs; --sanitize"
+    )
+    assert (in_part in done.stderr) != SIMULATED
 
 
 @pytest.mark.simulator
@@ -61,7 +64,9 @@ def test_pytest_adds_up_its_tests(suite, workers):
     source = "import support\nsupport.SIMULATED = True" + four_launches() + tests
     result = suite(source, "--cublas-safe", *workers)
     result.assert_outcomes(passed=2)
-    result.stdout.fnmatch_lines_random(["*: 4 read wholly, 2 in part, 2 not at all", "*-lineinfo*"])
+    result.stdout.fnmatch_lines_random(
+        ["*of 2 launches from*-lineinfo", "*8 launches of your kernels*"]
+    )
 
 
 def test_a_kernel_that_is_read_in_part_is_no_gap():

@@ -21,7 +21,7 @@ from kernels.parameter_support import *
 THREE_LAUNCHES = (
     "launch_named('_Z1kPf', None); launch_named('plain', None); launch_named('_ZN3cub1kEPf', None)"
 )
-COUNTS = "3 launches: 2 of your own kernels\n"
+COUNTS = "checked 2 launches of your kernels"
 
 
 def test_a_guard_counts_launches_apart_from_checked_calls():
@@ -46,7 +46,7 @@ def test_run_fails_for_a_probable_mistake_and_refuses_it_only_under_strict(flags
     done = run("-m", "cublas_safe", "run", *flags, "-c", code, status=1)
     assert ("refused 1 call" in done.stderr) == bool(flags)
     assert "parameter 1 of k is a host array" in done.stderr
-    assert "1 launch: 1 of your own kernels\n" in done.stderr
+    assert "1 launch of your kernels" in done.stderr
 
 
 def test_pytest_adds_up_its_tests_and_fails_the_wrong_one(suite, monkeypatch):
@@ -67,7 +67,7 @@ def test_pytest_adds_up_its_tests_and_fails_the_wrong_one(suite, monkeypatch):
     result.stdout.fnmatch_lines_random(
         [
             "*parameter 1 of k is given an array of another type*",
-            "*4 launches: 3 of your own kernels",
+            "*3 launches of your kernels*",
         ]
     )
 

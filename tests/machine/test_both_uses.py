@@ -35,8 +35,8 @@ def overruns(go, **settings):
     with cs.guard(**settings) as report:
         go()
         found = list(report)
-        for rule in {finding.rule for finding in found}:
-            report.expect(rule)
+        for finding in found:
+            report.expect(finding.rule)
     return [finding for finding in found if finding.rule == "out-of-bounds"]
 
 

@@ -115,7 +115,7 @@ def test_stores_to_a_shared_slot_race_only_if_it_is_read(reads):
 def test_a_race_inside_a_header_is_placed_at_a_call_and_not_in_its_functor(right):
     text = judge(right, lambda: kernels.reduce_twice(zeros(65), right, block=64))
     calls = (kernels.line_of(f"the {x} reduction") for x in ("first", "second"))
-    assert right or sum(map(text.count, calls)) == 2, text
+    assert right or sum(text.count(f"at {x},") for x in calls) == 2, text
 
 
 def test_a_lock_orders_threads_of_one_warp_too():

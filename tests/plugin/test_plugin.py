@@ -66,8 +66,8 @@ def test_a_finding_fails_the_phase_in_which_it_happened(suite):
             "*ERROR at teardown of test_teardown*",
             "FAILED*test_call*",
             "*cublasSgemm_v2: A is host memory*",
-            "4 errors, 0 warnings; 5 calls checked, 0 unchecked",
-            "  host-pointer: 4 findings",
+            "cublas-safe: failed: 1 error; checked 5 calls *",
+            "    seen 4 times in 4 tests*",
         ]
     )
 
@@ -79,7 +79,7 @@ def test_collection_is_guarded(suite, pytester, where):
         pytester.makeconftest("import plugin_support; plugin_support.bad()")
     result = suite(f"{'bad()' * (where == 'module')}\ndef test_it(): pass")
     result.assert_outcomes(errors=1)
-    result.stdout.fnmatch_lines(["*host-pointer*A is host memory*", "1 error, *"])
+    result.stdout.fnmatch_lines(["*host-pointer*A is host memory*", "*failed: 1 error;*"])
 
 
 @on_simulator
@@ -101,7 +101,9 @@ def test_expected_findings_are_consumed(suite):
         """
     )
     result.assert_outcomes(passed=2, failed=1)
-    result.stdout.fnmatch_lines(["*expected a host-pointer finding*", "0 errors*3 calls checked*"])
+    result.stdout.fnmatch_lines(
+        ["*expected a host-pointer finding*", "*no findings; checked 3 calls*"]
+    )
 
 
 @on_simulator
@@ -126,7 +128,7 @@ def test_markers_and_fixtures_work_without_the_flag(suite, monkeypatch, workers)
         simulate=False,
     )
     result.assert_outcomes(passed=2, failed=2, skipped=1)
-    result.stdout.fnmatch_lines(["  host-pointer: 2 findings", "*this is the simulator*"])
+    result.stdout.fnmatch_lines(["    seen 2 times in 2 tests*", "*this is the simulator*"])
 
 
 @on_simulator
@@ -157,7 +159,9 @@ def test_flags_ini_and_pyproject_all_configure(suite, pytester):
     source = "def test_it(): bad()"
     pytester.makepyprojecttoml('[tool.cublas-safe]\nignore = ["host-pointer:cublasDgemm"]')
     pytester.makeini("[pytest]\ncublas_safe_simulate = true")
-    suite(source, simulate=False).stdout.fnmatch_lines(["  host-pointer: 1 finding"])
+    suite(source, simulate=False).stdout.fnmatch_lines(
+        ["  error host-pointer: *", "*failed: 1 error;*"]
+    )
     suite(source, "-o", "cublas_safe_ignore=host-pointer").stdout.no_fnmatch_line("*host-pointer:*")
     result = suite(source, "--cublas-safe-ignore=host-pointr")
     assert result.ret == pytest.ExitCode.USAGE_ERROR
@@ -168,7 +172,7 @@ def test_flags_ini_and_pyproject_all_configure(suite, pytester):
 def test_require_calls_fails_a_run_that_checked_nothing(suite):
     result = suite("def test_it(): pass", "--cublas-safe-require-calls")
     assert result.ret == 1
-    result.stdout.fnmatch_lines(["*gap: no cuBLAS call*", "error: no data pointer was checked*"])
+    result.stdout.fnmatch_lines(["error: no data pointer was checked*", "*no call was checked*"])
     assert suite("def test_it(): good()", "--cublas-safe-require-calls").ret == 0
 
 

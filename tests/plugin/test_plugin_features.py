@@ -24,7 +24,14 @@ def test_unittest_outcomes_do_not_displace_a_finding(suite):
         """
     )
     result.assert_outcomes(passed=1, failed=3)
-    result.stdout.fnmatch_lines(["*the answer is wrong", "*A is host memory*", "3 errors, *"])
+    result.stdout.fnmatch_lines(
+        [
+            "*A is host memory*",
+            "*the answer is wrong",
+            "    seen 2 times in 2 tests*",
+            "*failed: 2 errors;*",
+        ]
+    )
 
 
 def test_doctests_are_guarded_and_xfail_is_accounted_for(suite):
@@ -40,7 +47,7 @@ def test_doctests_are_guarded_and_xfail_is_accounted_for(suite):
         "--doctest-modules",
     )
     result.assert_outcomes(failed=1, xfailed=1)
-    result.stdout.fnmatch_lines(["2 errors, *", "  xfail excused 1 error"])
+    result.stdout.fnmatch_lines(["xfail excused 1 error", "*failed: 1 error;*"])
 
 
 @pytest.mark.skipif(not hasattr(pytest, "Subtests"), reason="needs pytest 9")
@@ -57,7 +64,7 @@ def test_subtests_are_counted_and_end_no_phase(suite):
         """,
         "--cublas-safe-isolate",
     )
-    result.stdout.fnmatch_lines_random(["1 error, 0 warnings*", "FAILED*test_crashes*"])
+    result.stdout.fnmatch_lines_random(["*failed: 1 error;*", "FAILED*test_crashes*"])
 
 
 @pytest.mark.parametrize("workers", ["0", "1"])
@@ -67,7 +74,7 @@ def test_an_error_outside_any_test_fails_the_run(suite, pytester, workers):
     )
     result = suite("def test_it(): pass", "-n", workers)
     assert result.ret == 1
-    result.stdout.fnmatch_lines(["error outside any test: ?host-pointer?*", "1 error, *"])
+    result.stdout.fnmatch_lines(["error outside any test: ?host-pointer?*", "*failed: 1 error;*"])
 
 
 def test_ending_the_run_from_a_test_hides_nothing(suite):
@@ -122,7 +129,7 @@ def test_runs_in_one_process_keep_their_findings_apart(suite):
             for _ in range(2):
                 inner = pytester.runpytest("-pcublas_safe._pytest.plugin", "--cublas-safe")
                 inner.assert_outcomes(failed=1)
-                inner.stdout.fnmatch_lines(["1 error, 0 warnings; 1 call checked*"])
+                inner.stdout.fnmatch_lines(["*failed: 1 error; checked 1 call *"])
         """,
         "-ppytester",
     )
@@ -152,7 +159,7 @@ CHILD = """
 def test_a_tests_child_processes_are_a_gap(suite, body):
     result = suite(CHILD.format(body))
     assert result.ret == 0
-    assert ("gap: a test had child processes" in str(result.stdout)) == (body != "pass")
+    assert ("\n  a test had child processes" in str(result.stdout)) == (body != "pass")
 
 
 def test_under_run_the_children_are_checked_and_are_no_gap(suite, pytester):
@@ -181,7 +188,7 @@ def test_under_run_a_childs_calls_meet_the_projects_requirement(suite, pytester,
 def test_the_summary_and_the_json_say_that_it_was_the_simulator(suite, pytester):
     for simulate in (True, False):
         result = suite("def test_it(): pass", "--cublas-safe-json=out.json", simulate=simulate)
-        assert ("the simulator stood in" in str(result.stdout)) == simulate
+        assert (", on the simulator" in str(result.stdout)) == simulate
         assert json.loads((pytester.path / "out.json").read_text())["simulated"] is simulate
 
 

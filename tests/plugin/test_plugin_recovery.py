@@ -60,7 +60,7 @@ def test_every_test_runs_and_is_reported_once(suite, pytester, options):
     failed = [int(case.get("name")[8:-1]) for case in cases if case.find("failure") is not None]
     assert (len(cases), sorted(failed)) == (45, sorted([*poisoning, 2, 40]))
     result.stdout.fnmatch_lines_random(
-        ["cublas_safe: ?host-pointer? cublasSgemm_v2: A*", "  kernel-fault: 20 findings"]
+        ["cublas_safe: ?host-pointer? cublasSgemm_v2: A*", "    seen * times in 20 tests*"]
     )
 
 
@@ -136,7 +136,7 @@ def test_a_death_is_reported_once_in_whichever_phase(suite):
     """
     result = suite(source, "--cublas-safe-isolate")
     result.assert_outcomes(passed=2, failed=3, errors=4)
-    result.stdout.fnmatch_lines_random(["  kernel-fault: 3 findings", "  host-pointer: 1 finding"])
+    result.stdout.fnmatch_lines_random(["    seen * times in 3 tests*", "  error host-pointer: *"])
 
 
 @on_simulator

@@ -4,7 +4,7 @@ import json
 import signal
 
 import pytest
-from support import run
+from support import run, totals
 
 pytestmark = pytest.mark.simulator
 
@@ -41,7 +41,7 @@ def test_a_runs_report_holds_each_tests_finding_once(under_run, pytester, worker
         ("host-pointer", "error", "test_ignores", 1),
         ("host-pointer", "error", "test_raises", 1),
     ]
-    assert "2 errors, 0 warnings; 1 call checked" in done.stderr
+    assert totals(done.stderr) == (2, 0, 1)
     assert "A is host memory" not in done.stderr, "pytest has shown it"
 
 
@@ -101,7 +101,7 @@ def test_an_unwritable_report_hides_nothing(suite, where):
     flags = ["--cublas-safe-json=/dev/full"] * (where == "flag")
     result = suite(f"{marker}def test_it(): bad()\ndef test_next(): good()", *flags)
     result.assert_outcomes(passed=1, failed=1)
-    result.stdout.fnmatch_lines(["E *A is host memory*", "1 error, 0 warnings*", UNWRITTEN])
+    result.stdout.fnmatch_lines(["error: *A is host memory*", UNWRITTEN, "*failed: 1 error;*"])
     assert result.errlines == []
 
 

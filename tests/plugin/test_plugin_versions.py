@@ -67,7 +67,7 @@ def test_a_session_fixture_that_needs_the_dead_context_does_not_crash_pytest(sui
         """
     )
     assert (result.ret, result.errlines) == (1, [])
-    result.stdout.fnmatch_lines(["1 error, 0 warnings*", "*1 test did not run*"])
+    result.stdout.fnmatch_lines(["*failed: 1 error;*", "*1 test did not run*"])
 
 
 @pytest.mark.parametrize("option", ["--cublas-safe-isolate", "-n1"])
@@ -127,7 +127,7 @@ def test_a_crash_in_a_second_attempt_is_reported(suite):
         *(plugin("pytest_rerunfailures"), "--reruns=1", "--cublas-safe-isolate"),
     )
     assert result.ret == 1
-    result.stdout.fnmatch_lines(["  host-pointer: 1 finding*", "*::test_it*", "*1 passed*"])
+    result.stdout.fnmatch_lines(["  error host-pointer: *", "*::test_it*", "*1 passed*"])
 
 
 @pytest.mark.skipif("UNSUPPORTED_PYTEST" not in os.environ, reason="needs make old-pytest")

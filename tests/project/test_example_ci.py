@@ -9,7 +9,7 @@ import subprocess
 import natives
 import nvcc_support
 import pytest
-from support import ROOT, run
+from support import ROOT, run, totals
 
 pytestmark = pytest.mark.simulator
 EXAMPLE = ROOT / "examples" / "ci"
@@ -57,9 +57,9 @@ def plant(project, right, wrong, name="smallblas.py"):
 
 
 def test_the_binding_passes_with_real_results_and_nothing_unchecked(project):
-    assert "0 errors, 0 warnings; 9 functions checked, 0 unchecked" in step(AUDIT, project, 0)
+    assert totals(step(AUDIT, project, 0)) == (0, 0, 9)
     text = step(TESTS, project, 0)
-    assert "6 passed" in text and " 0 unchecked" in text
+    assert "6 passed" in text and "not checked:" not in text
     assert "does not support" not in text
 
 

@@ -7,7 +7,7 @@ import sys
 
 import pytest
 from nvidia_headers import include_dirs
-from support import ROOT, SIMULATED, run, run_code
+from support import ROOT, SIMULATED, run, run_code, totals
 
 from cublas_safe._native import simulator
 
@@ -74,8 +74,8 @@ def test_run_refuses_the_mistake_in_an_unedited_script(folder):
     done = run("-m", "cublas_safe", "run", EXAMPLE / "unedited.py", cwd=folder, status=1)
     print(done.stderr)
     assert_explained(done.stderr, "unedited.py", "lib.run(")
-    assert "1 error, 0 warnings" in done.stderr
-    assert "gap:" not in done.stderr
+    assert totals(done.stderr)[:2] == (1, 0)
+    assert "not checked:" not in done.stderr
     assert done.stdout == "" and "CheckError" in done.stderr
 
 
@@ -96,7 +96,7 @@ def test_a_library_that_used_cuda_before_the_hooks_is_refused_and_the_gap_report
     text = run_code(code, cwd=folder).stdout
     print(f"{text}the copy hint {'appears' if COPY_HINT.search(text) else 'is missing'}")
     assert REFUSAL in text
-    assert "gap: CUDA had started before the hooks went in" in text
+    assert "\n  CUDA had started before the hooks went in" in text
 
 
 @pytest.mark.gpu

@@ -6,7 +6,7 @@ import shutil
 import subprocess
 
 import pytest
-from support import ROOT, run, run_code
+from support import ROOT, run, run_code, totals
 
 pytestmark = pytest.mark.gpu
 FOLDER = ROOT / "examples/kernels"
@@ -33,7 +33,7 @@ def test_a_swapped_numba_launch():
     assert "double cannot be launched: a block has 4,096 threads" in text
     assert "grid (4096, 1, 1) with block (256, 1, 1) is valid" in text
     assert "swapped_launch.py:" in text
-    assert "0 errors, 0 warnings" in shown(run(*command, "repaired"))
+    assert totals(shown(run(*command, "repaired")))[:2] == (0, 0)
 
 
 @numba

@@ -50,7 +50,7 @@ def check(command, shown, folder, environment):
     output = done.stdout + done.stderr
     printed, wanted = (re.sub(f"(?m){WHAT_VARIES}", "", x).splitlines() for x in (output, shown))
     assert [line for line in wanted if line not in (*printed, "...")] == [], output
-    assert done.returncode == bool(re.search("error[:,] |CheckError", shown)), output
+    assert done.returncode == bool(re.search("error: |failed: ", shown)), output
 
 
 @pytest.mark.no_sanitizer

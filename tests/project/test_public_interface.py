@@ -44,7 +44,7 @@ EXCEPTION_BASES = {
 }
 FINDING = """
     rule severity routine argument also message details hint caller location stack test count
-    refused"""
+    refused source lines"""
 ATTRIBUTES = {
     "DeviceArray": "T device dtype nbytes ndim ptr shape size strides",
     "Finding": FINDING,
@@ -77,22 +77,24 @@ COMMANDS = {
         --deep --no-deep --warn-only --no-warn-only --allow-pageable --no-allow-pageable
         --poison --no-poison --require-calls --no-require-calls --strict --no-strict
         --require-calls-from --sanitize --no-sanitize --baseline --write-baseline
-        --output-format""",
+        --output-format --audit --no-audit""",
 }
 PYTEST_FLAGS = """
     --cublas-safe --cublas-safe-isolate --cublas-safe-simulate --cublas-safe-exact
     --cublas-safe-deep --cublas-safe-ignore --cublas-safe-warn-only --cublas-safe-allow-pageable
     --cublas-safe-poison --cublas-safe-kernel-timeout --cublas-safe-require-calls
     --cublas-safe-json --cublas-safe-strict --cublas-safe-require-calls-from
-    --cublas-safe-baseline --cublas-safe-write-baseline --cublas-safe-output-format"""
+    --cublas-safe-baseline --cublas-safe-write-baseline --cublas-safe-output-format
+    --cublas-safe-audit"""
 INI_NAMES = """
     cublas_safe cublas_safe_isolate cublas_safe_simulate cublas_safe_exact cublas_safe_deep
     cublas_safe_ignore cublas_safe_warn_only cublas_safe_allow_pageable cublas_safe_poison
     cublas_safe_kernel_timeout cublas_safe_require_calls cublas_safe_json cublas_safe_strict
-    cublas_safe_require_calls_from cublas_safe_baseline cublas_safe_output_format"""
+    cublas_safe_require_calls_from cublas_safe_baseline cublas_safe_output_format
+    cublas_safe_audit"""
 REPORT = """
     version errors warnings findings checked unchecked no_contract gaps checked_by_library operands
-    ignores launches kernels failed_calls"""
+    ignores launches kernels failed_calls foreign_unchecked audited"""
 EXPLANATION = "version tool errors_reported errors_printed causes harmless notes"
 CAUSE = """
     kind severity likely message details next count consequences consequences_in noticed_at

@@ -4,6 +4,7 @@ import contextlib
 import ctypes
 import functools
 import os
+import re
 import subprocess
 import sys
 import textwrap
@@ -162,7 +163,7 @@ def refused(rule, argument=None, *words):
     assert finding.refused or rule in FOUND_AFTERWARDS, str(finding)
     assert finding.hint
     for word in words:
-        assert word in str(finding)
+        assert word in without_source(finding)
 
 
 @contextlib.contextmanager
@@ -176,7 +177,22 @@ def went_on(rule, *words):
     if error.__cause__:  # such as an assertion that failed inside a guard
         raise error.__cause__
     assert list(map(verdict, error.findings)) == [(rule, "error", False)], str(error)
-    assert [word for word in words if word not in str(error)] == [], str(error)
+    assert [word for word in words if word not in without_source(error)] == [], str(error)
+
+
+def without_source(finding):
+    """A test's own line may hold the very word that it looks for."""
+    return re.sub(r"\n +\d+ \| .*\n +\| +\^+", "", str(finding))
+
+
+def totals(output):
+    """The errors, the warnings and the checked calls or functions in the last verdict."""
+    *_, line = re.findall(r"(?m)^.*; (?:checked \d|no \w+ was checked).*", str(output))
+    counts = (
+        re.findall(rf"([\d,]*\d) {x}", line)
+        for x in ("error", "warning", "(?:other )?(?:call|func)")
+    )
+    return tuple(sum(int(n.replace(",", "")) for n in numbers) for numbers in counts)
 
 
 def verdict(finding):

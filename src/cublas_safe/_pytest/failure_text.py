@@ -1,9 +1,10 @@
 """Arranges what pytest prints of a failure: our finding first, and each cause in full once."""
 
 from collections.abc import Sequence
+from traceback import format_exception
 from typing import Any
 
-from _pytest._code.code import ReprEntryNative, ReprTraceback
+from _pytest._code.code import ExceptionChainRepr, ReprEntryNative, ReprExceptionInfo, ReprTraceback
 
 from .._report.causes import cause_of, causes_of
 from .._report.colour import Paint
@@ -20,10 +21,19 @@ def _text(*lines: str) -> ReprTraceback:
 
 def put_finding_first(report: Any, error: CheckError) -> None:
     """For an error that we have raised when the test had ended, perhaps with one of its own."""
-    if chain := getattr(report.longrepr, "chain", None):
-        *own, (_, crash, _) = chain
-        last = [(traceback, place, None) for traceback, place, _ in own[-1:]]
-        chain[:] = [(_text(f"{_OURS}{error}"), crash, _THEN if own else None), *own[:-1], *last]
+    shown = report.longrepr
+    if isinstance(shown, ExceptionChainRepr):
+        *own, _ = shown.chain
+    elif isinstance(shown, ReprExceptionInfo):  # as with --tb=native
+        lines = format_exception(error.__cause__) if error.__cause__ else []
+        own = [(_text("".join(lines)), None, None)] if lines else []
+    else:
+        return
+    texts = [_text(f"{_OURS}{error}"), *(x[0] for x in own)]
+    # pytest takes the last of these for the failure's message.
+    messages = [*(x[1] for x in own), shown.reprcrash]
+    links = [*[_THEN] * bool(own), *(x[2] for x in own[:-1]), None]
+    report.longrepr = ExceptionChainRepr(list(zip(texts, messages, links, strict=True)))
 
 
 def show_causes_once(failures: Sequence[tuple[Any, list[Finding]]], paint: Paint) -> None:

@@ -57,7 +57,7 @@ class Cause(NamedTuple):
 
     def in_brief(self, paint: Paint = plain) -> list[str]:
         first, place = self.first, place_of(self.first)
-        words = f"[{first.rule}] {first.routine}" + f"({first.argument})" * bool(first.argument)
+        words = f"{first.rule}: {first.routine}" + f"({first.argument})" * bool(first.argument)
         if place:
             words += f" {'from' if place == first.caller else 'at'} {place}"
         if first.location not in (None, place):

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from .causes import causes_of
-from .finding import Finding, headline, fold_arguments
+from .finding import Finding, fold_arguments, headline
 from .text import user_stack
 
 _SHOWN_AT_MOST = 10

@@ -29,15 +29,14 @@ def _lines_of(file: str, changed: int) -> list[str]:
     return re.split(r"\r\n?|\n", decode(Path(file).read_bytes(), "replace"))
 
 
-def _source(file: str, line: int) -> str:
+def source_lines(file: str) -> list[str]:
     if file in cell_files:
-        return linecache.getline(cell_files[file], line)
+        return linecache.getlines(cell_files[file])
     try:
-        if not os.path.isfile(file) or (facts := os.stat(file)).st_size > _LARGEST_FILE:
-            return ""
-        return "".join(_lines_of(file, facts.st_mtime_ns)[line - 1 : line])
+        is_readable = os.path.isfile(file) and (facts := os.stat(file)).st_size <= _LARGEST_FILE
+        return _lines_of(file, facts.st_mtime_ns) if is_readable else []
     except OSError:
-        return ""
+        return []
 
 
 def _calls(code: str) -> Iterator[tuple[str, int, int, int]]:
@@ -77,8 +76,8 @@ def _width(text: str) -> int:
 def excerpt(place: str, names: Collection[str], style: str, paint: Paint) -> list[str]:
     """Two lines, or none if the source cannot be had. The callee may have any of `names`."""
     file, line = file_and_line(place)
-    text = line and _source(file, int(line)).strip()[:_LONGEST_LINE].expandtabs(4)
-    if not text:
+    found = source_lines(file)[int(line) - 1 : int(line)] if line else []
+    if not (text := "".join(found).strip()[:_LONGEST_LINE].expandtabs(4)):
         return []
     start, end = _span(text, names)
     if len(text) > _WIDEST and (cut := min(start - _WIDEST // 4, len(text) - _WIDEST)) > 3:

@@ -43,7 +43,7 @@ class Summary:
             *("\n  ".join([paint("strong", title), *lines]) for title, lines in lists if lines),
             *map(printable, (*self.evidence.unmatched_ignores(), *self.notes)),
             *(f"{paint('error', 'error:')} {printable(failure)}" for failure in self.failures),
-            self._verdict(errors + len(self.failures), len(causes) - errors),
+            self._verdict(errors, len(causes) - errors),
         ]
 
     def not_checked(self) -> list[str]:
@@ -75,15 +75,18 @@ class Summary:
 
     def _verdict(self, errors: int, warnings: int) -> str:
         counts = [counted(n, noun) for n, noun in ((errors, "error"), (warnings, "warning")) if n]
-        style, words = "good", "no findings"
-        if counts:
-            style, words = ("error", "failed") if errors else ("warning", "no errors")
-        found = self.paint(style, words) + f"{':' if errors else ','} {listing(counts)}" * any(
-            counts
-        )
-        if self.status and not errors:
+        found, failed = listing(counts) or "no findings", self.paint("error", "failed")
+        if errors:
+            found = f"{failed}: {found}"
+        elif self.failures:
+            found = f"{failed}, with {found}"
+        elif self.status:
+            found = f"{failed}: the program's status is {self.status}; {found}"
+        else:
             found = (
-                f"{self.paint('error', 'failed')}: the program's status is {self.status}; {found}"
+                self.paint("warning", f"no errors, {found}")
+                if warnings
+                else self.paint("good", found)
             )
         checked = listing(list(self._checked()))
         done = f"checked {checked}" if checked else f"no {self.noun} was checked"
@@ -111,5 +114,5 @@ def _why_unchecked(name: str) -> str:
     if name not in ROUTINES:
         return f"your calls of {{}}, with no contract; {setting('sanitize')} checks their kernels"
     if any(data.table for data in ROUTINES[name].family.data.values()):
-        return f"parts of your calls of {{}}; {setting('deep')} also reads their tables of pointers"
+        return f"parts of your calls of {{}}; {setting('deep')} also reads their pointer tables"
     return "parts of your calls of {}; `cublas-safe rules ROUTINE` shows what its contract covers"

@@ -1,16 +1,20 @@
 """Finds the line of the user's that return addresses lead to, and a kernel's parameters."""
 
 import os
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from .._contracts.callers import is_users_source
+from .._report.excerpts import source_lines
 from .._report.names import short_name
 from .debug_entries import MOST_ENTRIES, Entries, chain, children, symbol_of, value_of
 from .debug_sections import Unreadable
 
 _LONGEST_TABLE = 1 << 20
 """The bytes of one unit's lines. That many take about three seconds."""
+_LONGEST_LIST = 64
+_COMMENT = re.compile(r"//.*|/\*(?s:.*?)\*/")
 _STUB = "__device_stub_"
 _BLOCKS = ("DW_TAG_inlined_subroutine", "DW_TAG_lexical_block")
 
@@ -28,6 +32,18 @@ def _name(entry: Any) -> str:
     """Without its namespaces and template arguments."""
     names = (value_of(x, "name") for x in chain(entry, "abstract_origin", "specification"))
     return os.fsdecode(next(filter(None, names), b"")).partition("<")[0]
+
+
+def _written_names(source: list[str], line: int, function: str) -> tuple[str, ...]:
+    """Those in the list of parameters that has this line, or ends just before it."""
+    before, after = (
+        _COMMENT.sub("", "\n".join(source[max(start, 0) : start + _LONGEST_LIST]) + "\n")
+        for start in (line - _LONGEST_LIST, line)
+    )
+    found = re.finditer(rf"\b{function}\s*\(([^()#]*)\)\s*\{{", before + after)
+    lists = [x[1] for x in found if x.start() < len(before)]
+    listed = re.sub(r"<[^<>]*>|\[[^]]*\]|=[^,]*", "", "".join(lists[-1:]))
+    return tuple("".join(re.findall(r"\w+", x)[-1:]) for x in listed.split(","))
 
 
 def _tail_calls(entry: Any) -> Iterator[int]:
@@ -67,7 +83,17 @@ class Lines(Entries):
         for function in exact or [x for x in functions if name and _name(x) == name]:
             *_, origin = chain(function, "abstract_origin")
             listed = (x for x in children(origin) if x.tag == "DW_TAG_formal_parameter")
-            lists.add(tuple(map(_name, listed)))
+            names = tuple(map(_name, listed))
+            if "__cuda_0" in names:  # nvcc keeps only a template's names, so go to the definition
+                table = self._dwarf.line_program_for_CU(unit)
+                entries = chain(origin, "specification")
+                number = next(
+                    x for x in (value_of(x, "decl_file") for x in entries) if x is not None
+                )
+                source = source_lines(_path(unit, table, number))
+                written = _written_names(source, value_of(origin, "decl_line"), _name(origin))
+                names = written if len(written) == len(names) else ()
+            lists.add(names)
         return lists.pop() if len(lists) == 1 else ()
 
     def _functions_of(self, unit: Any) -> list[Any]:

@@ -52,16 +52,18 @@ class Notebook:
         self._scope.policy.native.flags |= lib.CS_RAISES
         self._given: set[str] = set()
         self._said: set[str] = set()
-        self._is_dead = False
+        self._is_dead, self._depth = False, 0
         self._before = front_end.current, text.name_cell
         front_end.current, text.name_cell = "notebook", self._name_cell
         self._scope.open()
         shell.showtraceback = self._show_failure
         shell.ast_transformers.append(self)
-        shell.events.register("post_run_cell", self._end_cell)
+        shell.events.register("pre_execute", self._begin_cell)
+        shell.events.register("post_execute", self._end_cell)
 
     def close(self) -> None:
-        self._shell.events.unregister("post_run_cell", self._end_cell)
+        self._shell.events.unregister("pre_execute", self._begin_cell)
+        self._shell.events.unregister("post_execute", self._end_cell)
         self._shell.ast_transformers.remove(self)
         self._shell.showtraceback = self._show_traceback
         self._scope.close()
@@ -133,7 +135,15 @@ class Notebook:
         if error:
             self._show_traceback((type(error), error, error.__traceback__), *arguments, **named)
 
-    def _end_cell(self, result: Any) -> None:
+    def _begin_cell(self) -> None:
+        self._depth += 1
+
+    def _end_cell(self) -> None:
+        """A magic such as %%capture runs one cell inside another, and only the outer can fail."""
+        self._depth = max(self._depth - 1, 0)
+        if self._depth:
+            return
+        result = self._shell.last_execution_result
         found = self._take(result and result.error_in_exec)
         if result and result.success and any(finding.severity == "error" for finding in found):
             result.error_in_exec = error = CheckError(found, is_in_report=True)

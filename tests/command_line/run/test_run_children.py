@@ -6,7 +6,7 @@ import sys
 
 import pytest
 from run_support import REFUSAL, guarded, report, write
-from support import run
+from support import run, totals
 
 from cublas_safe._tools.run import descendants, memory
 from cublas_safe._tools.run.environment import guarding_environment
@@ -37,7 +37,7 @@ def test_multiprocessing_children_count_and_have_their_own_reports(method):
 def test_a_forked_child_does_not_repeat_its_parents_findings():
     errors = guarded("lib.bad()\nif os.fork(): os.wait()", status=1).stderr
     assert errors.count(REFUSAL) == 1
-    assert errors.endswith("1 call checked, 0 unchecked\n  host-pointer: 1 finding\n")
+    assert totals(errors) == (1, 0, 1) and "seen 2" not in errors
 
 
 def test_ranks_of_a_launcher_are_named():
@@ -59,7 +59,7 @@ def test_ranks_of_a_launcher_are_named():
 def test_a_program_that_replaces_itself_stays_guarded():
     write("lib.short_lda()", "next.py")
     code = "with caught: lib.bad()\nos.execv(sys.executable, [sys.executable, 'next.py'])"
-    assert "2 errors, 0 warnings; 2 calls checked" in guarded(code, status=1).stderr
+    assert totals(guarded(code, status=1).stderr) == (2, 0, 2)
 
 
 def test_a_child_that_outlives_the_run_is_a_gap_and_shows_its_own_findings():
@@ -88,7 +88,7 @@ def test_a_python_without_the_package_is_a_gap(tmp_path):
     """
     done = guarded(code)
     assert done.stdout == "ran\n"
-    assert f"gap: {sys.executable} ran unguarded: ImportError('not installed')" in done.stderr
+    assert f"\n  {sys.executable} ran unguarded: ImportError('not installed')" in done.stderr
 
 
 def unguarded():
@@ -174,7 +174,7 @@ def test_a_process_starts_clean_in_the_memory_that_an_earlier_one_had():
     """
     done = guarded(code, status=1)
     assert done.stdout == "2\n"
-    assert done.stderr.endswith("2 calls checked, 0 unchecked\n  host-pointer: 1 finding\n")
+    assert totals(done.stderr) == (1, 0, 2) and "seen 2" not in done.stderr
 
 
 def test_a_python_that_starts_after_the_run_leaves_other_files_alone(tmp_path):

@@ -6,6 +6,7 @@ import signal
 
 import pytest
 from run_support import REFUSAL, guarded, report, start
+from support import totals
 
 
 @pytest.mark.parametrize("name", ["SIGINT", "SIGTERM", "SIGHUP", "SIGUSR1", "SIGKILL"])
@@ -23,7 +24,7 @@ def test_a_signal_ends_the_program_and_then_the_run(name):
         process.send_signal(signal.Signals[name])
         _, errors = process.communicate(timeout=100)  # returns when the program has gone too
     assert process.returncode == -signal.Signals[name]
-    assert ("1 call checked" in errors) == (name != "SIGKILL")
+    assert ("checked 1 call" in errors) == (name != "SIGKILL")
 
 
 def test_the_program_can_handle_a_signal():
@@ -48,7 +49,7 @@ def test_the_finding_gets_out_however_the_library_ends_the_process(inside, endin
     code = f"import cublas_safe as cs; {inside}.bad_then_{ending}()"
     errors = guarded(code, "--json", "report.json", status=status).stderr
     assert errors.count("[host-pointer]") == 1
-    assert "1 error, 0 warnings; 1 call checked" in errors
+    assert totals(errors) == (1, 0, 1)
     assert report()["findings"][0]["location"] == "script.py:2"
     assert ("the program crashed with SIG" in errors) == (status < 0)
 
@@ -122,4 +123,4 @@ def test_the_shared_memory_stays_mapped_after_the_interpreter_has_gone():
 def test_a_program_that_dies_with_no_finding_is_said_to_have_died(name, words):
     number = signal.Signals[name]
     done = guarded(f"lib.good(); os.kill(os.getpid(), {number.value})", status=-number)
-    assert f"the program {words} {name}" in done.stderr.splitlines()[-1]
+    assert f"the program {words} {name}" in done.stderr.splitlines()[-2]

@@ -6,6 +6,7 @@ import sys
 
 import pytest
 from run_support import REFUSAL, RUN, guarded, write
+from support import totals
 
 from cublas_safe._native import lib
 from cublas_safe._tools.run import memory
@@ -34,7 +35,7 @@ def test_a_full_temporary_folder_changes_nothing():
     write("with caught: lib.bad()", "child.py")
     done = limited(f'{mount} && export TMPDIR="$PWD/tiny"', code, *unshare)
     assert (done.returncode, done.stdout) == (1, "0\n")
-    assert "2 errors, 0 warnings; 2 calls checked" in done.stderr
+    assert totals(done.stderr) == (2, 0, 2)
 
 
 def test_there_may_be_more_processes_than_descriptors():
@@ -48,7 +49,7 @@ def test_there_may_be_more_processes_than_descriptors():
     """
     done = limited("ulimit -n 24", code)
     assert done.returncode == 0
-    assert done.stderr.endswith("0 errors, 0 warnings; 60 calls checked, 0 unchecked\n")
+    assert done.stderr.startswith("cublas-safe: no findings; checked 60 calls")
 
 
 @pytest.mark.parametrize("limit", range(5, 10))
@@ -90,7 +91,7 @@ def test_a_program_that_has_used_up_its_own_limits_is_still_heard():
         resource.setrlimit(resource.RLIMIT_NOFILE, (0, 0))
         threading.Thread(target=bad).start()
     """
-    assert "1 error, 0 warnings; 2 calls checked" in guarded(code, status=1).stderr
+    assert totals(guarded(code, status=1).stderr) == (1, 0, 2)
 
 
 def test_an_error_that_finds_the_log_full_is_printed_and_fails_the_run():

@@ -2,7 +2,7 @@
 
 import pytest
 from run_support import RUN, guarded, report, write
-from support import run
+from support import run, totals
 
 
 @pytest.mark.parametrize(
@@ -30,7 +30,7 @@ def test_warn_only_reports_and_lets_the_call_through():
 
 
 def test_allow_pageable_accepts_host_memory():
-    assert "0 errors, 0 warnings; 1 call" in guarded("lib.bad()", "--allow-pageable").stderr
+    assert totals(guarded("lib.bad()", "--allow-pageable").stderr) == (0, 0, 1)
 
 
 def test_deep_reaches_the_shim():
@@ -39,9 +39,9 @@ def test_deep_reaches_the_shim():
 
 
 def test_silence_is_a_gap_and_fails_under_require_calls():
-    assert "gap: no cuBLAS call with a data pointer was seen" in guarded("").stderr
-    assert "require-calls is set" in guarded("", "--require-calls", status=1).stderr
-    assert "gap" not in guarded("lib.good()", "--require-calls").stderr
+    assert "no call was checked" in guarded("").stderr
+    assert "despite --require-calls" in guarded("", "--require-calls", status=1).stderr
+    assert "not checked:" not in guarded("lib.good()", "--require-calls").stderr
 
 
 def test_forgotten_handles_are_a_warning():
@@ -66,7 +66,7 @@ def test_simulate_comes_from_the_option_then_the_variable_then_the_file(
     code = "print('safe_simulator' in open('/proc/self/maps').read())"
     done = run(*RUN, *options, "-c", code, CUBLAS_SAFE_SIMULATE=variable)
     assert done.stdout == f"{simulated}\n"
-    assert ("the simulator stood in" in done.stderr) == simulated
+    assert ("on the simulator" in done.stderr) == simulated
 
 
 def test_pyproject_settings_apply_and_options_override_them(tmp_path):
@@ -90,7 +90,7 @@ def test_a_script_elsewhere_brings_its_own_projects_settings(tmp_path):
     [
         ([], "run needs a script"),
         (["-m"], "run needs a script"),
-        (["missing.py"], "there is no script 'missing.py'"),
+        (["missing.py"], "there is no Python script or command 'missing.py'"),
         (["python", "script.py"], "leave out `python`"),
         (["--ignore", "host-pointr", "script.py"], "'host-pointr'; did you mean 'host-pointer'?"),
         (["--json", "no/report.json", "script.py"], "there is no folder"),

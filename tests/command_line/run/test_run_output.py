@@ -4,7 +4,7 @@ import json
 
 import pytest
 from run_support import REFUSAL, RUN, guarded, report, start, write
-from support import run
+from support import run, totals
 
 
 def test_a_finding_is_shown_while_the_program_still_runs():
@@ -17,13 +17,13 @@ def test_a_finding_is_shown_while_the_program_still_runs():
     assert REFUSAL in shown[0]
     assert shown[2] == "  called from bad() in libmine.so, from script.py:3\n"
     assert REFUSAL not in rest
-    assert "cublas-safe: 1 error, 0 warnings; 2 calls checked, 0 unchecked\n" in rest
+    assert totals(rest) == (1, 0, 2)
 
 
 def test_repeats_are_shown_once_and_counted():
     errors = guarded("for _ in range(5000):\n    with caught: lib.bad()", status=1).stderr
     assert errors.count(REFUSAL) == 1
-    assert errors.endswith("host-pointer: 1 finding, seen 5,000 times\n")
+    assert "from script.py:3\n    seen 5,000 times\n" in errors
 
 
 def test_json_can_go_to_standard_output():
@@ -56,7 +56,8 @@ def test_control_characters_in_paths_are_escaped(tmp_path, library):
 def test_the_summary_says_that_calls_were_refused():
     code = "for _ in range(3):\n    with caught: lib.bad()\nlib.short_lda()"
     assert (
-        "cublas-safe: refused 4 calls; --warn-only lets such calls through\ncublas-safe: 2 errors"
+        "cublas-safe: refused 4 calls; --warn-only lets such calls through\n"
+        "cublas-safe: failed: 2 errors"
     ) in guarded(code, status=1).stderr
 
 
@@ -71,7 +72,7 @@ def test_it_does_not_when_every_call_went_through(code, options):
 def test_a_full_disk_under_the_report_does_not_hide_the_findings():
     errors = guarded("lib.bad()", "--json", "/dev/full", status=1).stderr
     assert REFUSAL in errors
-    assert "1 error, 0 warnings" in errors
+    assert totals(errors)[:2] == (1, 0)
     assert "the report could not be written to /dev/full: No space left on device" in errors
 
 
@@ -84,5 +85,5 @@ def test_a_childs_report_that_cannot_be_written_does_not_stop_the_runs():
 def test_nor_for_a_kernel_that_ran_and_faulted():
     code = "from launch_support import kernel, launch; launch(kernel(fault=700))"
     errors = guarded(code, status=1).stderr
-    assert "kernel-fault: 1 finding" in errors
+    assert "error kernel-fault: " in errors and "failed: 1 error;" in errors
     assert "refused" not in errors

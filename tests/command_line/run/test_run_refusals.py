@@ -139,4 +139,4 @@ def test_it_starts_on_a_python_without_memfd_create(tmp_path, command):
     path = os.pathsep.join(filter(None, [str(tmp_path), os.environ["PYTHONPATH"]]))
     write("assert not hasattr(os, 'memfd_create'); lib.good()")
     done = run(*command, PYTHONPATH=path)
-    assert "call checked" in done.stdout + done.stderr or "[host-pointer]" in done.stdout
+    assert "checked 1 call" in done.stdout + done.stderr or "[host-pointer]" in done.stdout

@@ -10,7 +10,7 @@ from pathlib import Path
 import natives
 import pytest
 from run_support import RUN, report
-from support import TESTS, run
+from support import TESTS, run, totals
 
 import cublas_safe as cs
 
@@ -19,7 +19,7 @@ BANNER = "========= COMPUTE-SANITIZER\n"
 NOT_ATTACHED = f"""{BANNER}\
 ========= Error: Target application terminated before first instrumented API call
 """
-CHECKED = "compute-sanitizer checked the memory accesses of the kernels"
+CHECKED = ", under compute-sanitizer"
 # The flag refuses the simulator, so a program that needs it loads it by itself.
 SIMULATOR = "from cublas_safe._native import simulator; simulator.load(); import launch_support\n"
 FAULT = SIMULATOR + "launch_support.launch(launch_support.kernel(fault={})); "
@@ -65,21 +65,22 @@ def rules():
 @pytest.mark.parametrize(
     ("log", "rule", "routine", "detail"),
     [
-        ("cpp-overrun", "out-of-bounds", "demo::fill", "at faults.cu:8"),
-        ("cpp-shared", "out-of-bounds", "overrun_shared", "at faults.cu:23"),
-        ("cpp-misaligned", "misaligned", "misaligned", "at faults.cu:11"),
-        ("cpp-null", "invalid-pointer", "total", "at faults.cu:10"),
+        ("cpp-overrun", "out-of-bounds", "demo::fill", "faults.cu:8"),
+        ("cpp-shared", "out-of-bounds", "overrun_shared", "faults.cu:23"),
+        ("cpp-misaligned", "misaligned", "misaligned", "faults.cu:11"),
+        ("cpp-null", "invalid-pointer", "total", "faults.cu:10"),
         ("cpp-cublas", "host-pointer", "cublasSgemm_v2", "in kernel gemmSN_NN_kernel"),
     ],
 )
 def test_a_cause_in_the_log_is_one_finding(log, rule, routine, detail):
     done = sanitized("", status=1, LOG=recorded(log))
     (finding,) = report()["findings"]
-    assert (finding["rule"], finding["routine"], finding["details"][0]) == (rule, routine, detail)
+    where = (finding["lines"] or finding["details"])[0]
+    assert (finding["rule"], finding["routine"], where) == (rule, routine, detail)
     assert finding["caller"] == "main() in faults"
     assert not re.search("-lineinfo|rerun", finding["hint"])
     assert done.stderr.count(f"error: [{rule}] {routine}: ") == 1
-    assert "1 error, 0 warnings" in done.stderr
+    assert totals(done.stderr)[:2] == (1, 0)
 
 
 def test_the_python_line_is_the_users_own():
@@ -109,7 +110,7 @@ def test_other_reports_about_a_kernel(heading, rule, words):
     sanitized("", status=1, LOG=log_of(heading, "    at add(int *)+0x70 in add.cu:3", errors=1))
     (finding,) = report()["findings"]
     assert (finding["rule"], finding["routine"]) == (rule, "add")
-    assert finding["details"][0] == "at add.cu:3"
+    assert finding["lines"] == ["add.cu:3"]
     assert words in finding["message"]
 
 
@@ -135,7 +136,7 @@ def test_a_notice_of_the_sanitizers_fails_nothing(notice):
 
 def test_a_line_that_is_not_understood_fails_the_run_if_the_sanitizer_counts_an_error():
     said = "compute-sanitizer says: Something new"
-    assert f"gap: {said}" in sanitized("", LOG=log_of("Something new")).stderr
+    assert f"\n  {said}" in sanitized("", LOG=log_of("Something new")).stderr
     assert f"error: {said}" in sanitized("", status=1, LOG=log_of("Something new", errors=1)).stderr
 
 
@@ -206,7 +207,7 @@ def test_a_sanitizer_that_did_not_check_fails_the_run(variables, complaint):
 def test_ignored_errors_that_use_up_the_limit_fail_the_run():
     log = recorded("cpp-overrun").replace("SUMMARY: 5 errors", "SUMMARY: 905 errors")
     gap = "compute-sanitizer did not describe 900 errors"
-    assert f"gap: {gap}" in sanitized("", "--warn-only", LOG=log).stderr
+    assert f"\n  {gap}" in sanitized("", "--warn-only", LOG=log).stderr
     assert f"error: {gap}" in sanitized("", "--ignore=out-of-bounds", status=1, LOG=log).stderr
 
 

@@ -99,8 +99,8 @@ def outcome(tmp_path_factory):
 @pytest.mark.parametrize("library", ["torch", "cupy"])
 def test_an_overrun_into_the_next_array_is_one_finding_with_its_line(outcome, library):
     done, report = outcome(f"{library} overrun")
-    found = [(f["rule"], f["routine"], f["details"][0]) for f in report["findings"]]
-    assert found == [("out-of-bounds", "fill", "at fill.cu:2")], done.stderr
+    found = [(f["rule"], f["routine"], *f["lines"]) for f in report["findings"]]
+    assert found == [("out-of-bounds", "fill", "fill.cu:2")], done.stderr
     assert (done.returncode, report["sanitized"]) == (1, True), done.stderr
 
 

@@ -2,7 +2,7 @@
 
 import pytest
 from run_support import guarded, report
-from support import run
+from support import run, totals
 
 
 def test_an_error_that_the_program_catches_is_its_own_affair():
@@ -11,13 +11,13 @@ def test_an_error_that_the_program_catches_is_its_own_affair():
         try: cs.wrap(lib).bad()
         except cs.CheckError: pass
     """
-    assert "0 errors, 0 warnings; 1 call checked" in guarded(code).stderr
+    assert totals(guarded(code).stderr) == (0, 0, 1)
 
 
 def test_an_error_that_ends_the_program_is_counted_and_not_shown_twice():
     errors = guarded("import cublas_safe as cs; cs.wrap(lib).bad()", status=1).stderr
     assert errors.count("[host-pointer]") == 1
-    assert "1 error, 0 warnings" in errors
+    assert totals(errors)[:2] == (1, 0)
 
 
 WORKERS = ["thread", "fork", "spawn", "forkserver"]
@@ -52,7 +52,7 @@ def test_a_worker_that_catches_it_and_then_fails_otherwise_is_as_under_python(ki
     plain = run("script.py").stderr
     assert "ZeroDivisionError" in plain
     assert errors.startswith(plain)
-    assert "0 errors, 0 warnings; 1 call checked" in errors
+    assert totals(errors) == (0, 0, 1)
 
 
 @pytest.mark.parametrize(
@@ -82,7 +82,7 @@ def test_it_counts_though_the_process_then_ends_by_os_exit():
             thread.start(), thread.join()
         os._exit(0)
     """
-    assert "host-pointer: 1 finding, seen 3 times" in guarded(code, status=1).stderr
+    assert "\n    seen 3 times\ncublas-safe: failed: 1 error;" in guarded(code, status=1).stderr
 
 
 def test_an_error_in_a_destructor_counts():
@@ -125,4 +125,4 @@ def test_an_error_that_a_test_runner_leaves_in_sys_last_value_was_caught():
             except cs.CheckError as error: sys.last_value = error
         runner()
     """
-    assert "0 errors" in guarded(code).stderr
+    assert "no findings;" in guarded(code).stderr

@@ -9,7 +9,13 @@ template <class T> __global__ void twice(const T *input, T *output, int count) {
 } // namespace mine
 
 __global__ void copy(const float *from, float *to, int) { to[threadIdx.x] = from[threadIdx.x]; } // in copy
-static __global__ void hidden(const float *, float *filled, int) { filled[threadIdx.x] = 1; } // in hidden
+static __global__ void hidden(const float *, float *other, int);
+static __global__ void __launch_bounds__(128)
+    hidden(const float *, // not used, (yet)
+           float *__restrict__ filled /* out, */, int = 0)
+{
+    filled[threadIdx.x] = 1; // in hidden
+}
 extern "C" __global__ void plain(const float *, float *zeroed, int) { zeroed[threadIdx.x] = 0; } // in plain
 
 __global__ void accepted(float *out) {
