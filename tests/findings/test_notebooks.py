@@ -26,10 +26,10 @@ CELLS = {
         "c_void_p(np.ones(16, 'f4').ctypes.data), c_size_t(64), 1)"
     ),
     "refused": "size = 65\nstatus = clear(size)\nprint('went on')",
-    "mended": "print(clear(64), cs.to_host(x).any())",
+    "mended": "print(clear(64), cs.to_host(x).any())\nx",
     "probable": "upload()\nprint('went on')",
     "effect": "upload()\nassert False, 'the effect'",
-    "caught": "try: clear(65)\nexcept cs.CheckError: pass",
+    "caught": "try: runtime.cudaMemset(c_void_p(x.ptr), 0, c_size_t(65))\nexcept cs.CheckError: pass",
     "comment": "upload()  # cublas-safe: ignore[use-after-free]",
     "own call": "cs.sgemm(np.eye(2, dtype='f4'), np.eye(2, dtype='f4'))",
     "misuse": "cs.guard(depe=True)",
@@ -87,7 +87,8 @@ def test_cells(cells):
         "        |          ^^^^^^^^^^^\n"
         "  hint: make the sizes, strides and offset agree with the memory that was allocated"
     )
-    assert shown["mended"] == "0 False\n"
+    assert shown["mended"].startswith("0 False\n")
+    assert "device memory on GPU 0: x, cublas_safe" in shown["caught"]
     assert shown["probable"].startswith("went on\n\nerror: [use-after-free] cudaMemcpy: src")
     assert "`deep = true` in [tool.cublas-safe] shows where" in shown["probable"]
     assert re.search(r"(?s)^cublas-safe: error: \[use-after-free.*the effect", shown["effect"])

@@ -72,10 +72,11 @@ def test_the_verdict_is_not_green_if_the_program_has_failed():
         "import threading; threading.Thread(None, binding.fill, 't', [65]).start()",
     ],
 )
-def test_the_traceback_of_a_refusal_does_not_repeat_the_finding(call):
+def test_the_traceback_of_a_refusal_follows_the_finding_and_does_not_repeat_it(call):
     output = guarded(job(call))
     assert "CheckError: [out-of-bounds] cudaMemset: devPtr needs 65 bytes" in output
     assert output.count("hint: ") == 1
+    assert output.index("hint: ") < output.index("Traceback")
 
 
 def test_an_error_that_the_program_prints_is_whole():

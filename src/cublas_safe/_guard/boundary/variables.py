@@ -65,7 +65,7 @@ def _calling_frames() -> Iterator[FrameType]:
     frame = user_frame()
     for _ in range(_FRAMES):
         if not frame or str(dict.get(frame.f_globals, "__name__")).startswith(
-            ("_pytest.", "runpy")
+            ("_pytest.", "runpy", "IPython.core.")
         ):
             return
         yield frame
@@ -138,7 +138,8 @@ def namer() -> Namer:
         holders = [
             x for x in arrays() if address in x[1].bounds and (not note or note.is_same_view(x[1]))
         ]
-        best = min(holders, key=lambda x: x[1].address != address, default=None)
+        # IPython keeps each cell's result under names such as _ and _3.
+        best = min(holders, key=lambda x: (x[1].address != address, x[0][0] == "_"), default=None)
         return best and f"{best[0]}, {best[1]}"
 
     return name

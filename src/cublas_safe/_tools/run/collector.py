@@ -162,6 +162,7 @@ class Collector:
                 self._finish(index)
                 self._slots[index].clear(self._descriptor)
                 self._table.pids[index] = 0
+        self._table.polls += 1
 
     def finish(self) -> None:
         """Processes that still run keep their slots, and nobody reads them any more."""

@@ -29,6 +29,7 @@ class Table(ctypes.Structure):
     _fields_ = (
         ("room", ctypes.c_int),  # the records in each ledger
         ("used", ctypes.c_int),  # no slot from this one on was ever taken
+        ("polls", ctypes.c_uint),  # the times that the supervisor has shown what was new
         ("lost_errors", ctypes.c_bool),  # a process had errors that it could not pass on
         ("why_lost", ctypes.c_char * 256),
         ("pids", ctypes.c_int * _MOST_SLOTS),  # as /proc names them; 0 for a free slot

@@ -11,6 +11,7 @@ import json
 import os
 import signal
 import sys
+import time
 from collections.abc import Iterable
 from dataclasses import asdict
 from typing import Any
@@ -34,7 +35,7 @@ from .uncaught import findings_that_ended_the_program, watch_for_uncaught
 
 BUILD = f"{__version__}, with a ledger of {ffi.sizeof('cs_ledger')} bytes"
 _PR_SET_PDEATHSIG = 1
-_LAST_KERNELS_SECONDS = 2
+_LAST_KERNELS_SECONDS = _SUPERVISOR_SECONDS = 2
 _scope: "ProcessScope | None" = None
 
 
@@ -130,6 +131,15 @@ class ProcessScope(Scope):
                 if finding.severity == "error" and not self._slot:
                     self._table.lost_errors = True
 
+    def await_supervisor(self) -> bool:
+        """Lets it print our findings, or they could land in the middle of a traceback."""
+        polls, deadline = self._table.polls, time.monotonic() + _SUPERVISOR_SECONDS
+        while self._slot and not memory.has_gone(self._run_file):
+            if self._table.polls > polls + 1 or time.monotonic() > deadline:
+                return True
+            time.sleep(0.005)
+        return False
+
     def finish(self) -> None:
         install()
         self.adopt_from_paused()
@@ -196,5 +206,5 @@ def start(run_file: str) -> None:
     os.register_at_fork(after_in_child=scope.attach)
     atexit.register(scope.finish)
     observe(os._exit, lambda status: scope.hand_over())
-    watch_for_uncaught(add_to_run)
+    watch_for_uncaught(add_to_run, scope.await_supervisor)
     watch_children(scope.note)

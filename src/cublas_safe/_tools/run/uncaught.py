@@ -12,7 +12,8 @@ from ..._report.errors import CheckError
 from ..._report.finding import Finding
 from .observe import hide_this_frame
 
-Receive = Callable[[Iterator[Finding]], None]
+Receive = Callable[[BaseException | None], None]
+"""It takes an exception that Python is about to print."""
 
 
 def _check_errors(error: BaseException | None) -> Iterator[CheckError]:
@@ -34,16 +35,8 @@ def _findings_in(error: BaseException | None) -> Iterator[Finding]:
     return (finding for x in _check_errors(error) if not x.is_in_report for finding in x.findings)
 
 
-def _shorten(error: BaseException | None) -> None:
-    """For one that Python is about to print. The supervisor prints the run's findings in full."""
-    for x in _check_errors(error):
-        x._is_shown = x.is_in_report
-
-
-def _pass_on(error: BaseException | None, receive: Receive) -> None:
+def _pass_on(error: BaseException | None) -> None:
     """The rest of the program goes on, so a refusal must still stop it from using the results."""
-    receive(_findings_in(error))
-    _shorten(error)
     if isinstance(error, CheckError) and any(finding.refused for finding in error.findings):
         boundary.raise_again(CheckError(error.findings, is_in_report=True))
 
@@ -55,8 +48,18 @@ def findings_that_ended_the_program() -> Iterator[Finding]:
     return _findings_in(error if traceback and not traceback.tb_frame.f_back else None)
 
 
-def watch_for_uncaught(receive: Receive) -> None:
-    _watch_main_thread()
+def watch_for_uncaught(add: Callable[[Iterator[Finding]], None], show: Callable[[], bool]) -> None:
+    """`show` says whether the findings in the run's report have been printed."""
+
+    def shorten(error: BaseException | None) -> None:
+        for x in _check_errors(error):
+            x._is_shown = x.is_in_report and show()
+
+    def receive(error: BaseException | None) -> None:
+        add(_findings_in(error))
+        shorten(error)
+
+    _watch_main_thread(shorten)
     _watch_threads(receive)
     _watch_unraisable(receive)
 
@@ -67,11 +70,11 @@ def watch_for_uncaught(receive: Receive) -> None:
         watch_once()
 
 
-def _watch_main_thread() -> None:
+def _watch_main_thread(receive: Receive) -> None:
     hook = sys.excepthook
 
     def watched(kind: type[BaseException], error: BaseException, traceback: Any) -> None:
-        _shorten(error)
+        receive(error)
         hook(kind, error, traceback)
 
     sys.excepthook = watched
@@ -85,7 +88,8 @@ def _watch_threads(receive: Receive) -> None:
         invoke = make()
 
         def watched(thread: threading.Thread) -> None:
-            _pass_on(sys.exception(), receive)
+            receive(sys.exception())
+            _pass_on(sys.exception())
             invoke(thread)
 
         return watched
@@ -98,8 +102,9 @@ def _watch_unraisable(receive: Receive) -> None:
     hook = sys.unraisablehook
 
     def watched(unraisable: Any) -> None:
+        receive(unraisable.exc_value)
         hook(unraisable)
-        _pass_on(unraisable.exc_value, receive)
+        _pass_on(unraisable.exc_value)
 
     sys.unraisablehook = watched
 
@@ -120,8 +125,7 @@ def _watch_multiprocessing(receive: Receive) -> None:
             try:
                 run()
             except BaseException as error:
-                receive(_findings_in(error))
-                _shorten(error)
+                receive(error)
                 hide_this_frame(error)
                 raise
 
