@@ -43,6 +43,7 @@ gpu:
 # The tests of the C under ASan and UBSan, then the threaded ones under TSan. Needs GCC. The tests
 # that are left out are of Python alone, or start many processes to run the same few lines of C.
 OF_PYTHON := audit explain project plugin contracts/test_prover.py \
+	findings/test_excerpts.py findings/test_programs.py findings/test_under_pytest.py \
 	ci/test_annotations.py ci/test_baseline_files.py ci/test_baselines.py \
 	command_line/run/test_run_sanitize.py command_line/run/test_run_uncaught.py
 sanitize:

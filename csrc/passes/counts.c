@@ -41,7 +41,7 @@ void cs_count_call(cs_call *call) {
         if (x->by_mode || (x->refused && !x->exact)) continue;
         bool exact = call->own || (x->exact && x->sized);
         c.exact += exact, c.inexact += !exact;
-        c.unowned |= !exact && !x->exact && x->pointer.kind == CS_DEVICE;
+        c.unowned |= !exact && !x->exact && x->pointer.kind == CS_DEVICE && cs_is_foreign(call);
     }
     count(&call->scope, &c);
 }

@@ -12,6 +12,9 @@ static uint64_t mix(uint64_t key, uint64_t part) { return key * 0x100000001b3 + 
 static uint64_t key_of(const cs_call *call) {
     uint64_t key = mix(call->caller.address, (uintptr_t)call->routine);
     if (call->foreign_call) key = mix(key, call->foreign_call->place);
+    /* One stub of nvcc's, or one function of a header, serves many of the user's lines. */
+    if (call->fault_count && !call->site && call->caller.kind == CS_USER)
+        key = cs_hash_returns(key, call->caller.address);
     for (int i = 0; i < call->fault_count; i++) {
         const cs_fault *fault = &call->faults[i];
         if (cs_means_dead_context(fault->rule)) return DEAD_CONTEXT;
@@ -73,20 +76,13 @@ static int apply_policy(cs_call *call, const cs_policy *policy) {
     return highest;
 }
 
-static bool has_comment(const cs_call *call, const cs_fault *fault, const cs_site *site) {
-    const cs_mishap *x = call->mishap;
-    return cs_stack_ignores(site->stack, fault->rule) ||
-           cs_comment_ignores(fault->file, fault->witness.line, fault->rule) ||
-           (x && (cs_comment_ignores(x->file, x->first.line, fault->rule) ||
-                  cs_comment_ignores(x->file, x->second.line, fault->rule)));
-}
-
 /* False if no comment accepts any of them. */
 static bool drop_commented_faults(cs_call *call, const cs_site *site) {
     int count = call->fault_count;
     call->fault_count = 0;
     for (int i = 0; i < count; i++)
-        if (!has_comment(call, &call->faults[i], site)) call->faults[call->fault_count++] = call->faults[i];
+        if (!cs_stack_ignores(site->stack, call->faults[i].rule))
+            call->faults[call->fault_count++] = call->faults[i];
     return call->fault_count < count;
 }
 

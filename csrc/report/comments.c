@@ -1,5 +1,6 @@
-/* Reads the comment "cublas-safe: ignore[rule, ...]" on a line of source. This is not left to Python,
- * because the call that it accepts must go ahead, and a thunk cannot wait for the GIL. */
+/* Reads the comment "# cublas-safe: ignore[rule, ...]" on a line of Python. This is not left to Python,
+ * because the call that it accepts must go ahead, and a thunk cannot wait for the GIL.
+ * A kernel's line cannot have one: only a launch's first fault is found, and it would hide the others. */
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -23,15 +24,14 @@ void cs_give_source(const char *name, const char *text) {
     else free(s->name), free(s->text), free(s);
 }
 
-static const char marker[] = "cublas-safe:";
+atomic_bool cs_has_met_comment;
 
-/* Goes to the first # or marker that is outside a string, or else to the end of the line. */
+/* Goes to the first # that is outside a string, or else to the end of the line. */
 static const char *skip_code(const char *at) {
-    for (char quote = 0; !strchr("\r\n", *at); at++)
+    for (char quote = 0; !strchr("\r\n", *at) && (quote || *at != '#'); at++)
         if (quote && *at == '\\' && !strchr("\r\n", at[1])) at++;
         else if (*at == quote) quote = 0;
-        else if (!quote && strchr("\"'", *at) && memchr(at + 1, *at, strcspn(at + 1, "\r\n"))) quote = *at;
-        else if (!quote && (*at == '#' || !strncasecmp(at, marker, strlen(marker)))) break;
+        else if (!quote && strchr("\"'", *at)) quote = *at;
     return at;
 }
 
@@ -40,10 +40,10 @@ static bool text_ignores(const char *at, int line, int rule) {
     while (*at && --line > 0) at += strcspn(at, "\r\n"), at += *at == '\r', at += *at == '\n';
     at = skip_code(at);
     snprintf(comment, sizeof comment, "%.*s", (int)strcspn(at, "\r\n"), at);
-    for (at = comment; (at = strcasestr(at, marker)); at++)
+    for (at = comment; (at = strcasestr(at, "cublas-safe:")); at++)
         if (sscanf(strchr(at, ':'), ": %7[a-zA-Z] [%[^]]", verb, rules) == 2 && !strcasecmp(verb, "ignore"))
             for (char *x = strtok_r(rules, ", \t", &rest); x; x = strtok_r(NULL, ", \t", &rest))
-                if (!strcasecmp(x, cs_rule_id(rule))) return true;
+                if (!strcasecmp(x, cs_rule_id(rule))) return cs_has_met_comment = true;
     return false;
 }
 

@@ -157,14 +157,16 @@ static cs_record *same_place(uint64_t scope, uint64_t key, const cs_site *site) 
     return NULL;
 }
 
-/* Many Python lines may share one native caller, so now and then the stack tells them apart. */
+/* Many Python lines may share one native caller, so now and then the stack tells them apart. It always
+ * does where one of them may have a comment that accepts the fault. */
 bool cs_fold_repeat(uint64_t scope, uint64_t key, bool by_stack, cs_site *site) {
     cs_record *latest = NULL;
     lock();
     EACH_RECORD (r)
         if (r->scope == scope && r->key == key && (!latest || r->last_stack_ns > latest->last_stack_ns))
             latest = r;
-    if (!latest || (by_stack && cs_stack_is_due(latest->count, latest->last_stack_ns))) {
+    if (!latest ||
+        (by_stack && (cs_has_met_comment || cs_stack_is_due(latest->count, latest->last_stack_ns)))) {
         if (site) cs_python_stack(site->stack, sizeof site->stack);
         latest = site && latest ? same_place(scope, key, site) : NULL;
         if (latest) latest->last_stack_ns = cs_now_ns();

@@ -184,7 +184,7 @@ typedef struct {
     uint64_t checked[CS_TALLY_SIZE], unchecked[CS_TALLY_SIZE], foreign_unchecked[CS_TALLY_SIZE];
     uint64_t by_caller[CS_MAX_CALLERS];
     uint64_t exact, inexact; /* operands, by whether their own array's bounds were known */
-    uint64_t unowned;        /* calls with a device operand among the inexact */
+    uint64_t unowned;        /* foreign calls with a device operand among the inexact */
     /* Launches: all; the foreign ones; those with typed parameters; those with a damaged name. */
     uint64_t launches, foreign_launches, typed_launches, damaged_launches;
     uint64_t readings[CS_MAX_CALLERS][CS_READING_COUNT]; /* of the foreign ones */
@@ -243,7 +243,9 @@ void cs_python_stack(char *text, size_t room);
 /* Only C reads the rest. */
 #include <sys/types.h>
 
-bool cs_stack_ignores(const char *stack, int rule); /* comments.c */
+/* comments.c */
+extern atomic_bool cs_has_met_comment;
+bool cs_stack_ignores(const char *stack, int rule);
 
 /* descriptors.c. A daemon closes every descriptor, and its own files may then reuse our numbers. */
 typedef struct {
@@ -288,7 +290,8 @@ void cs_innermost_frame(char *text, size_t room);
 uint64_t cs_now_ns(void);
 bool cs_stack_is_due(uint64_t count, uint64_t last_ns);
 
-/* trace.c. It is for the running call, whose caller has this address. */
+/* trace.c. These are for the running call, whose caller has this address. */
+uint64_t cs_hash_returns(uint64_t hash, uint64_t caller);
 void cs_take_trace(uint64_t caller, cs_trace *trace);
 
 #endif

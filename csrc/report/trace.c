@@ -37,13 +37,23 @@ static void name_mapped_file(uintptr_t address, cs_trace *trace) {
     if (maps) fclose(maps);
 }
 
+static bool take_returns(uint64_t caller, uint32_t *returns) {
+    search s = {.caller = caller, .returns = returns};
+    if (!caller || !cs_image_at(caller - 1, &s.image)) return false;
+    /* A function that ended in a jump is on the stack no more. */
+    returns[0] = (uint32_t)(caller - s.image.base);
+    _Unwind_Backtrace(visit_frame, &s);
+    return true;
+}
+
+uint64_t cs_hash_returns(uint64_t hash, uint64_t caller) {
+    uint32_t returns[CS_MAX_TRACE] = {0};
+    take_returns(caller, returns);
+    return cs_hash_bytes(hash, returns, sizeof returns);
+}
+
 void cs_take_trace(uint64_t caller, cs_trace *trace) {
-    search s = {.caller = caller, .returns = trace->returns};
     *trace = (cs_trace){0};
     cs_innermost_frame(trace->python, sizeof trace->python);
-    if (!caller || !cs_image_at(caller - 1, &s.image)) return;
-    /* A function that ended in a jump is on the stack no more. */
-    trace->returns[0] = (uint32_t)(caller - s.image.base);
-    _Unwind_Backtrace(visit_frame, &s);
-    name_mapped_file(caller - 1, trace);
+    if (take_returns(caller, trace->returns)) name_mapped_file(caller - 1, trace);
 }

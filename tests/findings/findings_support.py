@@ -29,6 +29,11 @@ int fill_last(size_t bytes) {
     void *to = block();
     return cudaMemset(to, 3, bytes);
 }
+int cudaFree(void *);
+int fill_or_free(size_t bytes) {
+    if (!bytes) return cudaFree(block());
+    return cudaMemset(block(), 4, bytes);
+}
 """
 BINDING = """\
 import ctypes

@@ -89,3 +89,15 @@ def test_it_holds_for_a_declaration(project, rule, status):
     declaration = "binding.lib.fill.argtypes = [ctypes.c_int]"
     write("mine.py", f"import binding, ctypes\n{declaration}  # cublas-safe: ignore[{rule}]")
     assert "1 function" in run("-m", "cublas_safe", "audit", "mine.py", status=status).stdout
+
+
+def test_an_accepted_call_is_not_taken_for_a_quick_repeat_of_one_that_is_not(project):
+    script = f"""
+        import cffi
+        (ffi := cffi.FFI()).cdef("int fill(size_t);")
+        fill, statuses = ffi.dlopen("./libfill.so").fill, set()
+        for _ in range(200):
+            fill(65)
+            fill(65)  {COMMENT}
+        """
+    assert "refused 200 calls" in guarded(write("job.py", script))

@@ -1,6 +1,7 @@
 """The lines of a kernel and of its launch, and its parameters' names, from nvcc's libraries."""
 
 import ctypes
+import re
 from ctypes import c_void_p
 
 import numpy as np
@@ -37,6 +38,9 @@ def launch(name, flags, threads=101):
         ("copy", "copy", "to"),
         ("hidden", "hidden", "filled"),
         ("plain", "plain", "zeroed"),
+        ("inner", "mine::inner", "result"),
+        ("last", "mine::inner", "result"),
+        ("in_lambda", "mine::twice", "output"),
         ("by_address", "copy", "to"),
     ],
 )
@@ -77,8 +81,9 @@ def test_a_rejected_launch_has_its_line(flags):
     assert caught.value.finding.source.endswith(line_of("launch of unchecked"))
 
 
-@pytest.mark.parametrize("name", ["excused", "accepted"])
-def test_a_comment_on_the_kernels_line_accepts_it(name):
-    assert launch(name, "-g -lineinfo") == 0
-    with refused("out-of-bounds"):
-        launch(name, "-g")
+@pytest.mark.parametrize("flags", BUILDS)
+def test_a_second_launch_of_one_kernel_is_another_place(flags):
+    with refused("out-of-bounds") as caught:
+        launch("pair", f"{flags} -lineinfo")
+    assert str(caught.value).count("hint: ") == 1
+    assert re.search(f"also from 1 other place: .*{line_of('second of a pair')}", str(caught.value))

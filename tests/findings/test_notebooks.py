@@ -29,7 +29,7 @@ CELLS = {
     "mended": "print(clear(64), cs.to_host(x).any())\nx",
     "probable": "upload()\nprint('went on')",
     "effect": "upload()\nassert False, 'the effect'",
-    "caught": "try: runtime.cudaMemset(c_void_p(x.ptr), 0, c_size_t(65))\nexcept cs.CheckError: pass",
+    "caught": "try: runtime.cudaMemset(c_void_p(x.ptr), 0, c_size_t(65))\nexcept: pass",
     "comment": "upload()  # cublas-safe: ignore[use-after-free]",
     "own call": "cs.sgemm(np.eye(2, dtype='f4'), np.eye(2, dtype='f4'))",
     "misuse": "cs.guard(depe=True)",
@@ -38,6 +38,13 @@ CELLS = {
     "magic": "%time clear(65)",
     "await": "import asyncio\nawait asyncio.sleep(0)\nupload()",
     "captured": "%%capture\nupload()",
+    "captured refusal": "%%capture\nclear(65)",
+    "script": "open('bad.py', 'w').write('clear(65)')\n%run -i bad.py",
+    "chained": "try: clear(65)\nexcept Exception as error: raise KeyError from error",
+    "frozen": (
+        "import dataclasses\n@dataclasses.dataclass(frozen=True)\n"
+        "class Frozen(Exception): pass\nraise Frozen"
+    ),
     "syntax": "def (",
     "unload": "%unload_ext cublas_safe",
     "unguarded": "upload()",
@@ -70,7 +77,16 @@ def cells(tmp_path_factory):
 def test_cells(cells):
     """As one test, so that no second xdist worker starts a kernel."""
     failed = {"refused", "probable", "effect", "caught", "own call", "misuse", "inner guard"}
-    failed |= {"magic", "await", "captured", "syntax"}
+    failed |= {
+        "magic",
+        "await",
+        "captured",
+        "captured refusal",
+        "script",
+        "chained",
+        "frozen",
+        "syntax",
+    }
     assert {name for name, (status, _) in cells.items() if status != "ok"} == failed
     shown = {name: text for name, (_, text) in cells.items()}
     assert shown["load"] == f"cublas-safe: checking each cell{', on the simulator' * SIMULATED}\n"
@@ -97,6 +113,7 @@ def test_cells(cells):
     assert "did you mean 'deep'?" in shown["misuse"]
     assert re.search(r"(?s)^error: \[use-after-free.*ZeroDivisionError", shown["inner guard"])
     assert shown["warning"].startswith("cublas-safe: warning: [use-after-free]")
+    assert "FrozenInstanceError" not in shown["frozen"]
     assert "SyntaxError" in shown["syntax"]
     assert [shown[x] for x in ("set-up", "comment", "unload", "unguarded")] == [""] * 4
     assert [name for name, text in shown.items() if text.count("hint: ") > 1] == []

@@ -108,3 +108,12 @@ def test_a_worker_process_is_audited_too():
 
 def test_an_audit_of_nothing_says_so():
     assert "the audit compared nothing" in guarded("--audit", "-c", "pass", status=0)
+
+
+def test_so_does_one_that_a_worker_did_not_live_to_make():
+    script = "import binding, multiprocessing as m\nwith m.get_context('fork').Pool(1) as p: "
+    words = "ended before its bindings could be audited"
+    script += "p.apply(binding.fill, [1])"
+    assert words in guarded("--audit", write("job.py", script), status=0)
+    joined = write("job.py", f"{script}; p.close(); p.join()")
+    assert words not in guarded("--audit", joined, status=0)

@@ -105,6 +105,11 @@ def test_so_is_that_of_a_call_which_the_compiler_made_a_jump(version):
     assert places(job("binding.lib.fill_last(ctypes.c_size_t(65))")) == [("fill.c:15", "job.py:2")]
 
 
+def test_of_two_jumps_neither_is_blamed():
+    build("-g", "-O2")
+    assert places(job("binding.lib.fill_or_free(ctypes.c_size_t(65))")) == [(None, "job.py:2")]
+
+
 def test_with_no_line_tables_the_function_is_the_cause():
     build()
     output = guarded(job(CALL * 2))

@@ -39,7 +39,7 @@ def test_the_finding_comes_first_and_once(options):
     assert re.search("(?s)" + ".*".join(in_order), first)
     assert second == (
         "error: [out-of-bounds] cudaMemset: devPtr needs 66 bytes, but its allocation has only 64 "
-        "bytes available from there; see test_fill[65]\nassert 1 == 0\n"
+        "bytes available from there; see test_fill[65]\ntest_it.py:4: assert 1 == 0\n"
     )
     assert summary.startswith(
         "found:\n  error out-of-bounds: cudaMemset(devPtr) at fill.c:5, from binding.py:7\n"
@@ -56,6 +56,7 @@ def test_the_finding_comes_first_and_once(options):
 def test_every_style_of_traceback_works(style):
     output = output_of(TWENTY, f"--tb={style}")
     assert "20 failed" in output and "INTERNALERROR" not in output
+    assert output.count("assert 1 == 0") >= 20 or style == "no"
     assert output.count("hint: ") == (style != "no") or style == "line"
 
 
@@ -66,6 +67,13 @@ def test_a_new_cause_is_whole_beside_one_that_was_shown():
     """
     section = output_of(TWENTY + more).partition(" test_both _")[2]
     assert re.search(r"(?s)see test_fill\[65\]\nerror: .* at fill.c:15\n", section)
+
+
+def test_a_doctest_keeps_its_own_form():
+    source = 'import binding\ndef f():\n    """\n    >>> binding.fill(65)\n    0\n    """'
+    output = output_of(source, "--doctest-modules")
+    assert re.search(r"(?s)hint: .*The test then failed:.*Expected:\n +0\nGot:", output)
+    assert "pluggy" not in output
 
 
 def test_a_clean_run_adds_one_line():

@@ -187,7 +187,7 @@ def without_source(finding):
 
 def totals(output):
     """The errors, the warnings and the checked calls or functions in the last verdict."""
-    *_, line = re.findall(r"(?m)^.*; (?:checked \d|no \w+ was checked).*", str(output))
+    *_, line = re.findall(r"(?m)^.*; (?:checked \d|no [\w ]+ was checked).*", str(output))
     counts = (
         re.findall(rf"([\d,]*\d) {x}", line)
         for x in ("error", "warning", "(?:other )?(?:call|func)")

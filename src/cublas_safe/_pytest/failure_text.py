@@ -1,16 +1,22 @@
 """Arranges what pytest prints of a failure: our finding first, and each cause in full once."""
 
 from collections.abc import Sequence
-from traceback import format_exception
 from typing import Any
 
-from _pytest._code.code import ExceptionChainRepr, ReprEntryNative, ReprExceptionInfo, ReprTraceback
+import pytest
+from _pytest._code.code import (
+    ExceptionChainRepr,
+    ExceptionRepr,
+    ReprEntryNative,
+    ReprFileLocation,
+    ReprTraceback,
+)
 
 from .._report.causes import cause_of, causes_of
 from .._report.colour import Paint
 from .._report.errors import CheckError
 from .._report.finding import Finding, headline
-from .._report.text import printable
+from .._report.text import file_and_line, place, printable
 
 _OURS, _THEN = "cublas_safe.CheckError: ", "The test then failed:"
 
@@ -19,19 +25,25 @@ def _text(*lines: str) -> ReprTraceback:
     return ReprTraceback([ReprEntryNative([f"{x}\n" for x in lines])], None, "native")
 
 
-def put_finding_first(report: Any, error: CheckError) -> None:
+def _own_failure(item: pytest.Item, shown: Any, failure: BaseException | None) -> list[Any]:
+    if failure is None:
+        return []
+    if isinstance(shown, ExceptionChainRepr) and isinstance(item, pytest.Function):
+        return list(shown.chain[:-1])
+    # A doctest has a form of its own, and --tb=native has no parts.
+    raised = pytest.ExceptionInfo.from_exc_info((type(failure), failure, failure.__traceback__))  # type: ignore[arg-type]
+    return [(_text(str(item.repr_failure(raised))), raised._getreprcrash(), None)]
+
+
+def put_finding_first(item: pytest.Item, report: Any, error: CheckError) -> None:
     """For an error that we have raised when the test had ended, perhaps with one of its own."""
-    shown = report.longrepr
-    if isinstance(shown, ExceptionChainRepr):
-        *own, _ = shown.chain
-    elif isinstance(shown, ReprExceptionInfo):  # as with --tb=native
-        lines = format_exception(error.__cause__) if error.__cause__ else []
-        own = [(_text("".join(lines)), None, None)] if lines else []
-    else:
+    if not isinstance(report.longrepr, ExceptionRepr):
         return
-    texts = [_text(f"{_OURS}{error}"), *(x[0] for x in own)]
-    # pytest takes the last of these for the failure's message.
-    messages = [*(x[1] for x in own), shown.reprcrash]
+    own = _own_failure(item, report.longrepr, error.__cause__)
+    file, line = file_and_line(error.finding.location)
+    ours = ReprFileLocation(file or str(item.path), int(line or 0), f"{_OURS}{error}")
+    texts = [_text(ours.message), *(x[0] for x in own)]
+    messages = [*(x[1] for x in own), ours]  # pytest takes the last for the failure's
     links = [*[_THEN] * bool(own), *(x[2] for x in own[:-1]), None]
     report.longrepr = ExceptionChainRepr(list(zip(texts, messages, links, strict=True)))
 
@@ -51,8 +63,9 @@ def show_causes_once(failures: Sequence[tuple[Any, list[Finding]]], paint: Paint
                 lines.append(causes[key].in_full(paint))
                 is_new, shown_by[key] = True, printable(report.head_line)
         if not is_new:
-            own = (x.message for _, x, _ in chain if x and not x.message.startswith(_OURS))
-            lines += [printable(message.partition("\n")[0]) for message in own]
+            for x in (x for _, x, _ in chain if x and not x.message.startswith(_OURS)):
+                message = x.message.partition("\n")[0]
+                lines.append(printable(f"{place(x.path, x.lineno)}: {message}"))
             chain[:] = [(_text(*lines), None, None)]
         elif any(x.lines and x.lines[0].startswith(_OURS) for x in chain[0][0].reprentries):
             chain[0] = (_text(*lines), *chain[0][1:])

@@ -238,7 +238,7 @@ class Runner:
         report = yield
         ours, self._raised = self._raised, None
         if call.excinfo and call.excinfo.value is ours and ours:
-            put_finding_first(report, ours)
+            put_finding_first(item, report, ours)
         raised = reporting.raised_with(call.excinfo and call.excinfo.value)
         self._guard.keep(self._not_in_baseline(raised, item), item.nodeid)
         if raised or call.when == "teardown":

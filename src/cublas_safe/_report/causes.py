@@ -4,16 +4,27 @@ import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from .._contracts.callers import is_users_source
 from .colour import Paint, plain
 from .finding import Finding, with_severity, worded
-from .text import counted, printable, some_of
+from .text import counted, file_and_line, printable, some_of
 
 _NAMED_AT_MOST = 3
 
 
+def _own_lines(finding: Finding) -> tuple[str, ...]:
+    """A kernel of Thrust's serves many calls, each of which has a fault of its own."""
+    return tuple(x for x in finding.lines if is_users_source(file_and_line(x)[0]))
+
+
 def place_of(finding: Finding) -> str | None:
     """The innermost that is known, since all the callers further out share its fault."""
-    return next(iter(finding.lines), None) or finding.source or finding.caller or finding.location
+    return (
+        next(iter(_own_lines(finding)), None)
+        or finding.source
+        or finding.caller
+        or finding.location
+    )
 
 
 def cause_of(finding: Finding) -> tuple[object, ...]:
@@ -22,7 +33,7 @@ def cause_of(finding: Finding) -> tuple[object, ...]:
         return (*fault, finding.message)
     has_reasons = finding.rule in ("launch-config", "call-failed")
     reason = has_reasons and re.sub(r"\d[\d,]*", "", finding.message)
-    return (*fault, place_of(finding), finding.lines[1:], reason)
+    return (*fault, place_of(finding), _own_lines(finding), reason)
 
 
 class Cause(NamedTuple):
@@ -37,11 +48,9 @@ class Cause(NamedTuple):
         """How often it was seen, and from where other than the first finding says."""
         if (times := sum(finding.count for finding in self.findings)) == 1:
             return ""
-        known = {self.first.location, *self.first.stack}
-        new = (
-            next((x for x in (f.location, *f.stack) if x not in known), 0) for f in self.findings
-        )
-        others = [x for x in dict.fromkeys(new) if isinstance(x, str)]
+        first, *rest = ((x.source, x.location, *x.stack) for x in self.findings)
+        new = (next((x for x in places if x and x not in first), None) for places in rest)
+        others = list(dict.fromkeys(filter(None, new)))
         tests = {finding.test for finding in self.findings if finding.test}
         words = f"seen {times:,} times" + f" in {len(tests):,} tests" * (len(tests) > 1)
         if others:

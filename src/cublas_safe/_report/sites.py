@@ -97,7 +97,7 @@ def here() -> Site:
 
 def is_ignored_by_comment(finding: Finding) -> bool:
     """For a finding that Python has made. The shim asks the same of its own."""
-    places = map(file_and_line, {finding.location, *finding.stack, *finding.lines})
+    places = map(file_and_line, {finding.location, *finding.stack})
     rule = VERDICTS.index(finding.rule)
     return any(
         lib.cs_comment_ignores(os.fsencode(cell_files.get(file, file)), int(line or 0), rule)

@@ -89,7 +89,8 @@ class Summary:
                 else self.paint("good", found)
             )
         checked = listing(list(self._checked()))
-        done = f"checked {checked}" if checked else f"no {self.noun} was checked"
+        nothing = f"no {'other ' * bool(errors or warnings)}{self.noun} was checked"
+        done = f"checked {checked}" if checked else nothing
         where = ", on the simulator" * self.simulated + ", under compute-sanitizer" * self.sanitized
         return f"{found}; {printable(done)}{where}"
 

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from .._contracts.callers import is_users_source
@@ -28,10 +28,14 @@ class _Frame(NamedTuple):
     line: int
 
 
+def _inherited(entry: Any, attribute: str) -> Any:
+    values = (value_of(x, attribute) for x in chain(entry, "abstract_origin", "specification"))
+    return next((x for x in values if x is not None), None)
+
+
 def _name(entry: Any) -> str:
     """Without its namespaces and template arguments."""
-    names = (value_of(x, "name") for x in chain(entry, "abstract_origin", "specification"))
-    return os.fsdecode(next(filter(None, names), b"")).partition("<")[0]
+    return os.fsdecode(_inherited(entry, "name") or b"").partition("<")[0]
 
 
 def _written_names(source: list[str], line: int, function: str) -> tuple[str, ...]:
@@ -46,12 +50,27 @@ def _written_names(source: list[str], line: int, function: str) -> tuple[str, ..
     return tuple("".join(re.findall(r"\w+", x)[-1:]) for x in listed.split(","))
 
 
-def _tail_calls(entry: Any) -> Iterator[int]:
+def _tail_calls(entry: Any) -> Iterator[tuple[str, int]]:
+    """The calls that were made jumps, and so leave no frame: each one's callee and address."""
     for child in children(entry):
         if value_of(child, "call_tail_call") or value_of(child, "GNU_tail_call"):
-            yield value_of(child, "call_return_pc") or value_of(child, "low_pc") or 0
+            *_, callee = chain(child, "call_origin", "abstract_origin")
+            yield (
+                _name(callee),
+                (value_of(child, "call_return_pc") or value_of(child, "low_pc") or 0) - 1,
+            )
         elif child.tag in _BLOCKS:
             yield from _tail_calls(child)
+
+
+def _users_line(frames: Iterable[_Frame], kernel: str, last: str = "") -> tuple[str, int] | None:
+    """nvcc gives each kernel a host function of its own name, which calls a stub."""
+    for frame in frames:
+        is_nvccs = _STUB in frame.function or (_STUB in last and frame.function == kernel)
+        if not is_nvccs and is_users_source(frame.file):
+            return frame.file, frame.line
+        last = frame.function
+    return None
 
 
 class Lines(Entries):
@@ -60,20 +79,39 @@ class Lines(Entries):
         self._functions: dict[int, list[Any]] = {}
 
     def locate(self, returns: Sequence[int], kernel: str) -> Located:
-        """nvcc gives each kernel a host function of its own name, which calls a stub."""
         self._entries_left, name = MOST_ENTRIES, short_name(kernel).rpartition("::")[2]
-        parameters: tuple[str, ...] = ()
-        is_after_stub = False
-        for address in returns:
-            for unit in self._units(address - 1):
-                for frame in self._frames(unit, address - 1):
-                    is_host_function = is_after_stub and frame.function == name
-                    is_after_stub = _STUB in frame.function
-                    if kernel and not parameters:
-                        parameters = self._parameters(unit, kernel, name * is_after_stub)
-                    if not (is_after_stub or is_host_function) and is_users_source(frame.file):
-                        return (frame.file, frame.line), parameters
-        return None, parameters
+        passed: list[tuple[Any, str]] = []
+
+        def frames() -> Iterator[_Frame]:
+            for address in returns:
+                for unit in self._units(address - 1):
+                    for frame in self._frames(unit, address - 1):
+                        passed.append((unit, frame.function))
+                        yield frame
+
+        line = _users_line(frames(), name)
+        if not (kernel and passed):
+            return line, ()
+        unit, stub = next((x for x in reversed(passed) if _STUB in x[1]), (passed[-1][0], ""))
+        if stub and not line:
+            lines = set(self._jumps_to(unit, stub, name))
+            line = lines.pop() if len(lines) == 1 else None
+        return line, self._parameters(unit, kernel, name if stub else "")
+
+    def _jumps_to(self, unit: Any, stub: str, kernel: str) -> Iterator[tuple[str, int] | None]:
+        """The lines of the launches with which the user's functions end."""
+        table = self._dwarf.line_program_for_CU(unit)
+        for function in self._functions_of(unit):
+            file = _inherited(function, "decl_file")
+            if (
+                file is None
+                or _name(function) == kernel
+                or not is_users_source(_path(unit, table, file))
+            ):
+                continue
+            for callee, address in _tail_calls(function):
+                if callee in (stub, kernel):
+                    yield _users_line(self._frames(unit, address), kernel, stub)
 
     def _parameters(self, unit: Any, kernel: str, name: str) -> tuple[str, ...]:
         """A static or extern "C" kernel's entry has only its plain name."""
@@ -86,12 +124,8 @@ class Lines(Entries):
             names = tuple(map(_name, listed))
             if "__cuda_0" in names:  # nvcc keeps only a template's names, so go to the definition
                 table = self._dwarf.line_program_for_CU(unit)
-                entries = chain(origin, "specification")
-                number = next(
-                    x for x in (value_of(x, "decl_file") for x in entries) if x is not None
-                )
-                source = source_lines(_path(unit, table, number))
-                written = _written_names(source, value_of(origin, "decl_line"), _name(origin))
+                source = source_lines(_path(unit, table, _inherited(origin, "decl_file")))
+                written = _written_names(source, _inherited(origin, "decl_line"), _name(origin))
                 names = written if len(written) == len(names) else ()
             lists.add(names)
         return lists.pop() if len(lists) == 1 else ()
@@ -129,8 +163,9 @@ class Lines(Entries):
         while scope := next((x for x in inner if self._holds(x, address)), None):
             # Only the start is known of a function that has ended in a jump.
             if not scopes and address == value_of(scope, "low_pc"):
-                jumps = list(_tail_calls(scope))
-                address = jumps[0] - 1 if len(jumps) == 1 and jumps[0] else address
+                if len(jumps := list(_tail_calls(scope))) != 1:
+                    return
+                address = jumps[0][1]
             scopes.append(scope)
             inner = (x for x in children(scope) if x.tag in _BLOCKS)
         file, line = _row_at(table, address)

@@ -16,10 +16,10 @@ from .._guard.settings import OPTIONS, for_each_test, from_pyproject
 from .._native import lib, simulator
 from .._native.loader import advice_for_no_gpu
 from .._report import front_end, text
-from .._report.causes import causes_of
+from .._report.causes import cause_of, causes_of
 from .._report.colour import Paint, coloured, paint_for
 from .._report.errors import CheckError
-from .._report.finding import Finding
+from .._report.finding import Finding, headline
 from .._report.rules import DEAD_CONTEXT_RULES
 from .._report.summary import Summary
 from .run.process import add_to_run, say
@@ -28,14 +28,19 @@ _SETTINGS = [name for name, x in OPTIONS.items() if x.inherited or name in ("sim
 _loaded: dict[int, "Notebook"] = {}
 
 
-def _without_our_frames(traceback: TracebackType | None) -> TracebackType | None:
-    kept = []
+def _hide_our_frames(error: BaseException | None, seen: set[int]) -> None:
+    if error is None or id(error) in seen:
+        return
+    seen.add(id(error))
+    kept, traceback = [], error.__traceback__
     while traceback:
         kept += [traceback] * (not traceback.tb_frame.f_code.co_filename.startswith(text.PACKAGE))
         traceback = traceback.tb_next
     for x in reversed(kept):
         traceback = TracebackType(traceback, x.tb_frame, x.tb_lasti, x.tb_lineno)
-    return traceback
+    BaseException.with_traceback(error, traceback)
+    _hide_our_frames(error.__cause__, seen)
+    _hide_our_frames(error.__context__, seen)
 
 
 class Notebook:
@@ -52,6 +57,7 @@ class Notebook:
         self._scope.policy.native.flags |= lib.CS_RAISES
         self._given: set[str] = set()
         self._said: set[str] = set()
+        self._shown: dict[object, Finding] = {}
         self._is_dead, self._depth = False, 0
         self._before = front_end.current, text.name_cell
         front_end.current, text.name_cell = "notebook", self._name_cell
@@ -103,13 +109,19 @@ class Notebook:
         add_to_run(found)
         return found
 
+    def _new_causes(self, findings: list[Finding]) -> list[str]:
+        """Those that this cell has not shown yet, in words."""
+        new = [x for x in causes_of(findings) if cause_of(x.first) not in self._shown]
+        self._shown |= {cause_of(x.first): x.first for x in new}
+        return [cause.in_full(self._paint) for cause in new]
+
     def _show(self, findings: list[Finding]) -> None:
-        for cause in causes_of(findings):
-            say(cause.in_full(self._paint))
+        for words in self._new_causes(findings):
+            say(words)
 
     def _raise(self, error: CheckError, findings: list[Finding]) -> None:
         """Its lines say where it came from, so it needs no traceback."""
-        lines = [cause.in_full(self._paint) for cause in causes_of(findings)]
+        lines = self._new_causes(findings) or [f"CheckError: {headline(error.finding)}"]
         vars(error)["_render_traceback_"] = lambda: lines
         try:
             self._show_traceback((type(error), error, error.__traceback__))
@@ -121,15 +133,16 @@ class Notebook:
         if (error := failure[1] if failure else sys.exception()) is None:
             self._show_traceback(failure, *arguments, **named)  # as for %tb
             return
-        error.__traceback__ = _without_our_frames(error.__traceback__)
+        _hide_our_frames(error, set())
         found = self._take(error)
         if isinstance(error, CheckError):
-            raised = [] if error.is_in_report and found else list(error.findings)
-            add_to_run(raised)
-            self._raise(error, found + raised)
+            add_to_run([] if error.is_in_report else error.findings)
+            self._raise(error, found if error.is_in_report and found else [*found, *error.findings])
             error = error.__cause__  # what the program raised inside a guard of its own
         else:
             self._show(found)
+            if isinstance(earlier := error.__cause__ or error.__context__, CheckError):
+                earlier._is_shown = earlier.is_in_report
             if isinstance(error, OSError | ImportError) and "libcu" in str(error):
                 self._say(*advice_for_no_gpu())
         if error:
@@ -145,12 +158,15 @@ class Notebook:
             return
         result = self._shell.last_execution_result
         found = self._take(result and result.error_in_exec)
-        if result and result.success and any(finding.severity == "error" for finding in found):
-            result.error_in_exec = error = CheckError(found, is_in_report=True)
+        # A magic such as %run shows an exception, and then goes on.
+        errors = [x for x in (*found, *self._shown.values()) if x.severity == "error"]
+        if result and result.success and errors:
+            result.error_in_exec = error = CheckError(errors, is_in_report=True)
             self._shell.last_execution_succeeded = False
             self._raise(error, found)
         else:
             self._show(found)
+        self._shown = {}
         evidence = self._scope.evidence
         gaps = [*evidence.gaps, *hooks.allocator_gaps(evidence)]
         missed = Summary(evidence, gaps, simulator.active()).not_checked()

@@ -6,6 +6,8 @@ template <class T> __global__ void twice(const T *input, T *output, int count) {
     int i = blockIdx.x * blockDim.x + threadIdx.x;
     output[i] = 2 * input[i]; // in twice
 }
+
+__global__ void inner(const float *, float *result, int) { result[threadIdx.x] = 3; } // in inner
 } // namespace mine
 
 __global__ void copy(const float *from, float *to, int) { to[threadIdx.x] = from[threadIdx.x]; } // in copy
@@ -17,13 +19,6 @@ static __global__ void __launch_bounds__(128)
     filled[threadIdx.x] = 1; // in hidden
 }
 extern "C" __global__ void plain(const float *, float *zeroed, int) { zeroed[threadIdx.x] = 0; } // in plain
-
-__global__ void accepted(float *out) {
-    out[threadIdx.x] = 1; // it's padded; cublas-safe: ignore[out-of-bounds]
-}
-__global__ void excused(float *out) {
-    out[threadIdx.x] = 1; // cublas-safe: ignore[out-of-bounds]
-}
 
 #define LAUNCHER(name) extern "C" int launch_##name(const float *x, float *y, int n)
 LAUNCHER(twice) {
@@ -47,12 +42,22 @@ LAUNCHER(by_address) {
     cudaLaunchKernel(copy, 1, n, arguments); // launch of by_address
     return cudaGetLastError();
 }
-LAUNCHER(accepted) {
-    accepted<<<1, n>>>(y);
+LAUNCHER(inner) {
+    mine::inner<<<1, n>>>(x, y, n); // launch of inner
     return cudaGetLastError();
 }
-LAUNCHER(excused) {
-    excused<<<1, n>>>(y);
+LAUNCHER(in_lambda) {
+    auto go = [&]() __attribute__((noinline)) {
+        mine::twice<<<1, n>>>(x, y, n); // launch of in_lambda
+    };
+    return go(), cudaGetLastError();
+}
+extern "C" void launch_last(const float *x, float *y, int n) {
+    mine::inner<<<1, n>>>(x, y, n); // launch of last
+}
+LAUNCHER(pair) {
+    copy<<<1, n>>>(x, y, n); // first of a pair
+    copy<<<1, n>>>(x, y, n); // second of a pair
     return cudaGetLastError();
 }
 LAUNCHER(unchecked) {

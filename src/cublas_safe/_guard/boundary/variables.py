@@ -138,8 +138,12 @@ def namer() -> Namer:
         holders = [
             x for x in arrays() if address in x[1].bounds and (not note or note.is_same_view(x[1]))
         ]
-        # IPython keeps each cell's result under names such as _ and _3.
-        best = min(holders, key=lambda x: (x[1].address != address, x[0][0] == "_"), default=None)
+        # IPython keeps each cell's result under names such as _ and Out[3].
+        best = min(
+            holders,
+            key=lambda x: (x[1].address != address, x[0].startswith(("_", "Out["))),
+            default=None,
+        )
         return best and f"{best[0]}, {best[1]}"
 
     return name

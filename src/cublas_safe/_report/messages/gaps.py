@@ -7,6 +7,10 @@ from ..text import counted, listing
 
 SILENCE = "no cuBLAS call with a data pointer was seen"
 NOTHING_AUDITED = "the audit compared nothing: no function with a known prototype was bound"
+NOT_AUDITED = (
+    "a process was ended before its bindings could be audited; "
+    "if it was a Pool's worker, call close() and join() before leaving the `with`"
+)
 UNMATCHED_IGNORE = "the ignore entry {} matches no routine, and no library that was loaded"
 TOO_MANY_FINDINGS = "there were too many different findings to keep them all"
 TOO_MANY_FAILURES = "calls failed in too many different ways to count them all"

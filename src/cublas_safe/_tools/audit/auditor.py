@@ -55,7 +55,9 @@ class Auditor:
             elif self._sources.is_only_named(bound):
                 self._skip(bound, "it is named by code that has not run, but no call was seen")
             elif self._is_only_looked_up(bound):
-                self._skip(bound, "it has no declarations, and no call of it was seen")
+                self._skip(
+                    bound, "it has no declarations, and no call of it was found in the source"
+                )
             elif bound.symbol in SUCCESSORS:
                 self._old_symbol(bound)
             elif isinstance(found, Prototype):

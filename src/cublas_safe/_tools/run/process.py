@@ -166,7 +166,7 @@ class ProcessScope(Scope):
         supervised = self._slot and not memory.has_gone(self._run_file)
         unread = [] if supervised else self.report.findings
         self._send(self.evidence, repeats=True, shown=True)
-        self.log(skipped=self._skipped, ended=True)
+        self.log(skipped=self._skipped, ended=True, has_started=bool(lib.cs_started()))
         for cause in causes_of(unread):
             say(f"process {os.getpid()}: {cause.in_full()}")
 

@@ -16,7 +16,7 @@ from ..._report.causes import causes_of
 from ..._report.colour import paint_for
 from ..._report.evidence import identity
 from ..._report.finding import Finding
-from ..._report.messages.gaps import NOTHING_AUDITED
+from ..._report.messages.gaps import NOT_AUDITED, NOTHING_AUDITED
 from ..._report.report import Report, evidence_of, merged, summary_of, try_write_json
 from ..._report.requirements import unmet
 from ..._report.text import counted
@@ -51,6 +51,8 @@ def sum_up(
     total = merged(map(Report.to_json, reports), [*gaps, *collector.gaps])
     if settings.get("audit") and not evidence_of(total).audited:
         evidence_of(total).note(NOTHING_AUDITED)
+    if settings.get("audit") and any("ended" not in x.logged for x in processes if x.used_cuda):
+        evidence_of(total).note(NOT_AUDITED)
     failures = list(sanitizer.failures) if sanitizer else []
     simulated = settings.get("simulate", simulator.active())
     simulated |= any(process.logged.get("simulated") for process in processes)
@@ -74,8 +76,8 @@ def sum_up(
         say(cause.in_full(paint))
     if skipped := sum(process.skipped_calls for process in processes):
         notes.append(f"refused {counted(skipped, 'call')}; --warn-only lets such calls through")
-    has_worked = total.checked or total.launches["total"] or any(f.refused for f in total)
-    has_failed_early = (status or missing) and not has_worked
+    has_started = any(process.logged.get("has_started") for process in processes)
+    has_failed_early = (status or missing) and not (has_started or total.launches["total"])
     if has_failed_early or os.environ.get("VIRTUAL_ENV"):
         notes += other_environment()
     if has_failed_early and not simulated:

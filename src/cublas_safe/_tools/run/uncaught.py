@@ -7,7 +7,7 @@ import threading
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from ..._native import boundary
+from ..._native import boundary, lib
 from ..._report.errors import CheckError
 from ..._report.finding import Finding
 from .observe import hide_this_frame
@@ -52,8 +52,11 @@ def watch_for_uncaught(add: Callable[[Iterator[Finding]], None], show: Callable[
     """`show` says whether the findings in the run's report have been printed."""
 
     def shorten(error: BaseException | None) -> None:
-        for x in _check_errors(error):
-            x._is_shown = x.is_in_report and show()
+        errors = [x for x in _check_errors(error) if x.is_in_report]
+        # Any other exception may be the effect of a refusal.
+        if (errors or lib.cs_current_ledger().used) and show():
+            for x in errors:
+                x._is_shown = True
 
     def receive(error: BaseException | None) -> None:
         add(_findings_in(error))
