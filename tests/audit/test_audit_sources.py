@@ -454,7 +454,7 @@ def test_a_module_that_skips_itself_cannot_be_imported(tmp_path):
         run("-m", "cublas_safe", "audit", name, cwd=tmp_path, status=2)
         for name in ("bound", "bound.testing")
     )
-    assert "\n  bound.testing cannot be imported" in whole.stdout
+    assert "gap: bound.testing cannot be imported" in whole.stdout
     assert alone.stderr.startswith("cublas-safe: cannot import bound.testing: Skipped")
 
 

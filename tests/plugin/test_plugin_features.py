@@ -159,7 +159,7 @@ CHILD = """
 def test_a_tests_child_processes_are_a_gap(suite, body):
     result = suite(CHILD.format(body))
     assert result.ret == 0
-    assert ("\n  a test had child processes" in str(result.stdout)) == (body != "pass")
+    assert ("gap: a test had child processes" in str(result.stdout)) == (body != "pass")
 
 
 def test_under_run_the_children_are_checked_and_are_no_gap(suite, pytester):

@@ -96,7 +96,7 @@ def test_a_library_that_used_cuda_before_the_hooks_is_refused_and_the_gap_report
     text = run_code(code, cwd=folder).stdout
     print(f"{text}the copy hint {'appears' if COPY_HINT.search(text) else 'is missing'}")
     assert REFUSAL in text
-    assert "\n  CUDA had started before the hooks went in" in text
+    assert "gap: CUDA had started before the hooks went in" in text
 
 
 @pytest.mark.gpu

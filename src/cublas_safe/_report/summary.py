@@ -1,7 +1,7 @@
 """Sums up: each cause, then what of the user's code was not checked, and a line of verdict."""
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from .causes import causes_of
 from .colour import Paint, plain
@@ -29,7 +29,7 @@ class Summary:
     by_library: bool = True
     unlisted: Collection[Finding] = ()
     """They are counted, but have had their one line."""
-    paint: Paint = field(default=plain)
+    paint: Paint = plain
 
     def paragraphs(self) -> list[str]:
         """If there is nothing else to say, the verdict is all."""
@@ -47,15 +47,15 @@ class Summary:
         ]
 
     def not_checked(self) -> list[str]:
-        others = (SILENCE, *self.evidence.unmatched_ignores())
-        return [printable(words) for words in self._gaps() if words not in others]
+        return list(map(printable, self._not_checked()))
 
-    def _gaps(self) -> Iterator[str]:
-        kernels, gaps = self.evidence.kernels, dict.fromkeys(self.gaps)
-        for library, launches in sorted(kernels.items()):
+    def _not_checked(self) -> Iterator[str]:
+        others = (SILENCE, *self.evidence.unmatched_ignores())
+        gaps = [gap for gap in self.gaps if gap not in others]
+        for library, launches in sorted(self.evidence.kernels.items()):
             start = UNREAD_KERNELS.format(library, "")
             if reasons := [gap for gap in gaps if gap.startswith(start)]:
-                gaps = {gap: None for gap in gaps if gap not in reasons}
+                gaps = [gap for gap in gaps if gap not in reasons]
                 why = "; or ".join(reason.removeprefix(start) for reason in reasons)
                 unread = counted(launches["unread"], "launch")
                 yield f"the kernels of {unread} from {library}: {why}"
@@ -65,7 +65,7 @@ class Summary:
                     f"show only when the kernel runs; {setting('sanitize')} checks them"
                 )
         yield from self._unchecked_calls()
-        yield from gaps
+        yield from (f"gap: {gap}" for gap in gaps)
 
     def _unchecked_calls(self) -> Iterator[str]:
         by_reason: dict[str, list[str]] = {}
@@ -82,12 +82,10 @@ class Summary:
             found = f"{failed}, with {found}"
         elif self.status:
             found = f"{failed}: the program's status is {self.status}; {found}"
+        elif warnings:
+            found = self.paint("warning", f"no errors, {found}")
         else:
-            found = (
-                self.paint("warning", f"no errors, {found}")
-                if warnings
-                else self.paint("good", found)
-            )
+            found = self.paint("good", found)
         checked = listing(list(self._checked()))
         nothing = f"no {'other ' * bool(errors or warnings)}{self.noun} was checked"
         done = f"checked {checked}" if checked else nothing

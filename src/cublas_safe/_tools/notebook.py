@@ -170,7 +170,7 @@ class Notebook:
         evidence = self._scope.evidence
         gaps = [*evidence.gaps, *hooks.allocator_gaps(evidence)]
         missed = Summary(evidence, gaps, simulator.active()).not_checked()
-        self._say(*(f"not checked: {words}" for words in missed))
+        self._say(*(f"not checked: {words.removeprefix('gap: ')}" for words in missed))
 
     def _say(self, *sentences: str) -> None:
         """Each is said once, and not again when its counts have risen."""

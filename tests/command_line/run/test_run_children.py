@@ -88,7 +88,7 @@ def test_a_python_without_the_package_is_a_gap(tmp_path):
     """
     done = guarded(code)
     assert done.stdout == "ran\n"
-    assert f"\n  {sys.executable} ran unguarded: ImportError('not installed')" in done.stderr
+    assert f"gap: {sys.executable} ran unguarded: ImportError('not installed')" in done.stderr
 
 
 def unguarded():

@@ -136,7 +136,7 @@ def test_a_notice_of_the_sanitizers_fails_nothing(notice):
 
 def test_a_line_that_is_not_understood_fails_the_run_if_the_sanitizer_counts_an_error():
     said = "compute-sanitizer says: Something new"
-    assert f"\n  {said}" in sanitized("", LOG=log_of("Something new")).stderr
+    assert f"gap: {said}" in sanitized("", LOG=log_of("Something new")).stderr
     assert f"error: {said}" in sanitized("", status=1, LOG=log_of("Something new", errors=1)).stderr
 
 
@@ -207,7 +207,7 @@ def test_a_sanitizer_that_did_not_check_fails_the_run(variables, complaint):
 def test_ignored_errors_that_use_up_the_limit_fail_the_run():
     log = recorded("cpp-overrun").replace("SUMMARY: 5 errors", "SUMMARY: 905 errors")
     gap = "compute-sanitizer did not describe 900 errors"
-    assert f"\n  {gap}" in sanitized("", "--warn-only", LOG=log).stderr
+    assert f"gap: {gap}" in sanitized("", "--warn-only", LOG=log).stderr
     assert f"error: {gap}" in sanitized("", "--ignore=out-of-bounds", status=1, LOG=log).stderr
 
 
