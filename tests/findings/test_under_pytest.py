@@ -26,7 +26,7 @@ def output_of(source, *options, status=1, **variables):
 
 @pytest.mark.parametrize("options", [[], ["-n", "1"]])
 def test_the_finding_comes_first_and_once(options):
-    output = output_of(TWENTY, "--junitxml=junit.xml", *options)
+    output = output_of(TWENTY, "--junitxml=junit.xml", *options, CI="1")
     sections = re.split(r"(?m)^_+ test_fill\[\d+\] _+\n|^=+ cublas-safe =+\n", output)[1:]
     first, second, summary = (re.sub(r"(?m)^\[gw0\].*\n", "", sections[i]) for i in (0, 1, 20))
     assert first.startswith("error: [out-of-bounds] cudaMemset: devPtr needs 65 bytes")
@@ -56,7 +56,7 @@ def test_the_finding_comes_first_and_once(options):
 def test_every_style_of_traceback_works(style):
     output = output_of(TWENTY, f"--tb={style}")
     assert "20 failed" in output and "INTERNALERROR" not in output
-    assert output.count("assert 1 == 0") >= 20 or style == "no"
+    assert output.count("assert 1 == 0") >= 20 or style in ("line", "no")
     assert output.count("hint: ") == (style != "no") or style == "line"
 
 

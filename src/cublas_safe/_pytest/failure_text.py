@@ -25,21 +25,21 @@ def _text(*lines: str) -> ReprTraceback:
     return ReprTraceback([ReprEntryNative([f"{x}\n" for x in lines])], None, "native")
 
 
-def _own_failure(item: pytest.Item, shown: Any, failure: BaseException | None) -> list[Any]:
+def _own_failure(item: pytest.Item, failure: Any) -> list[Any]:
+    """As the test would have shown it. A doctest has a form of its own."""
     if failure is None:
         return []
-    if isinstance(shown, ExceptionChainRepr) and isinstance(item, pytest.Function):
-        return list(shown.chain[:-1])
-    # A doctest has a form of its own, and --tb=native has no parts.
-    raised = pytest.ExceptionInfo.from_exc_info((type(failure), failure, failure.__traceback__))  # type: ignore[arg-type]
-    return [(_text(str(item.repr_failure(raised))), raised._getreprcrash(), None)]
+    raised = pytest.ExceptionInfo.from_exc_info((type(failure), failure, failure.__traceback__))
+    if isinstance(shown := item.repr_failure(raised), ExceptionChainRepr):
+        return list(shown.chain)
+    return [(_text(str(shown)), raised._getreprcrash(), None)]
 
 
 def put_finding_first(item: pytest.Item, report: Any, error: CheckError) -> None:
     """For an error that we have raised when the test had ended, perhaps with one of its own."""
     if not isinstance(report.longrepr, ExceptionRepr):
         return
-    own = _own_failure(item, report.longrepr, error.__cause__)
+    own = _own_failure(item, error.__cause__)
     file, line = file_and_line(error.finding.location)
     ours = ReprFileLocation(file or str(item.path), int(line or 0), f"{_OURS}{error}")
     texts = [_text(ours.message), *(x[0] for x in own)]
@@ -55,6 +55,8 @@ def show_causes_once(failures: Sequence[tuple[Any, list[Finding]]], paint: Paint
     for report, errors in failures:
         if not (errors and (chain := getattr(report.longrepr, "chain", None))):
             continue
+        if crash := report.longrepr.reprcrash:  # in CI, the short summary would repeat all of it
+            crash.message = crash.message.partition("\n")[0]
         lines, is_new = [], False
         for key, error in {cause_of(error): error for error in errors}.items():
             if key in shown_by:
