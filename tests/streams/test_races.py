@@ -226,8 +226,9 @@ def test_a_plain_upload_from_pageable_memory_is_still_on_its_way(cuda, pinned, r
         read(x, on)
 
 
-@pytest.mark.parametrize("waits", [False, True])
+@pytest.mark.parametrize("waits", [pytest.param(False, marks=pytest.mark.simulator), True])
 def test_a_plain_free_does_not_wait_for_the_users_of_stream_ordered_memory(waits):
+    """A free is never refused, and on a busy GPU the write then faults and ends the context."""
     x = ordered(on := stream())
     with only(None) if waits else only("use-after-free", "use cudaFreeAsync"):
         write(x, on)
