@@ -26,7 +26,7 @@ typedef struct {
 
 /* What leads to the very line that made a call. */
 typedef struct {
-    char file[512];                 /* of the calling library; empty if it has been replaced since */
+    char file[512];                 /* of the calling library, as /proc/self/maps names it */
     uint32_t returns[CS_MAX_TRACE]; /* the return addresses in that file, the innermost first, and then 0 */
     char python[512];               /* the innermost frame, even if it is an installed package's */
 } cs_trace;

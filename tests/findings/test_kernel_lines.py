@@ -21,8 +21,8 @@ def line_of(comment):
     return next(f"lines.cu:{n}" for n, x in enumerate(lines, 1) if x.endswith(f"// {comment}"))
 
 
-def launch(name, flags, threads=101):
-    path = nvcc_support.library(SOURCE, f"-arch={nvcc_support.native_arch()}", *flags.split())
+def launch(name, flags, threads=101, source=SOURCE):
+    path = nvcc_support.library(source, f"-arch={nvcc_support.native_arch()}", *flags.split())
     x, y = (cs.to_device(np.ones(n, "f4")) for n in (2048, 100))
     with cs.guard():
         return getattr(ctypes.CDLL(path), f"launch_{name}")(
@@ -87,3 +87,12 @@ def test_a_second_launch_of_one_kernel_is_another_place(flags):
         launch("pair", f"{flags} -lineinfo")
     assert str(caught.value).count("hint: ") == 1
     assert re.search(f"also from 1 other place: .*{line_of('second of a pair')}", str(caught.value))
+
+
+def test_a_source_may_have_any_name(tmp_path):
+    (folder := tmp_path / "dé 行").mkdir()
+    (source := folder / "né.cu").write_text(f"{SOURCE.read_text()}// {folder}\n")
+    with refused("out-of-bounds") as caught:
+        launch("copy", "-g -lineinfo", source=source)
+    finding = caught.value.finding
+    assert [x.rpartition(":")[0] for x in (*finding.lines, finding.source)] == [str(source)] * 2

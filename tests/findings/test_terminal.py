@@ -4,6 +4,7 @@ import json
 import os
 import pty
 import re
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -246,3 +247,45 @@ def test_with_no_gpu_a_failed_run_names_the_simulator():
     assert advice in guarded(job("exit(binding.fill(64) and 1)"), **variables)
     assert advice not in guarded("-c", "pass", status=0, **variables)
     assert advice not in guarded("-c", "exit(1)")
+
+
+def test_a_traceback_waits_for_the_supervisor_only_if_there_is_a_new_finding():
+    script = job(
+        f"{CALL}import cublas_safe._tools.run.process as process\n"
+        "sleeps, sleep = [], process.sleep\n"
+        "process.sleep = lambda seconds: sleeps.append(sleep(seconds))\n"
+        "class Broken: __del__ = lambda self: 1 / 0\n"
+        "Broken(); first = len(sleeps)\n"
+        "for _ in range(5): Broken()\n"
+        "exit(f'waited {first > 0}, then {len(sleeps) - first}')"
+    )
+    assert "\nwaited True, then 0\n" in guarded(script)
+
+
+@pytest.mark.parametrize(("name", "is_listed"), [("libmine.so", True), ("libtorch_mine.so", False)])
+def test_only_the_users_own_calls_are_listed_as_not_checked(name, is_listed):
+    source = """
+        #include <stddef.h>
+        int cudaMemset(void *, int, size_t), cudaMalloc(void **, size_t), cublasCreate_v2(void **);
+        int cublasSgemmBatched(void *, int, int, int, int, int, float *, void *, int, void *, int,
+                               float *, void *, int, int), cudaMemcpy(void *, void *, size_t, int);
+        void *slab(void) { void *made; cudaMalloc(&made, 4096); return made; }
+        int work(char *slab) {
+            void *handle, *entries[] = {slab + 256, slab + 512};
+            float one = 1;
+            return cublasCreate_v2(&handle) || cudaMemcpy(slab, entries, sizeof entries, 1) ||
+                   cublasSgemmBatched(handle, 0, 0, 2, 2, 2, &one, slab, 2, slab, 2, &one,
+                                      slab + 8, 2, 1);
+        }
+        """
+    build(source=write("work.c", source))
+    for copy in (name, "libtorch_pool.so"):
+        shutil.copy("libfill.so", copy)
+    script = job(
+        "import sys; sys.modules['jax'] = type(sys)('jax')\n"
+        "slab = ctypes.CDLL('./libtorch_pool.so').slab; slab.restype = ctypes.c_void_p\n"
+        f"assert not ctypes.CDLL('./{name}').work(ctypes.c_void_p(slab()))"
+    )
+    output = guarded(script, status=0)
+    listed = [x in output for x in ("your calls of cublasSgemmBatched", "gap: JAX may keep")]
+    assert listed == [is_listed] * 2, output

@@ -1,11 +1,10 @@
 """Gives the shim faulthandler's dump, the only way to read a Python stack without the GIL."""
 
 import faulthandler
-import os
 import signal
 
 from .._native import lib
-from .._report.text import PACKAGE
+from .._report.text import PACKAGE, STANDARD_LIBRARY
 
 _signal = 0
 
@@ -17,7 +16,7 @@ def offer() -> None:
     _signal = _signal or next((n for n in numbers if signal.getsignal(n) is signal.SIG_DFL), 0)
     if _signal and (pipe := lib.cs_open_stack_pipe()) >= 0:
         faulthandler.register(_signal, pipe, all_threads=False)
-        folders = (PACKAGE, os.path.dirname(os.__file__) + os.sep)
+        folders = (PACKAGE, STANDARD_LIBRARY)
         lib.cs_stacks_from(_signal, *(x.encode("ascii", "backslashreplace") for x in folders))
 
 

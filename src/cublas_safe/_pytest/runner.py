@@ -237,7 +237,7 @@ class Runner:
         """Errors are sent at once, in case a later phase crashes. Subtests come here too."""
         report = yield
         ours, self._raised = self._raised, None
-        if call.excinfo and call.excinfo.value is ours and ours:
+        if ours and call.excinfo and call.excinfo.value is ours:
             put_finding_first(item, report, ours)
         raised = reporting.raised_with(call.excinfo and call.excinfo.value)
         self._guard.keep(self._not_in_baseline(raised, item), item.nodeid)

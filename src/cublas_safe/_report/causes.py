@@ -7,6 +7,7 @@ from typing import NamedTuple
 from .._contracts.callers import is_users_source
 from .colour import Paint, plain
 from .finding import Finding, with_severity, worded
+from .rules import RULES_WITH_REASONS
 from .text import counted, file_and_line, printable, some_of
 
 _NAMED_AT_MOST = 3
@@ -31,8 +32,7 @@ def cause_of(finding: Finding) -> tuple[object, ...]:
     fault = (finding.rule, finding.severity, finding.routine, finding.argument, finding.also)
     if finding.rule == "wrong-prototype":  # one declaration serves every call
         return (*fault, finding.message)
-    has_reasons = finding.rule in ("launch-config", "call-failed")
-    reason = has_reasons and re.sub(r"\d[\d,]*", "", finding.message)
+    reason = finding.rule in RULES_WITH_REASONS and re.sub(r"\d[\d,]*", "", finding.message)
     return (*fault, place_of(finding), _own_lines(finding), reason)
 
 

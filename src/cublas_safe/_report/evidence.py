@@ -8,6 +8,7 @@ from typing import Any
 from .failed_calls import FailedCall
 from .finding import Finding
 from .messages.gaps import SILENCE, TOO_MANY_FINDINGS, UNMATCHED_IGNORE
+from .rules import RULES_WITH_REASONS
 
 _SEQUENCES = ("details", "also", "stack", "lines")
 _MOST_FINDINGS = 16_000
@@ -24,8 +25,7 @@ def finding_to_json(finding: Finding) -> dict[str, Any]:
 
 def identity(finding: Finding) -> tuple[object, ...]:
     """Findings with one identity are repeats: the same fault from the same place."""
-    # An autotuner tries many launches from one line, and each is rejected for its own reason.
-    reason = finding.message if finding.rule in ("launch-config", "call-failed") else None
+    reason = finding.message if finding.rule in RULES_WITH_REASONS else None
     inner = (finding.lines, finding.source, finding.caller)
     place = (inner, finding.location, finding.stack[1:], finding.test, reason)
     return (finding.rule, finding.severity, finding.routine, finding.argument, finding.also, place)

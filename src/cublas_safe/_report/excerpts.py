@@ -15,7 +15,7 @@ from .text import cell_files, file_and_line, printable
 _LARGEST_FILE = 16 << 20
 _WIDEST, _LONGEST_LINE = 140, 4096
 _TOKEN = re.compile(
-    r"""(?P<comment>\#.*|//\ *cublas-safe.*)
+    r"""(?P<comment>\#.*)
     | "(?:\\.|[^"\\])*" | '(?:\\.|[^'\\])*'
     | (?P<name>(?:\w|\.|::|->)+) (?P<called>(?:<[^<>()]*>)? \ * (?:<<<.*?>>>\ *)? (?=\())?
     | [()]""",

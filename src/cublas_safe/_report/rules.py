@@ -148,3 +148,6 @@ VERDICTS = ("fine", "undecided", *RULES)
 
 DEAD_CONTEXT_RULES = ("kernel-fault", "context-poisoned")
 """A dead context fails every later call, so in one guard these all count as one finding."""
+
+RULES_WITH_REASONS = ("launch-config", "call-failed")
+"""An autotuner tries many launches from one line, and each is rejected for its own reason."""

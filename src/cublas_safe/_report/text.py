@@ -9,7 +9,7 @@ from types import FrameType
 PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
 _WORKFLOW_COMMAND = re.compile(r"^ *:(?=:)|##\[")
 """GitHub Actions obeys a line that starts with "::", or that has "##[" anywhere."""
-_STANDARD_LIBRARY = os.path.dirname(os.__file__) + os.sep
+STANDARD_LIBRARY = os.path.dirname(os.__file__) + os.sep
 name_cell: Callable[[str], str | None] = {}.get  # type: ignore[assignment]
 """In a notebook, it gives the name of the cell that Python knows by this file name."""
 cell_files: dict[str, str] = {}
@@ -46,7 +46,7 @@ def is_ours(filename: str) -> bool:
 
 
 def is_installed(filename: str) -> bool:
-    return "-packages/" in filename or filename.startswith(_STANDARD_LIBRARY)
+    return "-packages/" in filename or filename.startswith(STANDARD_LIBRARY)
 
 
 def place(filename: str, line: int) -> str:

@@ -12,7 +12,7 @@ from .debug_entries import MOST_ENTRIES, Entries, chain, children, symbol_of, va
 from .debug_sections import Unreadable
 
 _LONGEST_TABLE = 1 << 20
-"""The bytes of one unit's lines. That many take about three seconds."""
+"""The bytes of one unit's lines. That many take about two seconds."""
 _LONGEST_LIST = 64
 _COMMENT = re.compile(r"//.*|/\*(?s:.*?)\*/")
 _STUB = "__device_stub_"

@@ -16,7 +16,7 @@ from ..._report.annotations import annotation_lines
 from ..._report.colour import paint_for
 from ..._report.errors import UsageError
 from ..._report.report import write_json
-from ..._report.text import is_ours, place
+from ..._report.text import STANDARD_LIBRARY, is_ours, place
 from ..audit.attempts import Attempts
 from .options import configured, declare
 
@@ -99,12 +99,11 @@ def _imported(target: str, attempts: Attempts) -> ModuleType:
         raise
     except BaseException as error:  # such as sys.exit, or pytest.importorskip
         frames = traceback.extract_tb(error.__traceback__)
-        ours = os.path.dirname(os.__file__) + os.sep
         frames_of_user = [
             frame
             for frame in frames
             if not is_ours(frame.filename)
-            and ("-packages" in frame.filename or not frame.filename.startswith(ours))
+            and ("-packages" in frame.filename or not frame.filename.startswith(STANDARD_LIBRARY))
         ]
         where = "".join(f" at {place(f.filename, f.lineno or 0)}" for f in frames_of_user[-1:])
         no_cuda = isinstance(error, OSError) and "libcu" in str(error) and not simulator.active()

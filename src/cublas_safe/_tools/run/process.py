@@ -11,9 +11,9 @@ import json
 import os
 import signal
 import sys
-import time
 from collections.abc import Iterable
 from dataclasses import asdict
+from time import monotonic, sleep  # before gevent or a test can replace them
 from typing import Any
 
 from ... import __version__
@@ -77,6 +77,8 @@ class ProcessScope(Scope):
         self._sent: dict[tuple[object, ...], int] = {}
         self._sent_gaps: set[str] = set()
         self._skipped = 0
+        self._awaited = (0, 0)
+        """How many records and findings there were at the last wait for the supervisor."""
         self.evidence.findings.clear()
         self.first_handle = lib.cs_last_handle_serial()
         forget_failed_start()
@@ -133,11 +135,13 @@ class ProcessScope(Scope):
 
     def await_supervisor(self) -> bool:
         """Lets it print our findings, or they could land in the middle of a traceback."""
-        polls, deadline = self._table.polls, time.monotonic() + _SUPERVISOR_SECONDS
+        held = (lib.cs_current_ledger().used, len(self._sent))
+        polls, deadline = self._table.polls, monotonic() + _SUPERVISOR_SECONDS
         while self._slot and not memory.has_gone(self._run_file):
-            if self._table.polls > polls + 1 or time.monotonic() > deadline:
+            if held == self._awaited or self._table.polls > polls + 1 or monotonic() > deadline:
+                self._awaited = held
                 return True
-            time.sleep(0.005)
+            sleep(0.005)
         return False
 
     def finish(self) -> None:
