@@ -25,7 +25,7 @@ from cublas_safe._native import simulator
 ROUNDS, LAUNCHES, SIZES = scaled(201, 61), 300, scaled(200, 60)
 SOURCE = Path(__file__).with_name("launch_kernels.cu")
 LARGEST_SIDE = 2048
-MOVING = "the same, with a new address each time"
+MOVING, FRAMEWORKS = "the same, with a new address each time", "a framework's"
 BLOCKS: dict[str, Callable[[int, int], int]] = {
     "sum": lambda rows, columns: -(-rows * columns // 256),
     "grid_stride": lambda *_: 528,
@@ -68,8 +68,11 @@ class Bench:
         if simulator.active():
             ctypes.CDLL(str(simulator.LIBRARY)).cublas_safe_sim_skip_kernels(True)
         (self.folder / "loop.c").write_text(LOOP)
-        self._loop = ctypes.CDLL(compiled(self.folder / "loop.c", folder)).loop
-        self._loop.restype = c_double
+        (torchs := self.folder / "torch/lib").mkdir(parents=True)  # its path tells whose it is
+        self.users, self.frameworks = (
+            ctypes.CDLL(compiled(self.folder / "loop.c", x)).loop for x in (folder, str(torchs))
+        )
+        self.users.restype = self.frameworks.restype = c_double
         self.cubin, self.ptx = self._nvcc("cubin"), self._nvcc("ptx")
         self.fatbin = self._nvcc("fatbin").read_bytes()
 
@@ -96,14 +99,17 @@ class Bench:
         return function
 
     def time(
-        self, launch: c_void_p, kernel: c_void_p, sizes: tuple[int, ...], count: int, move: int = 0
+        self,
+        launch: c_void_p,
+        kernel: c_void_p,
+        sizes: tuple[int, ...],
+        count: int,
+        manner: str = "",
     ) -> float:
-        """Microseconds a launch. The sizes are the blocks, the rows and the columns.
-
-        The output moves on by `move` bytes at each launch.
-        """
+        """Microseconds a launch. The sizes are the blocks, the rows and the columns."""
+        loop = self.frameworks if manner == FRAMEWORKS else self.users
         addresses = (c_void_p(x.ptr) for x in self.arrays)
-        taken = self._loop(launch, kernel, *addresses, *sizes, count, move)
+        taken = loop(launch, kernel, *addresses, *sizes, count, 128 * (manner == MOVING))
         if taken < 0 or self.driver.cuCtxSynchronize():
             raise SystemExit("a launch failed")
         return float(taken)
@@ -118,20 +124,21 @@ def repeated_launches(report: Report, bench: Bench) -> None:
     read, unread = (bench.kernel(x, "sum") for x in (bench.fatbin, bench.cubin.read_bytes()))
     contenders = {
         "no hook": (bench.unhooked, read, nullcontext),
-        "guard, with its PTX read": (bench.hooked, read, cs.guard),
+        FRAMEWORKS: (bench.hooked, unread, cs.guard),
+        "the user's, with its PTX read": (bench.hooked, read, cs.guard),
         MOVING: (bench.hooked, read, cs.guard),
-        "guard, with no PTX and no types": (bench.hooked, unread, cs.guard),
-        "guard, deep": (bench.hooked, read, lambda: cs.guard(deep=True)),
-        "guard, kernel_timeout": (bench.hooked, read, lambda: cs.guard(kernel_timeout=10)),
+        "the user's, with no PTX and no types": (bench.hooked, unread, cs.guard),
+        "with deep": (bench.hooked, read, lambda: cs.guard(deep=True)),
+        "with kernel_timeout": (bench.hooked, read, lambda: cs.guard(kernel_timeout=10)),
     }
     samples: dict[str, list[float]] = {name: [] for name in contenders}
     for round_ in range(ROUNDS):
         # The opt-in modes are slow, and need few rounds to be told from the others.
-        for name in list(contenders)[: None if round_ < 5 else 4][:: (-1) ** round_]:
+        for name in list(contenders)[: None if round_ < 5 else 5][:: (-1) ** round_]:
             launch, kernel, within = contenders[name]
             with within() as seen:
                 samples[name].append(
-                    bench.time(launch, kernel, (1, 1, 32), LAUNCHES, 128 * (name == MOVING))
+                    bench.time(launch, kernel, (1, 1, 32), LAUNCHES, name)
                 )
             if seen is not None:
                 require_read(seen, LAUNCHES * (kernel is read))

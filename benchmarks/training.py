@@ -1,4 +1,4 @@
-"""What the guard adds to a transformer's training step in torch, beside two other checkers."""
+"""What the guard adds to a step of a model in torch or Triton, beside two other checkers."""
 
 import argparse
 import os
@@ -12,26 +12,35 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from harness import Batch, Ratio, Report, argument_parser, race, repeated, scaled
+import machine
+from harness import Batch, Ratio, Report, Timings, argument_parser, race, repeated, scaled
 
 import cublas_safe as cs
 from cublas_safe._tools.run.sanitizer import find_sanitizer
 
 sys.path.append(str(Path(__file__).parents[1] / "examples/workloads"))
 
-ROUNDS, SECONDS = 31, scaled(0.1, 0.06)
-PEER_STEPS, PEER_SECONDS = scaled(5, 2), scaled(300, 30)
-MODELS = {"small": {"width": 256, "batch": 8}, "large": {"width": 1024, "batch": 16, "length": 256}}
-PEER_MODEL = "small, float32"
-PEERS = ("torch's stream sanitizer", "compute-sanitizer")
+ROUNDS, SECONDS = 101, scaled(0.03, 0.02)
+PEER_STEPS, PEER_SECONDS = scaled(9, 3), scaled(300, 30)
+SIZES = {"small": {"width": 256, "batch": 8}, "large": {"width": 1024, "batch": 16, "length": 256}}
+TRAINING = [f"training, {size}, {dtype}" for size in SIZES for dtype in ("float32", "bfloat16")]
+DECODING = ["Triton, one size", "Triton, new sizes"]
+PEERS = {
+    "torch's stream sanitizer": TRAINING[:1],
+    "compute-sanitizer": [TRAINING[0], DECODING[1]],
+}
+"""With the models that each can watch. torch's sanitizer sees nothing of Triton's kernels."""
 
 
 def step_of(model: str) -> Callable[[], object]:
+    import decoder
     import torch
     from torch_training import training_step
 
-    size, dtype = model.split(", ")
-    return training_step(getattr(torch, dtype), **MODELS[size])
+    if model in DECODING:
+        return decoder.step(sizes_change=model == DECODING[1])
+    _, size, dtype = model.split(", ")
+    return training_step(getattr(torch, dtype), **SIZES[size])
 
 
 def guarded(batch: Batch) -> Batch:
@@ -44,67 +53,80 @@ def guarded(batch: Batch) -> Batch:
     return run
 
 
-def be_the_peer() -> None:
+def be_the_peer(name: str) -> None:
     """It imports beside the main process, but leaves the GPU alone until it is told to start."""
     import torch
     import torch._dynamo  # the optimizer imports it
 
     if not sys.stdin.readline():
         return
-    step, seconds = step_of(PEER_MODEL), []
-    for _ in range(1 + PEER_STEPS):
-        start = time.perf_counter()
-        step()
-        torch.cuda.synchronize()
-        seconds.append(time.perf_counter() - start)
-    print(f"a step took {statistics.median(seconds[1:])}", flush=True)
+    for model in PEERS[name]:
+        step, seconds = step_of(model), []
+        for _ in range(2 * PEER_STEPS):
+            start = time.perf_counter()
+            step()
+            torch.cuda.synchronize()
+            seconds.append(time.perf_counter() - start)
+        print(f"a step took {statistics.median(seconds[PEER_STEPS:])}", flush=True)
 
 
 def start_peers() -> dict[str, Any]:
-    def start(*prefix: str, **variables: str) -> Any:
-        command = [*prefix, sys.executable, __file__, *sys.argv[1:], "--peer"]
+    def start(name: str, *prefix: str, **variables: str) -> None:
+        command = [*prefix, sys.executable, __file__, *sys.argv[1:], "--peer", name]
         pipe = subprocess.PIPE
-        return subprocess.Popen(
+        peers[name] = subprocess.Popen(
             command, stdin=pipe, stdout=pipe, text=True, env=os.environ | variables
         )
 
-    peers = {PEERS[0]: start(TORCH_CUDA_SANITIZER="1")}
+    peers: dict[str, Any] = {}
+    start("torch's stream sanitizer", TORCH_CUDA_SANITIZER="1")
     with suppress(ValueError):  # it is not installed
-        peers[PEERS[1]] = start(find_sanitizer({}))
+        start("compute-sanitizer", find_sanitizer({}))
     return peers
 
 
-def time_peers(report: Report, peers: dict[str, Any], plain_microseconds: float) -> None:
-    rows, failures = [], {name: "it was not found" for name in PEERS if name not in peers}
+def time_peers(peers: dict[str, Any], results: dict[str, Timings]) -> dict[str, dict[str, float]]:
+    """Each peer's time for each of its models, over the time with no guard."""
+    ratios: dict[str, dict[str, float]] = {name: {} for name in PEERS}
     for name, peer in peers.items():
-        try:
+        with suppress(subprocess.TimeoutExpired):
             output = peer.communicate("start\n", timeout=PEER_SECONDS)[0]
-            seconds = float(re.findall(r"a step took (\S+)", output)[0])
-            rows.append([name, seconds * 1e3, seconds * 1e6 / plain_microseconds])
-        except (subprocess.TimeoutExpired, IndexError):
-            failures[name] = f"it gave no time within {PEER_SECONDS} s"
-            peer.terminate()
-    report.table("Other checkers", ["checker", "ms a step", "÷ no guard"], rows, failures)
+            for model, seconds in zip(PEERS[name], re.findall(r"step took (\S+)", output), strict=False):
+                ratios[name][model] = float(seconds) * 1e6 / results[model].microseconds["no guard"]
+        peer.terminate()
+    return ratios
 
 
 def main() -> int:
     parser = argument_parser(__doc__)
-    parser.add_argument("--peer", action="store_true", help=argparse.SUPPRESS)
+    parser.add_argument("--peer", help=argparse.SUPPRESS)
     options = parser.parse_args()
     if options.peer:
-        be_the_peer()
+        be_the_peer(options.peer)
         return 0
     report, peers, results = Report(options.json), start_peers(), {}
     import torch
 
     with cs.guard():  # the hooks go in before CUDA starts, so that every launch is seen
-        report.header({"GPU": torch.cuda.get_device_name(), "torch": torch.__version__})
-    for model in (f"{size}, {dtype}" for size in MODELS for dtype in ("float32", "bfloat16")):
-        steps = repeated(step_of(model))
+        torch.ones(1, 1, device="cuda").mm(torch.ones(1, 1, device="cuda"))
+        report.header(machine.describe())
+    for model in TRAINING + DECODING:
+        with cs.guard():  # and so is each kernel's PTX
+            steps = repeated(step_of(model))
         contenders = {"no guard": lambda s=steps: s, "guard": lambda s=steps: guarded(s)}
         results[model] = race(contenders, torch.cuda.synchronize, ROUNDS, SECONDS)
-    report.races("A training step", "model", results, [Ratio("guard", "no guard")])
-    time_peers(report, peers, results[PEER_MODEL].microseconds["no guard"])
+    ratios = time_peers(peers, results)
+    rows = [
+        [
+            model,
+            timings.microseconds["no guard"] / 1000,
+            Ratio("guard", "no guard").ratio(timings),
+            *(ratios[name].get(model) if model in PEERS[name] else "" for name in PEERS),
+        ]
+        for model, timings in results.items()
+    ]
+    failures = {f"{x}, {name}": why for x in results for name, why in results[x].failures.items()}
+    report.table("A step", ["model", "no checker, ms", "cublas_safe", *PEERS], rows, failures)
     return int(any(timings.failures for timings in results.values()))
 
 
