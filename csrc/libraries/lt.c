@@ -3,6 +3,10 @@
 #include "libraries.h"
 
 enum { NONE = -1, UNKNOWN_TYPE = INT32_MAX };
+enum {
+    GRADIENTS = (CUBLASLT_EPILOGUE_DRELU_BGRAD ^ CUBLASLT_EPILOGUE_DRELU) | CUBLASLT_EPILOGUE_BGRADA |
+    CUBLASLT_EPILOGUE_BGRADB
+};
 
 typedef struct {
     int (*get)(void *, int, void *, size_t, size_t *);
@@ -48,9 +52,10 @@ static cs_data read_matrix(cs_call *call, int argument, int scaled_by) {
     data.cols = order == CUBLASLT_ORDER_ROW ? rows : cols;
     data.step = wide(&layout, CUBLASLT_MATRIX_LAYOUT_LD);
     data.batch = narrow(&layout, CUBLASLT_MATRIX_LAYOUT_BATCH_COUNT);
-    data.stride = wide(&layout, CUBLASLT_MATRIX_LAYOUT_STRIDED_BATCH_OFFSET);
+    if (data.batch > 1) data.stride = wide(&layout, CUBLASLT_MATRIX_LAYOUT_STRIDED_BATCH_OFFSET);
     data.scaled_by = scaled_by;
-    bool planar = wide(&layout, CUBLASLT_MATRIX_LAYOUT_PLANE_OFFSET), failed = layout.failed;
+    bool planar = cs_real_type(type) != type && wide(&layout, CUBLASLT_MATRIX_LAYOUT_PLANE_OFFSET),
+         failed = layout.failed;
     /* Releases that lack this attribute have strided batches only, which is what 0 means. */
     int batching = narrow(&layout, CUBLASLT_MATRIX_LAYOUT_BATCH_MODE);
     data.table = batching == CUBLASLT_BATCH_MODE_POINTER_ARRAY;
@@ -88,28 +93,58 @@ static bool add_scalars(cs_call *call, const arguments *at, descriptor *operatio
     return true;
 }
 
-/* Of a pointer in the descriptor, only the side is checked. */
-static void add_pointer(cs_call *call, descriptor *operation, int attribute, bool writes) {
-    cs_data data = cs_one_element(operation->argument, UNKNOWN_TYPE, CS_ON_DEVICE, writes);
+/* For an attribute that an older release lacks. */
+static int narrow_or(descriptor from, int number, int otherwise) {
+    int value = narrow(&from, number);
+    return from.failed ? otherwise : value;
+}
+
+static cs_data one_extra(const descriptor *operation, int type, bool writes) {
+    cs_data data = cs_one_element(operation->argument, type, CS_ON_DEVICE, writes);
+    data.in_place = true; /* the manual forbids no overlap */
+    return data;
+}
+
+static void add_extra(cs_call *call, descriptor *operation, int attribute, cs_data data) {
     uint64_t address = (uint64_t)wide(operation, attribute);
     cs_access *access = address ? cs_add_block(call, &data, address) : NULL;
     if (access) access->attribute = attribute;
 }
 
-static void add_extras(cs_call *call, descriptor *operation, int input_type) {
+/* Unless its type is stated it has D's, but with inputs of a byte or less that has exceptions. */
+static cs_data read_bias(cs_call *call, descriptor *operation, int epilogue, int input_type,
+                         const cs_data *d) {
+    int type = narrow_or(*operation, CUBLASLT_MATMUL_DESC_BIAS_DATA_TYPE, NONE);
+    if (type == NONE) type = cs_itemsize(input_type) > 1 ? d->type : UNKNOWN_TYPE;
+    descriptor layout = open_descriptor(call, d->argument + 1, true);
+    if (narrow(&layout, CUBLASLT_MATRIX_LAYOUT_ORDER) != CUBLASLT_ORDER_COL || d->table) type = UNKNOWN_TYPE;
+    cs_data bias = one_extra(operation, type, epilogue & GRADIENTS);
+    bias.rows = epilogue & CUBLASLT_EPILOGUE_BGRADB ? d->cols : d->rows;
+    if (d->batch > 1 && (bias.stride = wide(operation, CUBLASLT_MATMUL_DESC_BIAS_BATCH_STRIDE)))
+        bias.batch = d->batch;
+    return bias;
+}
+
+/* In any mode but the first, a scale is a table of which only the side is checked. */
+static void add_scale(cs_call *call, descriptor *operation, int attribute, int mode) {
+    int type = narrow_or(*operation, mode, 0) ? UNKNOWN_TYPE : CUDA_R_32F;
+    add_extra(call, operation, attribute, one_extra(operation, type, false));
+}
+
+static void add_extras(cs_call *call, descriptor *operation, int input_type, const cs_data *d) {
     int epilogue = narrow(operation, CUBLASLT_MATMUL_DESC_EPILOGUE);
-    int gradients = (CUBLASLT_EPILOGUE_DRELU_BGRAD ^ CUBLASLT_EPILOGUE_DRELU) | CUBLASLT_EPILOGUE_BGRADA |
-                    CUBLASLT_EPILOGUE_BGRADB;
-    if (epilogue & (CUBLASLT_EPILOGUE_BIAS | gradients))
-        add_pointer(call, operation, CUBLASLT_MATMUL_DESC_BIAS_POINTER, epilogue & gradients);
+    if (epilogue & (CUBLASLT_EPILOGUE_BIAS | GRADIENTS))
+        add_extra(call, operation, CUBLASLT_MATMUL_DESC_BIAS_POINTER,
+                  read_bias(call, operation, epilogue, input_type, d));
     if (epilogue & (CUBLASLT_EPILOGUE_RELU_AUX ^ CUBLASLT_EPILOGUE_RELU))
-        add_pointer(call, operation, CUBLASLT_MATMUL_DESC_EPILOGUE_AUX_POINTER, false);
+        add_extra(call, operation, CUBLASLT_MATMUL_DESC_EPILOGUE_AUX_POINTER,
+                  one_extra(operation, UNKNOWN_TYPE, false));
     /* Only floating-point types of a byte or less are scaled. */
     if (cs_itemsize(input_type) > 1 || input_type == CS_R_8I) return;
-    add_pointer(call, operation, CUBLASLT_MATMUL_DESC_A_SCALE_POINTER, false);
-    add_pointer(call, operation, CUBLASLT_MATMUL_DESC_B_SCALE_POINTER, false);
-    add_pointer(call, operation, CUBLASLT_MATMUL_DESC_D_SCALE_POINTER, false);
-    add_pointer(call, operation, CUBLASLT_MATMUL_DESC_AMAX_D_POINTER, true);
+    add_scale(call, operation, CUBLASLT_MATMUL_DESC_A_SCALE_POINTER, CUBLASLT_MATMUL_DESC_A_SCALE_MODE);
+    add_scale(call, operation, CUBLASLT_MATMUL_DESC_B_SCALE_POINTER, CUBLASLT_MATMUL_DESC_B_SCALE_MODE);
+    add_scale(call, operation, CUBLASLT_MATMUL_DESC_D_SCALE_POINTER, CUBLASLT_MATMUL_DESC_D_SCALE_MODE);
+    add_extra(call, operation, CUBLASLT_MATMUL_DESC_AMAX_D_POINTER, one_extra(operation, CUDA_R_32F, true));
 }
 
 void cs_read_lt_matmul(cs_call *call, const arguments *at) {
@@ -129,7 +164,7 @@ void cs_read_lt_matmul(cs_call *call, const arguments *at) {
         cs_add_data(call, &c);
     }
     cs_add_data(call, &d);
-    add_extras(call, &operation, a.type);
+    add_extras(call, &operation, a.type, &d);
 }
 
 /* The scalars go unread, so an input may be unreferenced, and only its side is checked. */

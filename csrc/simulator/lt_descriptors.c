@@ -93,6 +93,7 @@ cublasStatus_t cublasLtMatmulDescCreate(cublasLtMatmulDesc_t *operation, cublasC
         [CUBLASLT_MATMUL_DESC_FILL_MODE] = NARROW(CUBLAS_FILL_MODE_FULL),
         [CUBLASLT_MATMUL_DESC_EPILOGUE] = NARROW(CUBLASLT_EPILOGUE_DEFAULT),
         [CUBLASLT_MATMUL_DESC_BIAS_POINTER] = WIDE(0),
+        [CUBLASLT_MATMUL_DESC_BIAS_DATA_TYPE] = NARROW(-1),
     };
     return create(SIM_LT_OPERATION, operation, defaults);
 }

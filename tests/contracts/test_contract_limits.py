@@ -196,7 +196,7 @@ def test_lt_checks_the_side_of_a_bias_that_its_epilogue_uses(machine):
     assert call() == [("host-pointer", "computeDesc.BIAS_POINTER")]
     call.set("computeDesc", 8, c_void_p(call.device(5)))
     assert call() == []
-    assert call.outcome.report.unchecked["cublasLtMatmul"] == 1
+    assert not call.outcome.report.unchecked
 
 
 def test_lt_refuses_a_truncated_descriptor(machine):

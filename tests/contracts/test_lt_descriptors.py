@@ -14,6 +14,8 @@ from cublas_safe._contracts.lt import DESCRIPTOR_POINTERS
 
 pytestmark = pytest.mark.simulator
 FLOAT32, FLOAT8, COMPUTE_32F, EPILOGUE, DEFAULT, RELU_AUX_BIAS = 0, 28, 68, 7, 1, 134
+FLOAT16, BIAS, RELU_AUX, BGRADA, BGRADB = 2, 4, 130, 256, 512
+BATCH_COUNT, BATCH_STRIDE, BIAS_STRIDE, BIAS_TYPE, A_SCALE_MODE = 5, 6, 10, 26, 31
 NUMBERS = {
     "BIAS_POINTER": 8,
     "EPILOGUE_AUX_POINTER": 11,
@@ -25,8 +27,11 @@ NUMBERS = {
 """From cublasLt.h."""
 
 
-def findings_with(attribute, array, inputs=FLOAT8, epilogue=RELU_AUX_BIAS):
-    """Of a product with that pointer in its descriptor. The simulator need not support it."""
+def product_with(attributes, inputs, shape=(4, 4), batch=1):
+    """The findings and the report of a product whose descriptor has these attributes.
+
+    D has this shape. The simulator need not support the product.
+    """
     blas = natives.cublas()
 
     def made(kind, *arguments):
@@ -34,19 +39,71 @@ def findings_with(attribute, array, inputs=FLOAT8, epilogue=RELU_AUX_BIAS):
         assert getattr(blas, f"cublasLt{kind}Create")(byref(new), *arguments) == 0
         return new
 
+    def matrix(kind, rows, columns):
+        layout = made("MatrixLayout", kind, *map(c_int64, (rows, columns, rows)))
+        set_attribute(blas, "MatrixLayout", layout.value, BATCH_COUNT, c_int32(batch))
+        set_attribute(blas, "MatrixLayout", layout.value, BATCH_STRIDE, c_int64(rows * columns))
+        return c_void_p(driver().alloc(4 * rows * columns * batch)), layout
+
     operation, one = made("MatmulDesc", COMPUTE_32F, FLOAT32), byref(c_float(1))
-    set_attribute(blas, "MatmulDesc", operation.value, EPILOGUE, c_int32(epilogue))
-    set_attribute(blas, "MatmulDesc", operation.value, attribute, natives.pointer(array))
-    a, d = (
-        (c_void_p(driver().alloc(64)), made("MatrixLayout", x, *[c_int64(4)] * 3))
-        for x in (inputs, FLOAT32)
-    )
+    for attribute, value in attributes.items():
+        set_attribute(blas, "MatmulDesc", operation.value, attribute, value)
+    a, b, d = matrix(inputs, shape[0], 4), matrix(inputs, 4, shape[1]), matrix(FLOAT32, *shape)
     with cs.guard() as report:
         rest = (None, None, c_size_t(), None)
-        blas.cublasLtMatmul(made(""), operation, one, *a, *a, one, *d, *d, *rest)
+        blas.cublasLtMatmul(made(""), operation, one, *a, *b, one, *d, *d, *rest)
         found = [report.expect(finding.rule) for finding in report.findings]
     assert report.checked["cublasLtMatmul"] == 1
-    return [(finding.rule, finding.argument) for finding in found]
+    return [(finding.rule, finding.argument) for finding in found], report
+
+
+def findings_with(attribute, array, inputs=FLOAT8, epilogue=RELU_AUX_BIAS):
+    return product_with({EPILOGUE: c_int32(epilogue), attribute: natives.pointer(array)}, inputs)[0]
+
+
+def memory(nbytes):
+    return c_void_p(driver().alloc(nbytes))
+
+
+@pytest.mark.parametrize(
+    ("epilogue", "inputs", "more", "nbytes"),
+    [
+        (BIAS, FLOAT32, {}, 3 * 4),
+        (BGRADA, FLOAT32, {}, 3 * 4),
+        (BGRADB, FLOAT32, {}, 5 * 4),
+        (BIAS, FLOAT8, {BIAS_TYPE: c_int32(FLOAT16)}, 3 * 2),
+        (BIAS, FLOAT32, {BIAS_STRIDE: c_int64(8)}, (8 + 3) * 4),
+    ],
+)
+def test_a_bias_is_held_to_its_length(epilogue, inputs, more, nbytes):
+    def product(room):
+        attributes = {EPILOGUE: c_int32(epilogue), NUMBERS["BIAS_POINTER"]: memory(room), **more}
+        return product_with(attributes, inputs, (3, 5), batch=2)
+
+    found, report = product(nbytes)
+    assert (found, report.unchecked) == ([], {})
+    assert product(nbytes - 2)[0] == [("out-of-bounds", "computeDesc.BIAS_POINTER")]
+
+
+def test_a_single_scale_is_checked_whole():
+    found, report = product_with({NUMBERS["A_SCALE_POINTER"]: memory(4)}, FLOAT8)
+    assert (found, report.unchecked) == ([], {})
+    found, _ = product_with({NUMBERS["A_SCALE_POINTER"]: memory(2)}, FLOAT8)
+    assert found == [("out-of-bounds", "computeDesc.A_SCALE_POINTER")]
+
+
+@pytest.mark.parametrize(
+    ("name", "attributes", "words"),
+    [
+        ("BIAS_POINTER", {EPILOGUE: c_int32(BIAS)}, "a bias that has no stated type"),
+        ("A_SCALE_POINTER", {A_SCALE_MODE: c_int32(2)}, "a vector of scalars or scales"),
+        ("EPILOGUE_AUX_POINTER", {EPILOGUE: c_int32(RELU_AUX)}, "an auxiliary buffer"),
+    ],
+)
+def test_what_has_no_known_extent_is_unchecked_and_the_report_says_why(name, attributes, words):
+    found, report = product_with({NUMBERS[name]: memory(1), **attributes}, FLOAT8)
+    assert (found, report.unchecked) == ([], {"cublasLtMatmul": 1})
+    assert words in " ".join(str(report).split())
 
 
 @pytest.mark.parametrize("name", sorted({*NUMBERS, *DESCRIPTOR_POINTERS.values()}))

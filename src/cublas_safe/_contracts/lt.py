@@ -18,9 +18,11 @@ _LAYOUT = Value("cublasLtMatrixLayout_t")
 _SCALAR = scalar(by_reader=True)
 _INPUT = Data(by_reader=True)
 _OUTPUT = Data(by_reader=True, access="writes")
+_IN_PART = ("a tiled or planar matrix, a vector of scalars or scales, an auxiliary buffer, and a "
+            "bias that has no stated type beside 8-bit inputs")
 
 FAMILIES = (
-    Family("cublasLtMatmul", "", wide=False, reader="lt_matmul", arguments=dict(
+    Family("cublasLtMatmul", "", wide=False, reader="lt_matmul", in_part=_IN_PART, arguments=dict(
         lightHandle=_HANDLE, computeDesc=Value("cublasLtMatmulDesc_t"),
         alpha=_SCALAR, A=_INPUT, Adesc=_LAYOUT, B=_INPUT, Bdesc=_LAYOUT,
         beta=_SCALAR, C=_INPUT, Cdesc=_LAYOUT, D=_OUTPUT, Ddesc=_LAYOUT,
@@ -29,7 +31,8 @@ FAMILIES = (
                        alignment="16"),
         workspaceSizeInBytes=Value("size_t"), stream=STREAM,
     )),
-    Family("cublasLtMatrixTransform", "", wide=False, reader="lt_transform", arguments=dict(
+    Family("cublasLtMatrixTransform", "", wide=False, reader="lt_transform",
+           in_part="the inputs", arguments=dict(
         lightHandle=_HANDLE, transformDesc=Value("cublasLtMatrixTransformDesc_t"),
         alpha=_SCALAR, A=_INPUT, Adesc=_LAYOUT,
         beta=_SCALAR, B=_INPUT, Bdesc=_LAYOUT,

@@ -130,6 +130,8 @@ class Family:
     """The header gives its name to a form with other arguments; callers pass either's."""
     unchecked: str | None = None
     """A sentence on why its data is not checked. Its calls are counted as unchecked."""
+    in_part: str | None = None
+    """What it may be given that is checked only in part, so that the call counts as unchecked."""
     idle: str | None = None
     """When the routine returns without touching any data."""
     returns: str | None = None

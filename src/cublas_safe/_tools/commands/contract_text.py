@@ -37,6 +37,8 @@ def describe(routine: Routine) -> str:
         start = f"  {declared[name]:{width}}  "
         text = textwrap.fill(words, 100, initial_indent=start, subsequent_indent=" " * len(start))
         lines.append(text or start.rstrip())
+    if family.in_part:
+        lines.append(textwrap.fill(f"Only the side is checked of {family.in_part}.", 100))
     if family.unchecked:
         lines.append(f"{family.unchecked}. Its calls are counted as unchecked.")
     elif not family.data:
