@@ -49,6 +49,7 @@ typedef struct {
     cs_region region;
     cs_pointer pointer;
     int64_t entry;      /* its place in the argument's table of pointers, or among a kernel's parameters */
+    uint64_t block;     /* of a framework's pool, if it is known to hold all of the region; or 0 */
     uint64_t parameter; /* the pointer that a kernel was given */
     int reach;          /* 1 plus its place in the launch's footprint, or 0 */
     int attribute;      /* of the argument's descriptor that holds it; or its offset in a parameter */
@@ -268,8 +269,9 @@ extern cs_original cs_originals[CS_ROUTINE_COUNT * CS_COPIES];
 /* The same for a function with no row. */
 typedef struct {
     void *function, *thunk;
+    atomic_int duties;             /* see hook/unknown_routines.c */
+    atomic_bool is_for_user_alone; /* only its failures matter; false until it has its duties */
     cs_routine routine;
-    atomic_int duties; /* see hook/unknown_routines.c */
     char name[80];
 } cs_export;
 
@@ -300,6 +302,7 @@ int cs_copy_rows(uint64_t stream, uint64_t dst, uint64_t src, uint64_t width, ui
 /* pointer.c, overlap.c. The first is cs_check_span(), for a region whose allocation is known already. */
 int cs_judge_span(const cs_region *region, int side, int alignment, cs_pointer *found);
 int cs_check_self_overlap(const cs_region *written);
+bool cs_is_still_allocated(const cs_pointer *known);
 bool cs_is_stream_ordered(uint64_t address); /* it comes from one of CUDA's own pools */
 
 typedef struct {
@@ -330,6 +333,8 @@ static inline uint64_t cs_hash_bytes(uint64_t hash, const void *bytes, size_t si
     for (size_t i = 0; i < size; i++) hash = (hash ^ ((const unsigned char *)bytes)[i]) * 0x100000001b3;
     return hash;
 }
+
+static inline uint64_t cs_mix(uint64_t hash, uint64_t part) { return CS_HASH((hash ^ hash >> 32) + part); }
 
 static inline bool cs_is_float_kind(int kind) {
     return kind == CS_FLOAT || kind == CS_BFLOAT || kind == CS_COMPLEX;

@@ -3,24 +3,26 @@
 #include <pthread.h>
 #include <time.h>
 
-/* Each has its own cache line, so threads that use different locks do not slow one another. A lock is held
- * for less time than it takes to sleep and wake, so a thread that finds one taken spins first. */
-static struct {
-    _Alignas(64) pthread_mutex_t mutex;
-} locks[CS_LOCK_COUNT] = {[0 ... CS_LOCK_COUNT - 1] = {PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP}};
+cs_lock_word cs_locks[CS_LOCK_COUNT];
 
-void cs_lock(enum cs_lock lock) { pthread_mutex_lock(&locks[lock].mutex); }
-void cs_unlock(enum cs_lock lock) { pthread_mutex_unlock(&locks[lock].mutex); }
+/* A lock is mostly held for less time than it takes to sleep and wake. */
+void cs_back_off(unsigned tries) {
+    enum { SPINS_BEFORE_SLEEP = 20000 };
+    if (tries > SPINS_BEFORE_SLEEP) nanosleep(&(struct timespec){.tv_nsec = 1000}, NULL);
+}
+
+void cs_wait_for_lock(enum cs_lock lock) {
+    for (unsigned tries = 0; cs_locks[lock].held || atomic_exchange(&cs_locks[lock].held, true); tries++)
+        cs_back_off(tries);
+}
 
 bool cs_locks_can_be_taken(void) {
-    struct timespec deadline;
-    clock_gettime(CLOCK_REALTIME, &deadline);
-    deadline.tv_sec++;
-    for (int lock = 0; lock < CS_LOCK_COUNT; lock++) {
-        if (pthread_mutex_timedlock(&locks[lock].mutex, &deadline)) return false;
-        cs_unlock(lock);
-    }
-    return true;
+    enum { MOST_MILLISECONDS = 1000 };
+    int waited = 0;
+    for (int lock = 0; lock < CS_LOCK_COUNT; lock++)
+        while (cs_locks[lock].held && ++waited < MOST_MILLISECONDS)
+            nanosleep(&(struct timespec){.tv_nsec = 1000 * 1000}, NULL);
+    return waited < MOST_MILLISECONDS;
 }
 
 static void lock_all(void) {

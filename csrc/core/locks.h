@@ -6,6 +6,7 @@
  * never called under a lock, and NVIDIA's libraries only under the watchdog's. */
 #ifndef CS_LOCKS_H
 #define CS_LOCKS_H
+#include <stdatomic.h>
 #include <stdbool.h>
 
 enum cs_lock {
@@ -25,8 +26,23 @@ enum cs_lock {
     CS_LOCK_COUNT
 };
 
-void cs_lock(enum cs_lock lock);
-void cs_unlock(enum cs_lock lock);
+/* Each has its own cache line, so threads that use different locks do not slow one another. A mutex would
+ * cost a second atomic operation, to see whether anyone has to be woken. */
+typedef struct {
+    _Alignas(64) atomic_bool held;
+} cs_lock_word;
+
+extern cs_lock_word cs_locks[CS_LOCK_COUNT];
+void cs_back_off(unsigned tries);
+__attribute__((cold)) void cs_wait_for_lock(enum cs_lock lock);
+
+static inline void cs_lock(enum cs_lock lock) {
+    if (atomic_exchange_explicit(&cs_locks[lock].held, true, memory_order_acquire)) cs_wait_for_lock(lock);
+}
+
+static inline void cs_unlock(enum cs_lock lock) {
+    atomic_store_explicit(&cs_locks[lock].held, false, memory_order_release);
+}
 
 /* For a signal handler: false if a lock stays held, as it does if this very thread has it. */
 bool cs_locks_can_be_taken(void);

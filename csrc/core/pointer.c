@@ -99,6 +99,15 @@ static int ask_driver(uint64_t address, cs_pointer *found) {
     return 0;
 }
 
+bool cs_is_still_allocated(const cs_pointer *known) {
+    static CUpointer_attribute attributes[] = {CU_POINTER_ATTRIBUTE_RANGE_START_ADDR,
+                                               CU_POINTER_ATTRIBUTE_RANGE_SIZE};
+    uint64_t base = 0, size = 0;
+    void *values[] = {&base, &size};
+    return !cs_cu.cuPointerGetAttributes(CS_LENGTH(values), attributes, values, known->address) &&
+           base == known->base && size == known->size;
+}
+
 bool cs_is_stream_ordered(uint64_t address) {
     CUpointer_attribute attribute = CU_POINTER_ATTRIBUTE_MEMPOOL_HANDLE;
     uint64_t pool = 0;

@@ -40,6 +40,8 @@ def _statements(family: Family) -> Iterator[str]:
         yield "if (!cs_check_context(call)) return;"
     if family.idle:
         yield f"if ({to_c(family.idle, family)}) return;"
+    if _follows_from_arguments(family):
+        yield f"if (cs_may_repeat(call) && cs_repeats_call(call, {_zeros(family)})) return;"
     for name, data in family.data.items():
         if not data.by_reader and not data.workspace:
             tests = filter(None, [data.when, name if data.optional else None])
@@ -53,6 +55,21 @@ def _statements(family: Family) -> Iterator[str]:
         yield "cs_check_free(call);"
     if family.reader:
         yield from _handing_over("read", family.reader, family)
+
+
+def _follows_from_arguments(family: Family) -> bool:
+    """No descriptor, size query or communicator has a say in its accesses."""
+    asks = family.reader or family.query or family.effect or family.unchecked or outputs_of(family)
+    return bool(family.data) and not asks and not family.name.startswith("nccl")
+
+
+def _zeros(family: Family) -> str:
+    each = (
+        f"cs_is_local_zero(call, {list(family.arguments).index(name)}, {to_c(data.type, family)})"
+        for name, data in family.data.items()
+        if data.side == "BY_MODE" and data.access != "writes"
+    )
+    return " | ".join(each) or "0"
 
 
 def _workspaces(family: Family) -> Iterator[str]:

@@ -32,21 +32,19 @@ static int duties_of(cs_export *export) {
              !strcmp(name, "nvrtcGetCUBIN") * GIVES_CUBIN |
              !strcmp(name, "__cudaPopCallConfiguration") * TAKES_CONFIGURATION;
     if (cs_is_counted(name)) duties |= COUNTED | cs_may_order_anything(name) * MAY_ORDER;
+    export->is_for_user_alone = (duties & ~TAKES_CONFIGURATION) == KNOWN;
     return export->duties = duties;
 }
 
-static bool only_failures_matter(int duties) { return (duties & ~TAKES_CONFIGURATION) == KNOWN; }
-
 bool cs_is_for_user_alone(void *thunk) {
     for (int i = 0; i < cs_export_count; i++)
-        if (cs_exports[i].thunk == thunk) return only_failures_matter(duties_of(&cs_exports[i]));
+        if (cs_exports[i].thunk == thunk) return duties_of(&cs_exports[i]) && cs_exports[i].is_for_user_alone;
     return false;
 }
 
 bool cs_concerns_us(cs_export *export, uint64_t caller) {
-    int duties = duties_of(export);
-    if (duties & READS_ERROR) return cs_holds_failures;
-    return !only_failures_matter(duties) || (cs_watching() && cs_kind_of_code(caller) <= CS_BRIDGE);
+    if (duties_of(export) & READS_ERROR) return cs_holds_failures;
+    return !export->is_for_user_alone || (cs_watching() && cs_may_be_users(caller));
 }
 
 static void count(cs_call *call, cs_export *export, int duties) {

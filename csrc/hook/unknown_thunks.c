@@ -48,12 +48,21 @@ static any_result watched(IN_REGISTERS, STACK(long)) {
     return result;
 }
 
-/* This and the thunks end in jumps, which leave the stack's arguments and the return address where they are.
- * The build sees to that. */
-static __attribute__((noinline)) long enter(IN_REGISTERS) {
+/* These two and the thunks end in jumps, which leave the stack's arguments and the return address where they
+ * are. The build sees to that. */
+static __attribute__((noinline)) long decide(IN_REGISTERS) {
     cs_export *export = &cs_exports[(int)pair[1]];
     void *volatile next =
         cs_concerns_us(export, (uintptr_t)__builtin_return_address(0)) ? (void *)watched : export->function;
+    return ((long (*)(IN_REGISTERS))next)(REGISTERS(, , ));
+}
+
+/* A framework makes thousands of such calls in one step. This calls nothing, and so saves no register. */
+static __attribute__((noinline)) long enter(IN_REGISTERS) {
+    cs_export *export = &cs_exports[(int)pair[1]];
+    bool passes = atomic_load_explicit(&export->is_for_user_alone, memory_order_relaxed) &&
+                  (!cs_watching() || cs_is_known_as_not_users((uintptr_t)__builtin_return_address(0)));
+    void *volatile next = passes ? export->function : (void *)decide;
     return ((long (*)(IN_REGISTERS))next)(REGISTERS(, , ));
 }
 
@@ -83,6 +92,7 @@ void *cs_claim_export(const char *name, const cs_library *library, void *functio
     x->routine = (cs_routine){
         x->name, "handle", .library = library, .number = -1, .argument_count = 1, .has_status = true};
     x->duties = 0;
+    x->is_for_user_alone = false;
     x->function = function, x->thunk = thunks[first_free];
     if (first_free == cs_export_count) cs_export_count++;
     return x->thunk;

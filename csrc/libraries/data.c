@@ -1,17 +1,25 @@
 /* Turns a data pointer of a row into accesses. */
 #include <stdlib.h>
+#include <string.h>
 
 #include "libraries.h"
 
 bool cs_is_zero(uint64_t address, int type) {
     /* Minus zero is zero too, so the sign bit of each real part is left out. */
     const unsigned char *bytes = (void *)(uintptr_t)address;
+    uint32_t word;
+    if (type == CUDA_R_32F) return memcpy(&word, bytes, sizeof word), !(word << 1);
     int itemsize = cs_itemsize(type), part = cs_itemsize(cs_real_type(type));
     bool integer = type == CS_R_32I;
     if (type < 0 || !itemsize) return false;
     for (int i = itemsize - 1; i >= 0; i--)
         if (bytes[i] & (!integer && !((i + 1) & (part - 1)) ? 0x7f : 0xff)) return false;
     return true;
+}
+
+unsigned cs_is_local_zero(const cs_call *call, int argument, int type) {
+    uint64_t address = (uint64_t)call->values[argument];
+    return (unsigned)(cs_on_own_stack(address) && cs_is_zero(address, type)) << argument;
 }
 
 static int side_of(cs_call *call, const cs_data *data) {

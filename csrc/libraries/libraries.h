@@ -66,6 +66,9 @@ void cs_add_entries(cs_call *call, const cs_data *data, int64_t first);
 cs_fault *cs_refuse_ld(cs_call *call, const cs_data *data, int ld_argument);
 bool cs_is_zero(uint64_t address, int type); /* of a number that the CPU can read */
 
+/* The argument's bit, if it points at a zero among the caller's locals. */
+unsigned cs_is_local_zero(const cs_call *call, int argument, int type);
+
 /* workspaces.c. `needed` is the answer of the routine's size query, in the data's elements.
  * `stated` is the argument in which the caller gives the length, or -1. */
 bool cs_may_ask_query(cs_call *call);

@@ -10,6 +10,7 @@ _Thread_local cs_call *cs_innermost_call, *cs_runtime_call;
 void cs_start_call(cs_call *call, const cs_routine *routine, const int64_t *values) {
     __builtin_memset(call, 0, offsetof(cs_call, own_request));
     call->routine = routine;
+    call->covers_inner_calls = routine->library->covers_inner_calls;
     call->values = values;
     call->foreign_call = cs_innermost_foreign_call;
     call->handle.device = -1;
@@ -22,12 +23,10 @@ void cs_drop_call(cs_call *call) {
     if (call->accesses != call->few) free(call->accesses);
 }
 
-const cs_caller *cs_caller_of(cs_call *call) {
-    if (call->caller.path) return &call->caller;
+void cs_find_caller(cs_call *call) {
     const cs_call *runtime_call = cs_runtime_call;
     cs_identify_caller(call->caller.address, runtime_call ? runtime_call->return_address : 0,
                        call->foreign_call, &call->caller);
-    return &call->caller;
 }
 
 void cs_follow_kernels_origin(cs_call *call, CUfunction function) {

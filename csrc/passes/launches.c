@@ -25,8 +25,8 @@ void cs_launches_before(cs_call *call) {
 /* The words of the parameters that could be addresses. They are read only now, when the driver has
  * accepted the launch and so has read the same memory. */
 static void read_words(const cs_request *r, const cs_kernel *kernel, uint64_t *words) {
-    const char *buffer;
-    size_t size = cs_packed_buffer(r, &buffer);
+    const char *buffer = NULL;
+    size_t size = r->parameters ? 0 : cs_packed_buffer(r, &buffer);
     for (int i = 0; i < kernel->word_count; i++) {
         size_t offset = kernel->words[i].offset, within = kernel->words[i].within;
         uint64_t word = 0;
@@ -36,16 +36,18 @@ static void read_words(const cs_request *r, const cs_kernel *kernel, uint64_t *w
     }
 }
 
+static CS_RARE void end_timing(const cs_call *call, const cs_kernel *kernel, int status) {
+    cs_launch launch = described(call->request, kernel);
+    cs_timing_end(call, status ? NULL : &launch);
+}
+
 static void launch_ended(cs_call *call, int status) {
     const cs_request *r = call->request;
     const cs_kernel *kernel = call->kernel;
     if (!kernel && !status && r->function) kernel = cs_kernel_of(r->function);
-    if (call->started) {
-        cs_launch launch = described(r, kernel);
-        cs_timing_end(call, status ? NULL : &launch);
-    }
+    if (call->started) end_timing(call, kernel, status);
     if (last_was_rejected != (status != 0)) last_was_rejected = status != 0;
-    if (cs_is_sticky(status) && !call->context_is_dead) cs_report_dead_context(call, status, false);
+    if (status && cs_is_sticky(status) && !call->context_is_dead) cs_report_dead_context(call, status, false);
     if (status) return;
     uint64_t words[CS_MAX_WORDS];
     if (kernel) read_words(r, kernel, words);

@@ -45,28 +45,57 @@ static int alignment_on(int side, const cs_access *access) {
 /* A live block lies in a slab that its pool still holds. Until CUDA allocates or frees, the driver
  * can only repeat what it said of that slab. A launch goes by that for CUDA's own allocations too. A
  * refusal always rests on a fresh answer. */
-static int ask_once_a_slab(const cs_call *call, cs_access *access, int side, int alignment) {
+typedef struct {
+    uint64_t changes;
+    cs_pointer pointer;
+} answer;
+
+static answer *answer_for(const cs_array *array, uint64_t address) {
     enum { SLAB_BITS = 21 };
-    static _Thread_local struct {
-        uint64_t changes;
-        cs_pointer pointer;
-    } answers[64];
-    uint64_t address = access->region.address, changes = cs_allocation_changes();
+    static _Thread_local answer answers[64];
+    uint64_t place = array->allocator == CS_BY_CUDA ? CS_HASH(array->address) >> 32 : address >> SLAB_BITS;
+    return &(*CS_OF_THREAD(answers))[place % CS_LENGTH(answers)];
+}
+
+static bool recall(const answer *known, cs_access *access) {
+    uint64_t address = access->region.address;
+    if (known->changes != cs_allocation_changes() || address - known->pointer.base >= known->pointer.size)
+        return false;
+    access->pointer = known->pointer, access->pointer.address = address;
+    return true;
+}
+
+static bool is_device_pools(const cs_array *array) {
+    return array->allocator == CS_BY_TORCH || array->allocator == CS_BY_CUPY;
+}
+
+static int ask_once_a_slab(const cs_call *call, cs_access *access, int side, int alignment) {
+    uint64_t changes = cs_allocation_changes();
     cs_pointer *found = &access->pointer;
     cs_array array;
-    bool is_live = cs_find_live_array(address, &array), is_whole = is_live && array.allocator == CS_BY_CUDA;
-    if (is_whole ? !access->reach
-                 : !is_live || (array.allocator != CS_BY_TORCH && array.allocator != CS_BY_CUPY))
+    if (!cs_find_live_array(access->region.address, &array) ||
+        !(array.allocator == CS_BY_CUDA ? access->reach : is_device_pools(&array)))
         return cs_check_span(&access->region, side, alignment, call->stream, found);
-    uint64_t place = is_whole ? CS_HASH(array.address) >> 32 : address >> SLAB_BITS;
-    __auto_type known = &(*CS_OF_THREAD(answers))[place % CS_LENGTH(answers)];
-    if (known->changes == changes && address - known->pointer.base < known->pointer.size) {
-        *found = known->pointer, found->address = address;
-        if (cs_judge_span(&access->region, side, alignment, found) == CS_FINE) return CS_FINE;
-    }
+    answer *known = answer_for(&array, access->region.address);
+    if (recall(known, access) && cs_judge_span(&access->region, side, alignment, found) == CS_FINE)
+        return CS_FINE;
     int verdict = cs_check_span(&access->region, side, alignment, call->stream, found);
-    if (found->kind == CS_DEVICE && !found->in_pieces) known->pointer = *found, known->changes = changes;
+    if (found->kind == CS_DEVICE && !found->in_pieces) *known = (answer){changes, *found};
     return verdict;
+}
+
+bool cs_fits_its_block(cs_call *call, cs_access *access) {
+    const cs_region *region = &access->region;
+    cs_array block;
+    bool fits = access->side == CS_ON_DEVICE && access->sized &&
+                !(region->address & (uint64_t)(access->alignment - 1)) &&
+                cs_find_live_array(region->address, &block) && is_device_pools(&block) &&
+                cs_lies_within(region, block.address, block.address + block.size) &&
+                recall(answer_for(&block, region->address), access) &&
+                access->pointer.device == call->handle.device;
+    if (!fits) return false;
+    access->block = block.address;
+    return call->decided = access->exact = true;
 }
 
 static int ask(const cs_call *call, cs_access *access, int side) {

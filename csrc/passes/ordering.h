@@ -8,7 +8,6 @@
 /* What one call puts into a stream. */
 typedef struct {
     cs_origin by;
-    uint64_t generation;
     unsigned count;
     cs_use uses[32];
 } cs_work;
@@ -22,6 +21,7 @@ typedef struct {
 /* uses.c */
 extern atomic_bool cs_has_seen_foreign_work;
 cs_origin cs_origin_of(cs_call *call);
+bool cs_list_kernel_work(cs_call *call, cs_kernel_work *work); /* false unless it is a framework's launch */
 void cs_list_uses(cs_call *call, cs_work *work);
 
 /* graphs.c. Reports the unfinished escapes of a scope, or if that is 0, of the capture on a stream. */

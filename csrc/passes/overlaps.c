@@ -36,7 +36,9 @@ static bool is_compared(const cs_access *access) {
 }
 
 /* Each has been held to its allocation already. */
-static bool in_two_allocations(const cs_pointer *a, const cs_pointer *b) {
+static bool lie_apart(const cs_access *one, const cs_access *other) {
+    const cs_pointer *a = &one->pointer, *b = &other->pointer;
+    if (one->block && other->block) return one->block != other->block;
     return a->size && b->size && a->base != b->base && !a->in_pieces && !b->in_pieces;
 }
 
@@ -45,8 +47,7 @@ void cs_validate_overlaps(cs_call *call, cs_access *added) {
     if (added->writes && added->region.count[1] > 1)
         note(call, cs_check_self_overlap(&added->region), added, -1);
     for (const cs_access *earlier = call->accesses; earlier < added; earlier++) {
-        if ((!added->writes && !earlier->writes) || !is_compared(earlier) ||
-            in_two_allocations(&added->pointer, &earlier->pointer))
+        if ((!added->writes && !earlier->writes) || lie_apart(added, earlier) || !is_compared(earlier))
             continue;
         /* A copy onto itself changes nothing, and CUDA accepts it. */
         bool in_place = added->may_be >> earlier->argument & 1 || earlier->may_be >> added->argument & 1 ||

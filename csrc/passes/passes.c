@@ -9,7 +9,7 @@ static bool table_was_refused(const cs_call *call, const cs_access *access) {
     return false;
 }
 
-static void validate(cs_call *call, cs_access *access) {
+static __attribute__((noinline)) void validate(cs_call *call, cs_access *access) {
     access->refused = table_was_refused(call, access);
     if (!access->refused) cs_validate_parameter(call, access);
     if (!access->refused) cs_validate_shape(call, access);
@@ -22,21 +22,27 @@ static void validate(cs_call *call, cs_access *access) {
     if (!access->refused) cs_validate_overlaps(call, access);
 }
 
+/* Nothing is noted of a framework's own operands, so one that fits a live block can only overlap another. */
 void cs_validate(cs_call *call) {
-    while (call->validated < call->access_count) validate(call, &call->accesses[call->validated++]);
+    while (call->validated < call->access_count) {
+        cs_access *access = &call->accesses[call->validated++];
+        bool is_frameworks = !call->own && !call->fault_count && !cs_is_foreign(call);
+        if (is_frameworks && cs_fits_its_block(call, access)) cs_validate_overlaps(call, access);
+        else validate(call, access);
+    }
 }
 
 void cs_before(cs_call *call) {
     cs_note_copy(call);
-    bool is_repeat = call->request && call->request->is_repeat;
-    if (!is_repeat) cs_contents_before(call);
-    if (!is_repeat && call->request && call->request->footprint) cs_keep_clean_launch(call);
+    if (!call->is_repeat) cs_contents_before(call);
+    if (!call->is_repeat && call->key) cs_keep_clean_call(call);
     if (!call->routine->effect.kind) return;
+    cs_launches_before(call);
+    if (call->routine->effect.kind == CS_LAUNCHES) return;
     cs_kinds_before(call);
     cs_shapes_before(call);
     cs_lifetimes_before(call);
     cs_modules_before(call);
-    cs_launches_before(call);
     cs_graphs_before(call);
     cs_waits_before(call);
     cs_collectives_before(call);
@@ -45,6 +51,7 @@ void cs_before(cs_call *call) {
 
 void cs_after(cs_call *call, int status) {
     cs_races_after(call, status);
+    if (call->routine->effect.kind == CS_LAUNCHES) return cs_launches_after(call, status);
     cs_waits_after(call, status);
     cs_kinds_after(call, status);
     if (!call->routine->effect.kind) return;

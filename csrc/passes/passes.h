@@ -55,9 +55,7 @@ typedef struct {
     int reading;             /* of a foreign launch */
     cs_footprint *footprint; /* if its PTX was read */
     cs_axes_order *orders;   /* of each pointer in that, while they are being judged */
-    uint64_t key;            /* of all that the verdict on that rests on */
-    bool is_repeat;
-    bool may_order; /* it may wait for other work, or tell it to go on */
+    bool may_order;          /* it may wait for other work, or tell it to go on */
 } cs_request;
 
 typedef struct cs_call {
@@ -70,6 +68,7 @@ typedef struct cs_call {
     cs_scope_facts scope;          /* its id is 0 if nothing is guarded */
     cs_caller caller;              /* only its address, until cs_caller_of() was asked */
     uint64_t return_address;
+    uint64_t key;                 /* of all that its verdict rests on, or 0 */
     const cs_routine *written_as; /* the static runtime's routine that made this call, once asked */
     cs_handle handle;
     uint64_t stream, last_handle_serial, queued_at;
@@ -93,6 +92,8 @@ typedef struct cs_call {
     bool made;                 /* it is, or will be, made whatever its faults */
     bool had_fault;            /* one was reported, or ignored */
     bool is_refused;           /* for a fault that has been reported already */
+    bool covers_inner_calls;   /* as its library does */
+    bool is_repeat;            /* of a clean call, whose accesses it has been given */
     bool failure_is_noted;     /* by the driver's call that it made */
     bool frees_at_once;        /* it is a cudaFree of stream-ordered memory, which waits for nothing */
     bool must_fail;            /* it is a wait that follows a refusal */
@@ -118,7 +119,11 @@ extern _Thread_local cs_call *cs_innermost_call; /* the checked call that this t
 extern _Thread_local cs_call *cs_runtime_call;   /* the user's call of the shared runtime, if it has no row */
 void cs_start_call(cs_call *call, const cs_routine *routine, const int64_t *values);
 void cs_drop_call(cs_call *call);
-const cs_caller *cs_caller_of(cs_call *call);
+void cs_find_caller(cs_call *call);
+static inline const cs_caller *cs_caller_of(cs_call *call) {
+    if (!call->caller.path) cs_find_caller(call);
+    return &call->caller;
+}
 /* Whether it is the user's. A launch of a kernel that a framework compiled for the user is too. */
 static inline bool cs_is_foreign(cs_call *call) { return cs_caller_of(call)->kind <= CS_BRIDGE; }
 void cs_follow_kernels_origin(cs_call *call, CUfunction function);
@@ -156,9 +161,7 @@ static inline cs_region cs_region_of(const cs_stretch *x, uint64_t pointer) {
         pointer + (uint64_t)x->offset, x->run, {x->count[0], x->count[1]}, {x->step[0], x->step[1]}};
 }
 
-static inline bool cs_covers_inner_calls(const cs_call *call) {
-    return call && call->routine->library->covers_inner_calls;
-}
+static inline bool cs_covers_inner_calls(const cs_call *call) { return call && call->covers_inner_calls; }
 
 /* The argument that the routine's effect is about, and what the call has stored there. */
 static inline uint64_t cs_subject(const cs_call *call) {
@@ -198,6 +201,7 @@ void cs_shapes_before(cs_call *call);
 void cs_shapes_after(cs_call *call, int status);
 void cs_validate_residency(cs_call *call, cs_access *access); /* operands.c */
 void cs_validate_allocation(cs_call *call, cs_access *access);
+bool cs_fits_its_block(cs_call *call, cs_access *access);
 void cs_validate_reach(cs_call *call, cs_access *access);       /* reaches.c */
 void cs_validate_overlaps(cs_call *call, cs_access *access);    /* overlaps.c */
 void cs_validate_description(cs_call *call, cs_access *access); /* descriptions.c */
@@ -263,9 +267,12 @@ bool cs_walks_by_strides(const cs_reach *reach, const cs_access *access, const c
 void cs_note_order(cs_call *call, const cs_access *access, const cs_notes *all);
 void cs_compare_orders(cs_call *call);
 
-/* repeats.c. The first gives the launch its accesses, if the passes need not see them again. */
+/* repeats.c. If the passes need not see a call again, it is given its accesses. A row may ask, after
+ * cs_may_repeat(), if they follow from its arguments and from which scalars, as bits, are zero. */
+bool cs_may_repeat(cs_call *call);
+bool cs_repeats_call(cs_call *call, unsigned zeros);
 bool cs_repeats_launch(cs_call *call, const uint64_t *arguments);
-void cs_keep_clean_launch(const cs_call *call);
+void cs_keep_clean_call(const cs_call *call);
 
 /* scalars.c */
 void cs_check_scalars(cs_call *call, const void *const *values);

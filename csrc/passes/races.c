@@ -42,12 +42,10 @@ static bool find_fault(cs_call *call, const cs_work *work, const cs_moment *mome
            (graph && cs_find_freed(graph, found)) || find_race(call, work, moment, found);
 }
 
-/* False if one of the user's earlier uses had to be forgotten. */
 static bool keep(cs_call *call, const cs_work *work, const cs_moment *moment) {
     unsigned count;
-    bool whole = true;
-    for (const cs_use *x = uses_of(call, work, &count); !cs_follows_unseen_order(moment) && count--; x++)
-        if (!x->frees) whole &= cs_keep_use(moment, x) || !x->by.foreign;
+    const cs_use *uses = uses_of(call, work, &count);
+    bool whole = cs_follows_unseen_order(moment) || cs_keep_uses(moment, uses, count);
     if (call->request && call->request->graph && cs_find_graph(call->request->graph))
         cs_event_recorded(call->request->graph, moment);
     call->lane = moment->lane, call->queued_at = moment->time;
@@ -80,11 +78,26 @@ bool cs_order_work(cs_call *call, const cs_work *work) {
     return true;
 }
 
+/* False if it has to be compared with other work, which takes work of the user's and a second stream. */
+static bool keep_at_once(cs_call *call, const cs_kernel_work *work) {
+    if (call->request->may_order || call->capturing || cs_any_capture()) return false;
+    cs_moment moment = cs_lock_and_queue(call->stream);
+    bool is_alone = !cs_has_seen_foreign_work || !cs_has_seen_two_streams();
+    if (is_alone && !cs_follows_unseen_order(&moment)) cs_keep_kernel_work(&moment, work);
+    if (is_alone) call->lane = moment.lane, call->queued_at = moment.time;
+    cs_unlock(CS_ORDER_LOCK);
+    return is_alone;
+}
+
 bool cs_order_call(cs_call *call) {
     if (!queues_work(call) || call->context_is_dead) return true;
     if (call->stream_is_unknown || call->routine->stream_is_unknown) return cs_miss_work(), true;
+    cs_kernel_work launch;
     cs_work work;
-    cs_list_uses(call, &work);
+    if (!cs_list_kernel_work(call, &launch)) return cs_list_uses(call, &work), cs_order_work(call, &work);
+    if (keep_at_once(call, &launch)) return true;
+    work.by = launch.by, work.count = (unsigned)launch.count;
+    for (int i = 0; i < launch.count; i++) work.uses[i] = cs_use_by_kernel(&launch, &launch.each[i]);
     return cs_order_work(call, &work);
 }
 

@@ -32,12 +32,14 @@ cs_origin cs_origin_of(cs_call *call) {
     return by;
 }
 
-static cs_use *add(cs_work *work, const cs_region *region, bool writes) {
+/* Field by field, since the compiler would clear the whole of it first. */
+static inline cs_use *add(cs_work *work, cs_region region, bool writes) {
+    static const cs_use blank = {.argument = -1, .entry = -1, .itemsize = 1};
     if (work->count == CS_LENGTH(work->uses)) return NULL;
     cs_use *use = &work->uses[work->count++];
-    *use =
-        (cs_use){*region,       work->by,        .generation = work->generation, .argument = -1, .entry = -1,
-                 .itemsize = 1, .writes = writes};
+    memcpy(&use->time, &blank.time, sizeof blank - offsetof(cs_use, time));
+    use->region = region, use->by = work->by, use->writes = writes;
+    use->generation = cs_last_generation();
     return use;
 }
 
@@ -50,7 +52,7 @@ static void list_operands(cs_call *call, cs_work *work) {
         if (call->own && !call->validated) cs_query(x->region.address, call->stream, &x->pointer);
         int kind = x->pointer.kind;
         if (x->refused || cs_region_empty(&x->region) || kind > CS_PINNED) continue;
-        cs_use *use = add(work, &x->region, x->writes);
+        cs_use *use = add(work, x->region, x->writes);
         if (!use) return;
         use->argument = (short)x->argument;
         use->itemsize = (short)x->itemsize;
@@ -64,7 +66,7 @@ static void list_stretches(const cs_call *call, cs_work *work, const cs_access *
     const cs_reach *reach = cs_reach_of(call, x);
     for (const cs_stretch *each = reach->stretches; each < reach->stretches + reach->stretch_count; each++) {
         cs_region region = cs_region_of(each, x->parameter);
-        cs_use *use = each->manner == CS_USES_AS_FLAG ? NULL : add(work, &region, each->manner != CS_READS);
+        cs_use *use = each->manner == CS_USES_AS_FLAG ? NULL : add(work, region, each->manner != CS_READS);
         if (!use) continue;
         use->entry = (short)x->entry, use->itemsize = (short)x->itemsize;
         use->is_atomic = each->manner == CS_UPDATES_ATOMICALLY, use->pinned = x->pointer.kind == CS_PINNED;
@@ -75,8 +77,7 @@ static void list_stretches(const cs_call *call, cs_work *work, const cs_access *
 static void list_some_part(const cs_call *call, cs_work *work, const cs_access *x) {
     cs_array array;
     if (!cs_find_live_array(x->parameter, &array) || cs_uses_heap(array.allocator)) return;
-    cs_region whole = bytes_at(array.address, array.size);
-    cs_use *use = add(work, &whole, false);
+    cs_use *use = add(work, bytes_at(array.address, array.size), false);
     if (!use) return;
     const cs_declared *declared = &call->signature->parameters[x->entry].declared;
     use->entry = (short)x->entry, use->somewhere = true, use->pinned = array.allocator == CS_BY_CUPY_PINNED;
@@ -101,48 +102,52 @@ static uint64_t word_at(const cs_request *r, int parameter, size_t within, size_
     return word;
 }
 
-static void list_frameworks_arrays(const cs_call *call, cs_work *work, uint64_t fresh_after) {
+/* The generation of the map when the last work was listed, or 0 if there may have been later work. */
+static uint64_t take_turn(void) {
+    static _Atomic uint64_t generation_of_last_work;
+    uint64_t earlier = atomic_load_explicit(&generation_of_last_work, memory_order_relaxed);
+    atomic_store_explicit(&generation_of_last_work, cs_last_generation(), memory_order_relaxed);
+    return cs_work_was_missed ? 0 : earlier;
+}
+
+bool cs_list_kernel_work(cs_call *call, cs_kernel_work *work) {
     const cs_request *r = call->request;
+    if (!r || !r->function || !r->parameters || cs_is_foreign(call) || call->caller.kind >= CS_NVIDIA ||
+        !cs_have_driver() || !(call->kernel = cs_kernel_of(r->function)))
+        return false;
     const cs_operands *all = &call->kernel->operands;
-    cs_use *use = NULL;
-    uint64_t elements = all->counted ? word_at(r, 0, 0, 4) : 0;
+    work->by = cs_origin_of(call), work->time = 0, work->generation = cs_last_generation(),
+    work->fresh_after = take_turn();
+    cs_kernel_array *array = work->each;
+    uint32_t elements = all->counted ? (uint32_t)word_at(r, 0, 0, 4) : 0;
     for (const cs_operand *x = all->each; x < all->each + all->count; x++) {
         uint64_t address = word_at(r, x->parameter, x->within, 8);
         if (!cs_is_likely_address(address)) continue;
-        if (all->sized_arrays) elements = word_at(r, x->parameter, 8, 4);
-        cs_region first = bytes_at(address, all->dense && elements ? elements : 1);
-        if (!(use = add(work, &first, x->role == CS_OUTPUT))) return;
+        if (all->sized_arrays) elements = (uint32_t)word_at(r, x->parameter, 8, 4);
         /* An input that is broadcast has fewer elements than the kernel works on. */
-        bool has_stride = x->role == CS_FLAT_INPUT && word_at(r, x->parameter, 24, 8);
-        if (all->dense || use->writes || has_stride) use->elements = (uint32_t)elements;
-        if (x->role == CS_EITHER) use->fresh_after = fresh_after;
+        bool has_all = all->dense || x->role == CS_OUTPUT ||
+                       (x->role == CS_FLAT_INPUT && word_at(r, x->parameter, 24, 8));
+        *array++ = (cs_kernel_array){address, has_all ? elements : 0, all->dense && elements ? elements : 1,
+                                     x->role};
     }
-    if (all->sized_arrays && use) use->writes = true, use->elements = (uint32_t)elements;
+    work->count = (int)(array - work->each);
+    if (all->sized_arrays && work->count) array[-1].role = CS_OUTPUT, array[-1].elements = elements;
+    return true;
 }
 
 static void list_freed(const cs_call *call, cs_work *work) {
     cs_array array;
     if (!cs_find_allocation(cs_subject(call), &array) || !array.alive) return;
-    cs_region whole = bytes_at(array.address, array.size);
-    cs_use *use = add(work, &whole, true);
+    cs_use *use = add(work, bytes_at(array.address, array.size), true);
     use->frees = true;
     use->argument = (short)call->routine->effect.subject;
 }
 
 void cs_list_uses(cs_call *call, cs_work *work) {
-    static _Atomic uint64_t generation_of_last_work;
-    const cs_request *r = call->request;
-    uint64_t fresh_after = atomic_load_explicit(&generation_of_last_work, memory_order_relaxed);
-    work->generation = cs_last_generation();
+    take_turn();
     work->count = 0;
-    if (fresh_after != work->generation) generation_of_last_work = work->generation;
-    if (cs_work_was_missed) fresh_after = 0;
-    bool is_frameworks = r && r->function && r->parameters && !cs_is_foreign(call) &&
-                         call->caller.kind < CS_NVIDIA && !call->context_is_dead && cs_have_driver();
-    if (is_frameworks) call->kernel = cs_kernel_of(r->function);
     work->by = cs_origin_of(call);
-    if (is_frameworks && call->kernel) list_frameworks_arrays(call, work, fresh_after);
-    else if (call->signature) list_parameters(call, work);
+    if (call->signature) list_parameters(call, work);
     else if (call->routine->effect.kind == CS_FREES) list_freed(call, work);
     else list_operands(call, work);
 }

@@ -4,13 +4,13 @@
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <time.h>
 
+#include "core/locks.h"
 #include "freed_blocks.h"
 #include "kept_stacks.h"
 #include "ranges.h"
 
-enum { MOST_DEAD = 4096, ENTRIES_AT_ONCE = 256, SPINS_BEFORE_SLEEP = 2000, UNLOCKED_TRIES = 4 };
+enum { MOST_DEAD = 4096, ENTRIES_AT_ONCE = 256, UNLOCKED_TRIES = 4 };
 
 typedef struct entry {
     cs_range range; /* with the padding */
@@ -38,10 +38,9 @@ static uint64_t entry_count, last_generation, allocation_changes, open_captures;
 static _Atomic uint64_t version;
 
 static void lock(void) {
-    for (int spins = 0;; spins++) {
+    for (unsigned tries = 0;; cs_back_off(tries++)) {
         uint64_t even = atomic_load_explicit(&version, memory_order_relaxed);
         if (even % 2 == 0 && atomic_compare_exchange_weak(&version, &even, even + 1)) return;
-        if (spins > SPINS_BEFORE_SLEEP) nanosleep(&(struct timespec){.tv_nsec = 1000}, NULL);
     }
 }
 

@@ -14,11 +14,15 @@ typedef struct {
 } library;
 
 static atomic_uint era = 1;
+_Atomic uint64_t cs_not_users[1 << CS_NOT_USERS_BITS];
 _Thread_local int cs_running_python;
 int (*cs_ask_who_runs)(void);
 
 /* After an unload, another library may lie at the same addresses. */
-void cs_forget_callers(void) { era++; }
+void cs_forget_callers(void) {
+    era++;
+    for (size_t i = 0; i < CS_LENGTH(cs_not_users); i++) cs_not_users[i] = 0;
+}
 
 static const cs_caller_pattern *pattern_of(const char *path) {
     const cs_caller_pattern *p = cs_caller_patterns;
@@ -66,6 +70,12 @@ static library *library_at(uint64_t address) {
 }
 
 int cs_kind_of_code(uint64_t address) { return library_at(address)->kind; }
+
+bool cs_may_be_users(uint64_t return_address) {
+    if (cs_kind_of_code(return_address) <= CS_BRIDGE) return true;
+    atomic_store_explicit(cs_place_among_not_users(return_address), return_address, memory_order_relaxed);
+    return false;
+}
 
 static int number_of(const char *name, atomic_int *cached) {
     if (*cached < 0) *cached = cs_caller_number(name);

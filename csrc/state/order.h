@@ -76,10 +76,28 @@ static inline void cs_place_use(cs_use *use, const cs_moment *moment) {
     use->generation = moment->generation;
 }
 
+/* The launch of a framework's kernel. Most work is that, so it is kept in a third of the room of its uses. */
+typedef struct {
+    uint64_t address;
+    uint32_t elements; /* as in a use */
+    uint32_t bytes;    /* that it is sure to touch */
+    int role;
+} cs_kernel_array;
+
+typedef struct {
+    cs_origin by;
+    uint64_t time, generation, fresh_after;
+    int count;
+    cs_kernel_array each[CS_MOST_KERNEL_OPERANDS];
+} cs_kernel_work;
+
 /* pending.c: the uses that the host has not yet seen end. The first gives a cs_conflict_kind. */
 int cs_find_conflict(const cs_moment *moment, const cs_use *use, cs_use *earlier);
-bool cs_keep_use(const cs_moment *moment, const cs_use *use); /* false if another had to go */
-void cs_note_unread_kernel(const cs_moment *moment);          /* one of the user's, which has no PTX */
+/* False if one of the user's earlier uses had to be forgotten. */
+bool cs_keep_uses(const cs_moment *moment, const cs_use *uses, unsigned count);
+cs_use cs_use_by_kernel(const cs_kernel_work *work, const cs_kernel_array *array);
+void cs_keep_kernel_work(const cs_moment *moment, const cs_kernel_work *work);
+void cs_note_unread_kernel(const cs_moment *moment); /* one of the user's, which has no PTX */
 void cs_forget_uses(int lane, uint64_t time);
 bool cs_use_writes(const cs_use *use);
 bool cs_share_bytes(const cs_use *a, const cs_use *b);

@@ -11,10 +11,16 @@ typedef struct {
     uint64_t low, high;
 } bounds;
 
+/* The places of a list. A newer entry takes that of one with the same key, or else that of the oldest. */
 typedef struct {
     uint64_t latest;
     unsigned count, turn;
-    uint8_t places[KEPT]; /* by a hash of the address; checked before use */
+    uint8_t by_key[256]; /* checked before use */
+    uint64_t keys[KEPT];
+} places;
+
+typedef struct {
+    places taken;
     bounds ends[KEPT];
     cs_use uses[KEPT];
 } list;
@@ -22,15 +28,36 @@ typedef struct {
 /* Foreign uses have their own list, so a framework's many uses neither push them out nor search their own. */
 static list *lists[CS_LANES][2];
 
+static struct {
+    places taken;
+    cs_kernel_work each[KEPT];
+} *kernels[CS_LANES];
+
+static unsigned take_place(places *all, const cs_moment *moment, uint64_t key, bool is_replaceable) {
+    if (all->latest <= moment->host_clock[moment->lane]) all->count = all->turn = 0;
+    all->latest = moment->time;
+    uint8_t *place = &all->by_key[key >> 56];
+    if (*place >= all->count || all->keys[*place] != (key | 1))
+        *place = (uint8_t)(all->count < KEPT ? all->count++ : all->turn++ % KEPT);
+    all->keys[*place] = is_replaceable ? key | 1 : 0;
+    return *place;
+}
+
+/* A region that is queued has been found to lie in memory, so nothing here overflows. */
 static bounds bounds_of(const cs_region *region) {
-    __int128 low, high;
-    cs_region_bounds(region, &low, &high);
-    return (bounds){region->address + (uint64_t)low, region->address + (uint64_t)high};
+    bounds its = {region->address, region->address + (uint64_t)region->run};
+    for (int i = 0; i < 2; i++) {
+        uint64_t reach = (uint64_t)(region->count[i] - 1) * (uint64_t)region->step[i];
+        if (region->step[i] < 0) its.low += reach;
+        else its.high += reach;
+    }
+    return its;
 }
 
 static bounds widest_bounds(const cs_use *use) {
-    bounds its = bounds_of(&use->region);
-    return use->elements ? (bounds){its.low, its.low + (uint64_t)use->elements * LARGEST_ELEMENT} : its;
+    uint64_t low = use->region.address;
+    return use->elements ? (bounds){low, low + (uint64_t)use->elements * LARGEST_ELEMENT}
+                         : bounds_of(&use->region);
 }
 
 /* A framework's kernel gives only a count of elements. It takes its whole array if that many of the other
@@ -106,53 +133,116 @@ static bool may_be_signalled(const cs_moment *moment, int lane, const cs_use *ea
     return false;
 }
 
-int cs_find_conflict(const cs_moment *moment, const cs_use *use, cs_use *earlier) {
-    bounds its = widest_bounds(use);
-    int found = CS_NO_CONFLICT;
-    for (int lane = CS_FIRST_LANE; lane < moment->lane_count; lane++) {
-        /* The host fills pinned memory, and no order between streams holds the host back. */
-        uint64_t known = (use->pinned ? moment->host_clock : moment->clock)[lane];
-        for (int foreign = !use->by.foreign; foreign < 2; foreign++) {
-            const list *l = lists[lane][foreign];
-            for (unsigned i = 0; l && l->latest > known && i < l->count; i++) {
-                if (l->ends[i].low >= its.high || l->ends[i].high <= its.low) continue;
-                const cs_use *other = &l->uses[i];
-                if (other->time <= known || (found && other->time < earlier->time)) continue;
-                int kind = judge(other, use,
-                                 other->time <= moment->clock[lane] || may_be_signalled(moment, lane, other));
-                if (kind) found = kind, *earlier = *other;
-            }
+cs_use cs_use_by_kernel(const cs_kernel_work *work, const cs_kernel_array *x) {
+    return (cs_use){{x->address, x->bytes, {1, 1}, {0, 0}},
+                    work->by,
+                    work->time,
+                    work->generation,
+                    .fresh_after = x->role == CS_EITHER ? work->fresh_after : 0,
+                    .elements = x->elements,
+                    .argument = -1,
+                    .entry = -1,
+                    .itemsize = 1,
+                    .writes = x->role == CS_OUTPUT};
+}
+
+typedef struct {
+    const cs_moment *moment;
+    const cs_use *use;
+    bounds its;
+    uint64_t known; /* the time up to which this lane's work comes first */
+    int lane, found;
+    cs_use *earlier;
+} search;
+
+static bool meets(const search *s, bounds other) {
+    return other.low < s->its.high && other.high > s->its.low;
+}
+
+static void compare(search *s, const cs_use *other) {
+    if (other->time <= s->known || (s->found && other->time < s->earlier->time)) return;
+    bool ordered = other->time <= s->moment->clock[s->lane] || may_be_signalled(s->moment, s->lane, other);
+    int kind = judge(other, s->use, ordered);
+    if (kind) s->found = kind, *s->earlier = *other;
+}
+
+static void search_uses(search *s, const list *l) {
+    for (unsigned i = 0; l && l->taken.latest > s->known && i < l->taken.count; i++)
+        if (meets(s, l->ends[i])) compare(s, &l->uses[i]);
+}
+
+static void search_kernels(search *s) {
+    __auto_type l = kernels[s->lane];
+    for (unsigned i = 0; l && l->taken.latest > s->known && i < l->taken.count; i++) {
+        const cs_kernel_work *work = &l->each[i];
+        for (const cs_kernel_array *x = work->each; x < work->each + work->count; x++) {
+            if (!meets(s, (bounds){x->address, x->address + 1 + (uint64_t)x->elements * LARGEST_ELEMENT}))
+                continue;
+            cs_use other = cs_use_by_kernel(work, x);
+            compare(s, &other);
         }
     }
-    return found;
+}
+
+int cs_find_conflict(const cs_moment *moment, const cs_use *use, cs_use *earlier) {
+    search s = {moment, use, widest_bounds(use), .found = CS_NO_CONFLICT, .earlier = earlier};
+    for (s.lane = CS_FIRST_LANE; s.lane < moment->lane_count; s.lane++) {
+        /* The host fills pinned memory, and no order between streams holds the host back. */
+        s.known = (use->pinned ? moment->host_clock : moment->clock)[s.lane];
+        if (use->by.foreign) search_uses(&s, lists[s.lane][false]), search_kernels(&s);
+        search_uses(&s, lists[s.lane][true]);
+    }
+    return s.found;
 }
 
 /* A later use of the same bytes in the same way says all that the earlier one did. */
-static bool repeats(const cs_use *a, const cs_use *b) {
-    return !memcmp(&a->region, &b->region, sizeof a->region) && a->writes == b->writes &&
-           a->somewhere == b->somewhere && a->is_atomic == b->is_atomic &&
-           (!a->fresh_after || a->fresh_after == a->generation);
+static uint64_t key_of(const cs_use *use) {
+    const cs_region *x = &use->region;
+    uint64_t manner = (uint64_t)(use->writes | use->somewhere << 1 | use->is_atomic << 2);
+    uint64_t key = cs_mix(CS_HASH(x->address), (uint64_t)x->run << 3 | manner);
+    for (int i = 0; i < 2 && (x->count[0] | x->count[1]) != 1; i++)
+        key = cs_mix(cs_mix(key, (uint64_t)x->count[i]), (uint64_t)x->step[i]);
+    return key;
 }
 
-bool cs_keep_use(const cs_moment *moment, const cs_use *use) {
-    list **link = &lists[moment->lane][use->by.foreign], *l = *link;
-    if (!l && !(l = *link = calloc(1, sizeof *l))) return false;
+bool cs_keep_uses(const cs_moment *moment, const cs_use *uses, unsigned count) {
     bool has_room = true;
-    if (l->latest <= moment->host_clock[moment->lane]) l->count = l->turn = 0;
-    uint8_t *place = &l->places[CS_HASH(use->region.address + use->writes) >> 56];
-    if (*place >= l->count || !repeats(&l->uses[*place], use)) {
-        has_room = l->count < KEPT || l->uses[l->turn % KEPT].time <= moment->host_clock[moment->lane];
-        *place = (uint8_t)(l->count < KEPT ? l->count++ : l->turn++ % KEPT);
+    for (const cs_use *use = uses; use < uses + count; use++) {
+        if (use->frees) continue;
+        list **link = &lists[moment->lane][use->by.foreign], *l = *link;
+        if (!l && !(l = *link = calloc(1, sizeof *l))) return false;
+        unsigned turn = l->taken.turn;
+        unsigned place = take_place(&l->taken, moment, key_of(use),
+                                    !use->fresh_after || use->fresh_after == moment->generation);
+        if (use->by.foreign && l->taken.turn > turn && l->uses[place].time > moment->host_clock[moment->lane])
+            has_room = false;
+        l->ends[place] = widest_bounds(use);
+        l->uses[place] = *use;
+        cs_place_use(&l->uses[place], moment);
     }
-    l->ends[*place] = widest_bounds(use);
-    l->uses[*place] = *use;
-    cs_place_use(&l->uses[*place], moment);
-    l->latest = moment->time;
     return has_room;
+}
+
+void cs_keep_kernel_work(const cs_moment *moment, const cs_kernel_work *work) {
+    __auto_type l = kernels[moment->lane];
+    if (!work->count || (!l && !(l = kernels[moment->lane] = calloc(1, sizeof *l)))) return;
+    uint64_t key = 0;
+    bool may_fill = false;
+    for (const cs_kernel_array *x = work->each; x < work->each + work->count; x++)
+        key = cs_mix(CS_HASH(key + x->address),
+                     ((uint64_t)x->elements << 32 | x->bytes) << 2 | (uint64_t)x->role),
+        may_fill |= x->role == CS_EITHER;
+    may_fill &= work->fresh_after && work->fresh_after != moment->generation;
+    cs_kernel_work *kept = &l->each[take_place(&l->taken, moment, key, !may_fill)];
+    memcpy(kept, work, offsetof(cs_kernel_work, each) + (size_t)work->count * sizeof *work->each);
+    kept->by.stream_kind = (short)moment->stream_kind, kept->time = moment->time,
+    kept->generation = moment->generation;
 }
 
 void cs_forget_uses(int lane, uint64_t time) {
     for (list **l = lists[lane]; l < lists[lane] + 2; l++)
-        for (unsigned i = 0; *l && i < (*l)->count; i++)
+        for (unsigned i = 0; *l && i < (*l)->taken.count; i++)
             if ((*l)->uses[i].time == time) (*l)->uses[i].time = 0;
+    for (unsigned i = 0; kernels[lane] && i < kernels[lane]->taken.count; i++)
+        if (kernels[lane]->each[i].time == time) kernels[lane]->each[i].time = 0;
 }

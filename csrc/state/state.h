@@ -160,6 +160,20 @@ int cs_kind_of_library(const char *path);
 int cs_own_caller_number(void);
 void cs_forget_callers(void);
 
+/* False for the code of NVIDIA or a framework, and that answer is kept where it takes no call to find. */
+bool cs_may_be_users(uint64_t return_address);
+enum { CS_NOT_USERS_BITS = 8 };
+extern _Atomic uint64_t cs_not_users[1 << CS_NOT_USERS_BITS];
+
+static inline _Atomic uint64_t *cs_place_among_not_users(uint64_t return_address) {
+    return &cs_not_users[CS_HASH(return_address) >> (64 - CS_NOT_USERS_BITS)];
+}
+
+static inline bool cs_is_known_as_not_users(uint64_t return_address) {
+    return atomic_load_explicit(cs_place_among_not_users(return_address), memory_order_relaxed) ==
+           return_address;
+}
+
 /* kinds.c. What each live handle is, by the numbers of _contracts/parameters.py; 0 if it is not known. */
 void cs_note_kind(uint64_t handle, int kind);
 int cs_kind_of_handle(uint64_t handle);
@@ -212,6 +226,7 @@ void cs_note_block(uint64_t address, uint64_t generation, int routine, uint64_t 
 
 /* kernel_operands.c. The words of a framework's kernel's parameters that may lead to its arrays. */
 enum { CS_INPUT, CS_FLAT_INPUT, CS_OUTPUT, CS_EITHER }; /* a flat one has one dimension */
+enum { CS_MOST_KERNEL_OPERANDS = 12 };
 typedef struct {
     uint16_t within;
     uint8_t parameter, role;
@@ -221,7 +236,7 @@ typedef struct {
     int count;
     bool counted, dense; /* the first parameter counts the elements; those have no gaps */
     bool sized_arrays;   /* each address has its count after it, and the last is the output's */
-    cs_operand each[12];
+    cs_operand each[CS_MOST_KERNEL_OPERANDS];
 } cs_operands;
 
 void cs_list_operands(const char *name, const size_t *sizes, int count, cs_operands *all);

@@ -23,6 +23,7 @@ from stream_support import (
     stream,
     write,
 )
+from support import run_code
 
 pytestmark = pytest.mark.simulator
 
@@ -219,3 +220,19 @@ def test_or_to_the_host_through_pinned_memory(cuda, pinned):
         write(x, first)
         bump(flag, c_int(), c_int(1), on=first)
         read(x, stream())
+
+
+@pytest.mark.parametrize("then", ["reads", "reads another", "waits", "loops"])
+def test_a_frameworks_kernel_is_kept_for_the_users_very_first_work(then):
+    run_code(f"""
+        from streams.test_kernel_races import *
+        then, pool, side = {then!r}, Pool(), stream()
+        x, y = pool.take(0), pool.take(1)
+        with race_if(then in ("reads", "loops"), "vectorized_elementwise_kernel writes"):
+            elementwise(x, y, on=side)
+            for _ in range(1000 * (then == "loops")):
+                elementwise(y, y, on=side)
+            if then == "waits":
+                follow(DEFAULT, side)
+            scale(array() if then == "reads another" else x, array(), ALL, on=DEFAULT)
+    """)
