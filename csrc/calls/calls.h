@@ -35,7 +35,6 @@ typedef struct {
 uint64_t cs_choose_stream(const void *operands, int count, uint64_t given);
 cs_own_faults cs_last_faults(void);       /* of this thread's last refused call */
 int cs_device_of_stream(uint64_t stream); /* -1 for a default stream */
-cs_pointer cs_locate(const void *operand);
 int cs_meets_demands(const void *operands, const cs_demand *demands, int count);
 
 /* What a copy asks of dst and src. An end `is_bounded` if Python has held it to its array's size. */
@@ -54,7 +53,7 @@ int cs_memcpy_device(const cs_copy_plan *plan, const void *dst_and_src, uint64_t
 int cs_memcpy(const cs_copy_plan *plan, const void *dst_and_src, uint64_t stream);
 
 /* streams.c */
-int cs_stream_mark(int device, uint64_t stream, uint64_t *event);
+int64_t cs_stream_mark(int device, uint64_t stream); /* gives an event, or a status negated */
 int cs_stream_follow(int device, uint64_t stream, int leader_device, uint64_t leader);
 int cs_stream_wait(int device, uint64_t stream);
 int cs_event_retire(uint64_t event);

@@ -92,12 +92,6 @@ int cs_lead_owners(int device, uint64_t stream, const cs_followed *followed) {
 
 static uint64_t stream_of(const cs_place *x) { return x->stream ? x->stream : CS_LEGACY_HANDLE; }
 
-cs_pointer cs_locate(const void *operand) {
-    cs_pointer found;
-    cs_query(((const cs_place *)operand)->address, stream_of(operand), &found);
-    return found;
-}
-
 int cs_meets_demands(const void *operands, const cs_demand *demands, int count) {
     for (const cs_demand *demand = demands; demand < demands + count; demand++) {
         const cs_place *x = (const cs_place *)operands + demand->operand;

@@ -2,11 +2,13 @@
  * the stream's device, because the default streams mean something else in every context. */
 #include "calls.h"
 
-int cs_stream_mark(int device, uint64_t stream, uint64_t *event) {
-    int status = cs_record_new_event(device, stream, event);
-    if (!status && !(cs_any_capture() && cs_stream_capturing(device, stream)))
-        cs_note_event(CS_RECORDS_EVENT, *event, stream);
-    return status;
+int64_t cs_stream_mark(int device, uint64_t stream) {
+    uint64_t event;
+    int status = cs_record_new_event(device, stream, &event);
+    if (status) return -status;
+    if (!(cs_any_capture() && cs_stream_capturing(device, stream)))
+        cs_note_event(CS_RECORDS_EVENT, event, stream);
+    return (int64_t)event;
 }
 
 static void destroy_event(uint64_t event) {
@@ -16,11 +18,10 @@ static void destroy_event(uint64_t event) {
 
 /* Later work in `stream` waits for the work now in `leader`. The host does not wait. */
 int cs_stream_follow(int device, uint64_t stream, int leader_device, uint64_t leader) {
-    uint64_t mark;
-    int status = cs_stream_mark(leader_device, leader, &mark);
-    if (status) return status;
+    int64_t mark = cs_stream_mark(leader_device, leader);
+    if (mark < 0) return (int)-mark;
     bool pushed;
-    status = cs_enter_device(device, &pushed);
+    int status = cs_enter_device(device, &pushed);
     if (!status) status = cs_cu.cuStreamWaitEvent(CS_STREAM(stream), (CUevent)(uintptr_t)mark, 0);
     if (!status && !(cs_any_capture() && cs_stream_capturing(device, stream)))
         cs_note_event(CS_AWAITS_EVENT, mark, stream);

@@ -235,9 +235,9 @@ static PyObject *take_note(PyObject *Py_UNUSED(module), PyObject *const *x, Py_s
     return cs_keep_integer(PyLong_FromUnsignedLongLong(note->address));
 }
 
-/* give_out(address), for one that our own reader has read out of an array. */
+PyObject *cs_give_out(PyObject *integer) { return take_bare(integer, CS_SOME_TAKER); }
 static PyObject *give_out(PyObject *Py_UNUSED(module), PyObject *address) {
-    return take_bare(Py_NewRef(address), CS_SOME_TAKER);
+    return cs_give_out(Py_NewRef(address));
 }
 
 static PyObject *keep_integer(PyObject *Py_UNUSED(module), PyObject *integer) {

@@ -50,8 +50,6 @@ static PyObject *ask_wrapper(PyObject *wrapper, const char *name, PyObject *argu
     return answer;
 }
 
-static uint64_t mix(uint64_t hash, uintptr_t part) { return CS_HASH(hash ^ hash >> 29) + part; }
-
 /* A binding's one wrapper is called from many lines, so the callers' lines count too. */
 static uint64_t hash_lines(void) {
     int frames = 3;
@@ -60,7 +58,7 @@ static uint64_t hash_lines(void) {
     while (frame && frame != Py_None) {
         PyObject *code = (PyObject *)PyFrame_GetCode((PyFrameObject *)frame);
         PyObject *instruction = get(frame, instruction_field);
-        hash = mix(mix(hash, (uintptr_t)code), instruction ? PyLong_AsSsize_t(instruction) : 0);
+        hash = cs_mix(cs_mix(hash, (uintptr_t)code), instruction ? PyLong_AsSsize_t(instruction) : 0);
         Py_DECREF(code);
         Py_XDECREF(instruction);
         PyObject *back = --frames && instruction ? get(frame, back_field) : NULL;
@@ -201,7 +199,7 @@ static uint64_t address_of(PyObject *function) {
 static bool examine(cs_foreign_call *foreign_call, PyObject *function, PyObject *arguments,
                     const cs_arguments *found, PyObject **refusal, int *held) {
     cs_call_plan plan;
-    if (!find_plan(NULL, mix(foreign_call->function, unloads), function, arguments, &plan, held))
+    if (!find_plan(NULL, cs_mix(foreign_call->function, unloads), function, arguments, &plan, held))
         return false;
     PyObject *refused = inspect(NULL, foreign_call, &plan, function, arguments, found);
     Py_DECREF(plan.fields);
@@ -483,17 +481,17 @@ static PyObject *watch_images(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(n
     Py_RETURN_NONE;
 }
 
-/* connect(ctypes's function type, the frame type, *callbacks) gives a library's __call__. */
+/* connect(ctypes's function type, the frame type, c_void_p, *callbacks) gives a library's __call__. */
 static PyObject *connect_python(PyObject *Py_UNUSED(module), PyObject *const *x, Py_ssize_t count) {
     static PyMethodDef method = {"__call__", (PyCFunction)(void (*)(void))call_watched,
                                  METH_VARARGS | METH_KEYWORDS, "Call self as a function."};
-    if (count != 2 + CALLBACKS || !PyType_Check(x[0]) || !PyType_Check(x[1]))
-        return PyErr_Format(PyExc_TypeError, "connect takes 2 types and %d callbacks", CALLBACKS);
-    if (!cs_start_plans(x[0]) || !(back_field = cs_builtin_attribute(x[1], "f_back")) ||
+    if (count != 3 + CALLBACKS || !PyType_Check(x[0]) || !PyType_Check(x[1]) || !PyType_Check(x[2]))
+        return PyErr_Format(PyExc_TypeError, "connect takes 3 types and %d callbacks", CALLBACKS);
+    if (!cs_start_plans(x[0], x[2]) || !(back_field = cs_builtin_attribute(x[1], "f_back")) ||
         !(instruction_field = cs_builtin_attribute(x[1], "f_lasti")))
         return NULL;
     ctypes_call = (ternaryfunc)PyType_GetSlot((PyTypeObject *)x[0], Py_tp_call);
-    for (int i = 0; i < CALLBACKS; i++) callbacks[i] = Py_NewRef(x[2 + i]);
+    for (int i = 0; i < CALLBACKS; i++) callbacks[i] = Py_NewRef(x[3 + i]);
     cs_start_bridges(callbacks[IS_DROPPED]);
     return PyDescr_NewMethod((PyTypeObject *)x[0], &method);
 }

@@ -108,6 +108,12 @@ static inline bool view_of_tensor(PyObject *x, const exchange_table *table, dl_t
     return true;
 }
 
+/* Which word of a tensor's object points at its TensorImpl. In that: the word that is null unless autograd
+ * knows the tensor, and the one with its dispatch keys, of which some mark a lazy negation or conjugate. */
+typedef struct {
+    uint64_t inner, gradient, keys, lazy_keys;
+} tensor_flags;
+
 /* The start of c10::StorageImpl. Memory that it owns is its own context. */
 typedef struct {
     void *unused[2];

@@ -55,6 +55,9 @@ void cs_close_arguments(cs_arguments *found);
 /* True, with the array's note, if C would misread what this argument points at as the type. */
 bool cs_misreads_argument(const cs_arguments *found, int index, int type, cs_note *note);
 
+/* addresses.c. For an address that our own reader has read out of an array. It returns its argument. */
+PyObject *cs_give_out(PyObject *integer);
+
 /* taking.c. `holder` is the array if it minds no weak reference, or else null. */
 void cs_take(const cs_note *note, int taker, PyObject *holder);
 bool cs_note_in_block(const cs_note *note, int taker); /* false if no block ends with the array */

@@ -4,10 +4,11 @@
 #include <string.h>
 
 #include "builtins.h"
-#include "calls/calls.h"
+#include "reader.h"
 
 static PyTypeObject *function_type;
 static const PyGetSetDef *argtypes_field, *restype_field;
+static newfunc new_data; /* ctypes's own, since a subclass's may want arguments */
 static PyObject *obj_name, *as_parameter_name;
 
 enum { SETS = 1024, WAYS = 4 };
@@ -19,7 +20,8 @@ static struct entry {
 
 static struct entry *set_of(uint64_t key) { return entries[(CS_HASH(key) >> 32) % SETS]; }
 
-bool cs_start_plans(PyObject *type) {
+bool cs_start_plans(PyObject *type, PyObject *void_pointer) {
+    new_data = (newfunc)PyType_GetSlot((PyTypeObject *)void_pointer, Py_tp_new);
     function_type = (PyTypeObject *)Py_NewRef(type);
     return (argtypes_field = cs_builtin_attribute(type, "argtypes")) &&
            (restype_field = cs_builtin_attribute(type, "restype")) &&
@@ -220,9 +222,24 @@ static PyObject *find_accepted(const cs_call_plan *plan, PyObject *arguments, Py
     return accepted;
 }
 
-/* A maker turns an address into a pointer. With None the array itself is passed. */
+/* A ctypes pointer is made empty and then filled, in a fifth of the time that ctypes.cast takes. */
+static PyObject *new_ctypes_pointer(PyObject *reference, uint64_t address) {
+    PyObject *type = PyObject_CallNoArgs(reference), *nothing = PyTuple_New(0);
+    PyObject *pointer = type && PyType_Check(type) ? new_data((PyTypeObject *)type, nothing, NULL) : NULL;
+    Py_buffer view;
+    Py_XDECREF(type);
+    Py_DECREF(nothing);
+    if (!pointer || PyObject_GetBuffer(pointer, &view, PyBUF_WRITABLE)) return Py_XDECREF(pointer), NULL;
+    memcpy(view.buf, &address, sizeof address);
+    PyBuffer_Release(&view);
+    return pointer;
+}
+
+/* A maker turns an address into a pointer, or refers weakly to a ctypes class. With None the array is passed.
+ */
 static PyObject *make_pointer(PyObject *maker, PyObject *array, uint64_t address) {
     if (maker == Py_None) return Py_NewRef(array);
+    if (PyWeakref_CheckRef(maker)) return new_ctypes_pointer(maker, address);
     PyObject *number = PyLong_FromUnsignedLongLong(address);
     if (!number || maker == (PyObject *)&PyLong_Type) return number;
     PyObject *pointer = PyObject_CallFunctionObjArgs(maker, number, NULL);
@@ -257,41 +274,29 @@ static PyObject *moved_notes(PyObject *notes, const cs_place *place) {
     return copy;
 }
 
-/* Those of DevicePtr and HostPtr. The driver may wait for a thread that needs the GIL. */
-static bool meets_demands(PyObject *demands, const cs_place *places) {
-    const cs_demand *first = (const cs_demand *)PyBytes_AsString(demands);
-    int count = (int)((size_t)Py_SIZE(demands) / sizeof *first), are_met = true;
-    if (count) {
-        Py_BEGIN_ALLOW_THREADS
-        are_met = cs_meets_demands(places, first, count);
-        Py_END_ALLOW_THREADS
-    }
-    return are_met;
-}
-
 PyObject *cs_convert_again(const cs_call_plan *plan, PyObject *arguments) {
-    enum { MOST_ARRAYS = 32 };
-    PyObject *arrays[MOST_ARRAYS], *converted = NULL;
+    PyObject *arrays[CS_MOST_READ_OPERANDS], *converted = NULL;
     Py_ssize_t count = Py_SIZE(plan->to_convert);
-    if (count > MOST_ARRAYS || !PyDict_Size(plan->accepted)) Py_RETURN_NONE;
+    if (count > CS_MOST_READ_OPERANDS || !PyDict_Size(plan->accepted)) Py_RETURN_NONE;
     for (Py_ssize_t i = 0; i < count; i++) {
         arrays[i] = PyTuple_GetItem(arguments, position_in(plan->to_convert, i));
         bool is_built_in = !(PyType_GetFlags(Py_TYPE(arrays[i])) & Py_TPFLAGS_HEAPTYPE);
         if (!is_built_in && own_stand_in(arrays[i])) Py_RETURN_NONE;
     }
-    PyObject *read = cs_quick_read(NULL, arrays, count);
-    if (!read) return NULL;
-    bool is_plain = PyTuple_GetItem(read, 0) != Py_None && PyTuple_GetItem(read, 2) == Py_None;
-    PyObject *accepted = is_plain ? find_accepted(plan, arguments, PyTuple_GetItem(read, 0)) : NULL;
+    cs_place places[CS_MOST_READ_OPERANDS];
+    PyObject *kept, *key = cs_read_operands(arrays, count, true, places, &kept);
+    PyObject *accepted = key && !kept ? find_accepted(plan, arguments, key) : NULL;
     if (accepted) {
-        const cs_place *places = (const cs_place *)PyBytes_AsString(PyTuple_GetItem(read, 1));
-        PyObject *passed = meets_demands(PyTuple_GetItem(accepted, 1), places)
+        PyObject *passed = cs_meet_packed_demands(PyTuple_GetItem(accepted, 1), places)
                                ? with_pointers(plan, arguments, PyTuple_GetItem(accepted, 0), places)
                                : NULL;
-        if (passed)
-            converted = Py_BuildValue("NN", passed, moved_notes(PyTuple_GetItem(accepted, 2), places));
+        PyObject *notes = passed ? moved_notes(PyTuple_GetItem(accepted, 2), places) : NULL;
+        if (notes) converted = PyTuple_Pack(2, passed, notes);
+        Py_XDECREF(passed);
+        Py_XDECREF(notes);
         Py_DECREF(accepted);
     }
-    Py_DECREF(read);
+    Py_XDECREF(kept);
+    Py_XDECREF(key);
     return converted || PyErr_Occurred() ? converted : Py_NewRef(Py_None);
 }

@@ -14,7 +14,7 @@ typedef struct {
 } cs_call_plan;
 
 /* False with an exception set. */
-bool cs_start_plans(PyObject *ctypes_function_type);
+bool cs_start_plans(PyObject *ctypes_function_type, PyObject *c_void_p);
 void cs_drop_plans(void);
 
 /* `callee` tells functions apart. The key is 0 with an exception set. */
@@ -32,8 +32,5 @@ PyObject *cs_unfit_arguments(const cs_call_plan *plan, PyObject *arguments, cons
 /* The arguments with pointers in place of their arrays, and the arrays' notes, if arrays just like
  * them were accepted before. Otherwise None. */
 PyObject *cs_convert_again(const cs_call_plan *plan, PyObject *arguments);
-
-/* reader.c */
-PyObject *cs_quick_read(PyObject *module, PyObject *const *operands, Py_ssize_t count);
 
 #endif

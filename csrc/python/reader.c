@@ -9,13 +9,13 @@
 
 #include "calls/calls.h"
 #include "foreign_arrays.h"
-#include "plans.h"
+#include "reader.h"
 
-enum { MOST_OPERANDS = 32, MOST_BYTES = 2048, MOST_NUMBERED = 1024 };
+enum { MOST_BYTES = 2048, MOST_NUMBERED = 1024 };
 
 /* `Way` of _arrays/libraries.py, and the fields of the tuple that says how a type is read. */
 enum { BY_PYTHON, BY_LIBRARY, AS_ADDRESS, AS_INTERFACE, AS_NUMPY, AS_CUPY, AS_TENSOR };
-enum { SERIAL, WAY, HELPER, GRAD_MODE };
+enum { SERIAL, WAY, HELPER, GRAD_MODE, FLAGS };
 
 static PyObject *readers, *choose_reader, *read_in_python, *read_lender, *numbers;
 
@@ -31,7 +31,7 @@ static struct {
 
 /* After a failure the rest is still filled in, but is never used. */
 typedef struct {
-    bool failed;
+    bool failed, wants_streams;
     PyObject *kept; /* a list of what Python has read */
     struct {
         PyObject *library;
@@ -147,6 +147,7 @@ static void read_cupy(reading *s, PyObject *x, PyObject *current_stream, cs_plac
     if ((s->failed = !view_of_cupy(x, &view))) return;
     int device = view.device;
     add_view(s, &view, found);
+    if (!s->wants_streams) return;
     if (!s->failed && !has_asked(s, current_stream, device)) {
         PyObject *number = PyLong_FromLong(device);
         PyObject *stream = number ? PyObject_CallFunctionObjArgs(current_stream, number, NULL) : NULL;
@@ -157,14 +158,27 @@ static void read_cupy(reading *s, PyObject *x, PyObject *current_stream, cs_plac
     found->stream = s->last.stream, found->is_current = true;
 }
 
-static void read_tensor(reading *s, PyObject *x, PyObject *capsule, PyObject *grad_mode, cs_place *found) {
+/* Most tensors plainly have none of them, and torch is asked about the others. */
+static void add_flags(reading *s, PyObject *x, PyObject *reader) {
+    PyObject *places = PyTuple_GetItem(reader, FLAGS);
+    const tensor_flags *at = places == Py_None ? NULL : (const tensor_flags *)PyBytes_AsString(places);
+    const uint64_t *words = at ? ((const uint64_t **)x)[at->inner] : NULL;
+    bool may_be_lazy = !at || words[at->keys] & at->lazy_keys;
+    add(s, may_be_lazy && take_flag(s, ask(s, x, name.is_neg)));
+    add(s, may_be_lazy && take_flag(s, ask(s, x, name.is_conj)));
+    add(s, (!at || words[at->gradient]) && take_flag(s, get(s, x, name.requires_grad)) &&
+               take_flag(s, PyObject_CallNoArgs(PyTuple_GetItem(reader, GRAD_MODE))));
+}
+
+static void read_tensor(reading *s, PyObject *x, PyObject *reader, cs_place *found) {
+    PyObject *capsule = PyTuple_GetItem(reader, HELPER);
     const exchange_table *table = PyCapsule_GetPointer(capsule, EXCHANGE_CAPSULE);
     dl_tensor tensor;
     cs_view view;
     if ((s->failed = !view_of_tensor(x, table, &tensor, &view))) return; /* Python says why */
     add(s, tensor.lanes << 16 | tensor.code << 8 | tensor.bits);
     add_view(s, &view, found);
-    if (tensor.device_type == DL_CUDA) {
+    if (tensor.device_type == DL_CUDA && s->wants_streams) {
         if (!has_asked(s, capsule, tensor.device)) {
             void *stream = NULL;
             s->failed |= table->current_stream(DL_CUDA, tensor.device, &stream) != 0;
@@ -173,9 +187,7 @@ static void read_tensor(reading *s, PyObject *x, PyObject *capsule, PyObject *gr
         found->stream = s->last.stream, found->is_current = true;
     }
     if (tensor.bits <= 8) take_value(s, get(s, x, name.dtype)); /* uint4 is described as uint8 */
-    add(s, take_flag(s, ask(s, x, name.is_neg)));
-    add(s, tensor.code == DL_COMPLEX && take_flag(s, ask(s, x, name.is_conj)));
-    add(s, take_flag(s, get(s, x, name.requires_grad)) && take_flag(s, PyObject_CallNoArgs(grad_mode)));
+    add_flags(s, x, reader);
 }
 
 static void keep(reading *s, PyObject *described) {
@@ -262,7 +274,7 @@ static void read_operand(reading *s, PyObject *x, cs_place *found) {
     case AS_ADDRESS: found->address = take_number(s, Py_NewRef(x)); break;
     case AS_NUMPY: read_numpy(s, x, found); break;
     case AS_CUPY: read_cupy(s, x, helper, found); break;
-    case AS_TENSOR: read_tensor(s, x, helper, PyTuple_GetItem(reader, GRAD_MODE), found); break;
+    case AS_TENSOR: read_tensor(s, x, reader, found); break;
     case BY_LIBRARY:
         take_answer(s, PyObject_CallFunctionObjArgs(helper, x, NULL), found);
         found->is_current = true;
@@ -273,26 +285,34 @@ static void read_operand(reading *s, PyObject *x, cs_place *found) {
     Py_DECREF(reader);
 }
 
-/* quick_read(*operands) gives (key, cs_place structures as bytes, kept). All three are None if an
- * operand cannot be read, and Python's own reader then says why. */
-PyObject *cs_quick_read(PyObject *Py_UNUSED(module), PyObject *const *x, Py_ssize_t count) {
+PyObject *cs_read_operands(PyObject *const *x, Py_ssize_t count, bool wants_streams, cs_place *found,
+                           PyObject **kept) {
     reading s;
-    cs_place found[MOST_OPERANDS];
-    s.failed = count > MOST_OPERANDS, s.end = s.key, s.kept = s.last.library = NULL;
+    s.failed = count > CS_MOST_READ_OPERANDS, s.wants_streams = wants_streams;
+    s.end = s.key, s.kept = s.last.library = NULL;
     for (int i = 0; i < count && !s.failed; i++) read_operand(&s, x[i], &found[i]);
-    if (s.failed) {
-        Py_XDECREF(s.kept);
-        if (PyErr_Occurred() && !PyErr_ExceptionMatches(PyExc_Exception)) return NULL;
-        PyErr_Clear();
-        return PyTuple_Pack(3, Py_None, Py_None, Py_None);
-    }
-    PyObject *key = PyBytes_FromStringAndSize((char *)s.key, s.end - s.key);
-    PyObject *operands = PyBytes_FromStringAndSize((char *)found, count * (Py_ssize_t)sizeof *found);
-    PyObject *all = key && operands ? PyTuple_Pack(3, key, operands, s.kept ? s.kept : Py_None) : NULL;
-    Py_XDECREF(key);
-    Py_XDECREF(operands);
-    Py_XDECREF(s.kept);
+    PyObject *key = s.failed ? NULL : PyBytes_FromStringAndSize((char *)s.key, s.end - s.key);
+    if (!key) Py_CLEAR(s.kept);
+    if (!key && PyErr_Occurred() && PyErr_ExceptionMatches(PyExc_Exception)) PyErr_Clear();
+    *kept = s.kept;
+    return key;
+}
+
+PyObject *cs_reading_as_tuple(PyObject *key, const cs_place *found, Py_ssize_t count, PyObject *kept) {
+    if (!key) return PyErr_Occurred() ? NULL : PyTuple_Pack(3, Py_None, Py_None, Py_None);
+    PyObject *places = PyBytes_FromStringAndSize((const char *)found, count * (Py_ssize_t)sizeof *found);
+    PyObject *all = places ? PyTuple_Pack(3, key, places, kept ? kept : Py_None) : NULL;
+    Py_DECREF(key);
+    Py_XDECREF(places);
+    Py_XDECREF(kept);
     return all;
+}
+
+/* quick_read(*operands) gives (key, cs_place structures as bytes, kept). */
+static PyObject *quick_read(PyObject *Py_UNUSED(module), PyObject *const *x, Py_ssize_t count) {
+    cs_place found[CS_MOST_READ_OPERANDS];
+    PyObject *kept, *key = cs_read_operands(x, count, true, found, &kept);
+    return cs_reading_as_tuple(key, found, count, kept);
 }
 
 static bool has_size(PyObject *x, size_t least) {
@@ -329,8 +349,7 @@ static PyObject *is_usable_table(PyObject *Py_UNUSED(module), PyObject *capsule)
 
 /* connect(readers by type, choose_reader, read_in_python, read_lender) gives quick_read. */
 static PyObject *connect_python(PyObject *module, PyObject *given) {
-    static PyMethodDef method = {"quick_read", (PyCFunction)(void (*)(void))cs_quick_read, METH_FASTCALL,
-                                 NULL};
+    static PyMethodDef method = {"quick_read", (PyCFunction)(void (*)(void))quick_read, METH_FASTCALL, NULL};
     if (!PyArg_ParseTuple(given, "O!OOO", &PyDict_Type, &readers, &choose_reader, &read_in_python,
                           &read_lender) ||
         !(numbers = PyDict_New()))

@@ -149,7 +149,12 @@ def test_a_table_that_we_cannot_use_is_declined():
         assert not reader.is_usable_table(table)
 
 
-def test_torchs_own_tensors(torch):
+@pytest.mark.parametrize("finds_flags", [True, False])
+def test_torchs_own_tensors(torch, finds_flags, monkeypatch):
+    assert libraries.find_flags(torch)
+    if not finds_flags:
+        monkeypatch.setattr(libraries, "find_flags", lambda torch: None)
+    monkeypatch.delitem(surveying._readers, torch.Tensor, raising=False)
     x, z = torch.zeros(4, 4), torch.zeros(4, 4, dtype=torch.cfloat)
     tracked = x.clone().requires_grad_()
     tensors = [*map(torch.from_numpy, views()), z, z.conj(), torch._neg_view(x), tracked]
@@ -159,6 +164,9 @@ def test_torchs_own_tensors(torch):
     assert_placed_as_python_does(tensors)
     with torch.no_grad():
         assert quick_read(tracked)[0] == quick_read(x)[0]
+    assert quick_read(z.conj().imag)[0] != quick_read(z.imag)[0]
+    with torch.inference_mode():
+        assert quick_read(torch.zeros(4, 4))[0] == quick_read(x)[0]
     assert quick_read(x.to("meta"))[0] is quick_read(x.to_sparse())[0] is None
 
 
@@ -287,3 +295,9 @@ def test_the_types_that_are_remembered_are_bounded():
     for number in range(600):
         quick_read(type(f"View{number}", (View,), {})(8, (2,)))
     assert len(surveying._readers) <= surveying._MOST_TYPES
+
+
+def test_a_torch_whose_tensors_are_laid_out_otherwise_is_asked_for_their_flags(torch, monkeypatch):
+    keys = torch._C._dispatch_keys(torch.zeros(1))
+    monkeypatch.setattr(torch._C, "_dispatch_keys", lambda tensor: keys)
+    assert libraries.find_flags(torch) is None

@@ -18,7 +18,16 @@ def echo(pointer):
     return cs.wrap(natives.build("binding"), signatures={"echo": signature}).echo
 
 
-@pytest.mark.parametrize("pointer", [c_void_p, POINTER(c_float), cs.DevicePtr("f4", count="n")])
+class Floats(POINTER(c_float)):
+    _type_ = c_float
+
+    def __new__(cls, owner):
+        raise AssertionError("making a pointer runs none of the program's code")
+
+
+@pytest.mark.parametrize(
+    "pointer", [c_void_p, POINTER(c_float), Floats, cs.DevicePtr("f4", count="n")]
+)
 def test_each_call_passes_its_own_address(pointer, monkeypatch):
     function = echo(pointer)
     for x in [cs.empty(4, "f4") for _ in range(3)]:

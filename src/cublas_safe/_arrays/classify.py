@@ -2,15 +2,15 @@
 
 from .._cache import remember
 from .._native import ffi, lib, notes
-from .._native.pointers import pointer_info
-from .._report.pointer import Kind, PointerInfo
+from .._native.pointers import KINDS, pointer_info
+from .._report.pointer import PointerInfo
 from .libraries import current_streams
 from .operand import DEFAULT_STREAM, Operand
-from .quick_read import quick_read
+from .quick_read import locate_again
 from .read import read
 
-_INVALID, _locate, _give_out = Kind.INVALID, lib.cs_locate, notes.give_out
-_readable: dict[bytes | None, bool] = {}
+_MAKER = PointerInfo, KINDS, PointerInfo.__match_args__
+_readable: dict[bytes, bool] = {}
 """The layouts that are known to describe an array or a pointer."""
 
 
@@ -27,12 +27,11 @@ def locate(operand: Operand) -> PointerInfo:
 
 def classify(x: object) -> PointerInfo:
     """Say where the memory of an array or pointer lies. The driver decides, not the object."""
-    layout, place, _kept = quick_read(x)
-    if layout in _readable and (found := pointer_info(_locate(place))).kind is not _INVALID:
-        _give_out(found.address)
+    found = locate_again(_MAKER, _readable, x)
+    if type(found) is PointerInfo:
         return found
     operand = read(x, "x")
-    if layout:
-        remember(_readable, layout, True)
-    _give_out(operand.address)
+    if found:
+        remember(_readable, found, True)
+    notes.give_out(operand.address)
     return locate(operand)

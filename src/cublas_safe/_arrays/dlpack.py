@@ -1,7 +1,6 @@
 """Reads and writes DLPack capsules."""
 
 import ctypes
-import functools
 from typing import Any
 
 import numpy as np
@@ -84,24 +83,24 @@ def _type_name(code: int, bits: int) -> str:
     return _NAMED_TYPES.get((code, bits), f"{family}{bits}")
 
 
-def _ask(x: Any, stream: int | None) -> object:
+def export_to(x: Any, stream: int | None) -> object:
+    """Exporting to a stream is how DLPack makes that stream wait for the data."""
     try:
         return x.__dlpack__(stream=stream, max_version=_VERSION)
     except TypeError:  # a producer from before DLPack 1.0
         return x.__dlpack__(stream=stream)
 
 
-def ordering_of(x: Any) -> functools.partial[object] | None:
-    """Exporting to a stream is how DLPack makes that stream wait for the data."""
+def lender_of(x: Any) -> object:
     on_gpu = hasattr(x, "__dlpack_device__") and x.__dlpack_device__()[0] in (CUDA, CUDA_MANAGED)
-    return functools.partial(_ask, x) if on_gpu else None
+    return x if on_gpu else None
 
 
 def read_dlpack(x: Any) -> Operand:
-    label, ordering = label_of(x), ordering_of(x)
+    label, lender = label_of(x), lender_of(x)
     # JAX 0.11 takes -1 for a stream's address, and its old-style capsule cannot say "immutable".
     jax = label == "jax"
-    capsule = _ask(x, _NO_ORDERING if ordering and not jax else None)
+    capsule = export_to(x, None if lender is None or jax else _NO_ORDERING)
     tensor, managed = _open(capsule)
     flags, name = managed.flags if managed else 0, _type_name(tensor.code, tensor.bits)
     if tensor.lanes != 1 or tensor.bits % 8:
@@ -117,7 +116,7 @@ def read_dlpack(x: Any) -> Operand:
         c_strides(shape, size) if strides is None else strides,
         # What is written into a copy never reaches the array.
         readonly=bool(flags & (_READ_ONLY | _IS_COPIED)) or jax,
-        order_before=ordering,
+        lender=lender,
         keep=(x, capsule),  # never marked as used, so it frees the tensor when it goes
     )
 

@@ -10,6 +10,7 @@ from .._native import lib, reader
 from .._report.text import a_type
 from .dtypes import as_dtype, from_numpy
 from .operand import DEFAULT_STREAM, Operand
+from .tensor_flags import find_flags
 
 Reading = tuple[int, int, Hashable, Operand | None]
 """For the quick reader: an address, a stream or 0, all else that matters, and what must be kept."""
@@ -81,7 +82,7 @@ class _CuPy(Library):
 
 class _Torch(Library):
     def __init__(self, torch: Any) -> None:
-        self._strided, self._grad_mode = torch.strided, torch.is_grad_enabled
+        self._torch, self._strided, self._grad_mode = torch, torch.strided, torch.is_grad_enabled
         self._plain_dispatch = torch.Tensor.__torch_dispatch__
         # Without this, autograd would not notice that a tensor it saved has changed.
         self.wrote = torch.autograd.graph.increment_version
@@ -133,7 +134,7 @@ class _Torch(Library):
         if type(x).__torch_dispatch__ is not self._plain_dispatch:
             return Way.BY_PYTHON, None
         if type(x) in self._plain_types and reader.is_usable_table(self._table):
-            return Way.AS_TENSOR, self._table, self._grad_mode
+            return Way.AS_TENSOR, self._table, self._grad_mode, find_flags(self._torch)
         return Way.BY_LIBRARY, self._read_quickly
 
     def _read_quickly(self, x: Any) -> Reading | None:

@@ -2,7 +2,7 @@
 
 import math
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from .._contracts.callers import FRAMEWORK_OF
@@ -28,8 +28,8 @@ class Operand:
     readonly: bool = False
     stream: int | None = None
     """The stream in which the owner orders its work on this memory."""
-    order_before: Callable[[int], object] | None = None
-    """Asks an owner that names no stream to make the given one wait for the data."""
+    lender: object = None
+    """The array, if its owner names no stream and has to be asked through DLPack for order."""
     conjugated: bool = False
     negated: bool = False
     tracks_gradient: bool = False

@@ -2,8 +2,10 @@
 
 `quick_read(*operands)` gives a key, the places and what was kept, or three times None if it cannot
 read them. Two calls share a key only if their operands agree in all but their addresses. The places
-are the shim's cs_place for each operand. What was kept is None, or a list of descriptions that must
-live while the memory is used. Among them is each operand whose owner has to be asked for order.
+are the shim's cs_place for each operand. What was kept is None, or a list of what must live while
+the memory is used: the Operands that Python has read, and any other array that is a lender.
+
+csrc/python/repeated.c describes the functions that read their operands and then repeat a call.
 """
 
 import itertools
@@ -13,8 +15,8 @@ from typing import Any
 import numpy as np
 
 from .._cache import remember
-from .._native import ffi, reader
-from .dlpack import ordering_of
+from .._native import ffi, reader, repeated
+from .dlpack import lender_of
 from .libraries import Reading, Way, library_of
 from .operand import Operand, layout_of
 from .pointers import read_pointer
@@ -49,14 +51,10 @@ def _read_in_python(x: object, interface: Any = None) -> Reading | None:
     return (found.address, found.stream or 0, layout_of(found), found) if found else None
 
 
-def _read_lender(x: object) -> Operand | None:
-    """Only what its interface does not say."""
-    ordering = ordering_of(x)
-    return Operand(0, "", order_before=ordering, keep=x) if ordering else None
-
-
-quick_read: Callable[..., tuple[bytes | None, bytes, list[Operand] | None]]
-quick_read = reader.connect(_readers, _choose_reader, _read_in_python, _read_lender)
+quick_read: Callable[..., tuple[bytes | None, bytes, list[object] | None]]
+quick_read = reader.connect(_readers, _choose_reader, _read_in_python, lender_of)
+multiply_again = repeated.multiply_again
+locate_again, require_again = repeated.locate_again, repeated.require_again
 
 
 def places_of(operands: Iterable[Operand]) -> Any:

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from .._report.text import a_type
-from .dlpack import ordering_of, read_dlpack
+from .dlpack import lender_of, read_dlpack
 from .interface import read_interface, read_numpy
 from .libraries import library_of
 from .operand import Operand, label_of
@@ -37,7 +37,7 @@ def read_exported(x: object, interface: Any) -> Operand:
     """From the CUDA Array Interface that x gave."""
     operand = read_interface(x, interface)
     if "stream" not in interface:  # before version 3, only DLPack could order work
-        operand.order_before = ordering_of(x)
+        operand.lender = lender_of(x)
     return operand
 
 

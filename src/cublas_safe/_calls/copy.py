@@ -82,10 +82,7 @@ def _copy_slowly(plan: Any, operands: tuple[Operand, Operand], stream: object) -
     if device == lib.CS_NEEDS_NO_GPU:
         return int(lib.cs_memcpy(plan, ends, given))
     start_driver("memcpy")
-    with borrowing("memcpy", device, queue, lenders_among(operands)):
-        if (status := lib.cs_memcpy(plan, ends, given)) != lib.CS_REFUSED:
-            check_status(status, "memcpy")
-    return int(status)
+    return borrowing("memcpy", device, queue, operands, lib.cs_memcpy, plan, ends, given)
 
 
 def _size(target: Operand, source: Operand, nbytes: int | None) -> int:

@@ -1,12 +1,12 @@
 """Checked matrix products, with the meaning of `a @ b`."""
 
 import numbers
-from collections.abc import Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from typing import Any, Protocol
 
 from .._arrays.libraries import Library, library_of
 from .._arrays.operand import Operand, layout_of
-from .._arrays.quick_read import PLACE_SIZE, places_of, quick_read
+from .._arrays.quick_read import PLACE_SIZE, multiply_again, places_of, quick_read
 from .._arrays.read import read, try_read
 from .._arrays.span import ON_DEVICE, check_span
 from .._cache import remember
@@ -24,9 +24,9 @@ from .streams import borrowing, choose_stream, given_stream, lenders_among
 
 _decided: dict[Hashable, tuple[Plan, tuple[int, ...], bool]] = {}
 """By layouts of any library and stream: the plan, the result's shape, and if it is column-major."""
-_Accepted = tuple[Plan, tuple[int, ...], Library | None]
-"""Of a call that passed every check: the plan, the result's shape, and the result's library. Of a
-call like it, only the memory is checked again."""
+_Accepted = tuple[Plan, tuple[int, ...], Library | None, Callable[[Any], None] | None]
+"""Of a call that passed every check: the plan, the result's shape and library, and what tells that
+library of a write to `out`. Of a call like it, only the memory is checked again."""
 
 
 class Gemm(Protocol):
@@ -72,16 +72,20 @@ def _multiply(
         is_repeatable = library is not None and not column_major
         if 0 in arrays["a"].shape:  # it has no address, so only out shows which device it is on
             device = _checked_device(routine, plan, arrays, queue)
-    with borrowing(routine, device, queue, lenders_among(arrays.values())):
-        status = lib.cs_gemm_complex(
-            plan, places_of(arrays.values()), alpha.real, alpha.imag, beta.real, beta.imag, queue
-        )
-        if status == lib.CS_REFUSED:
-            raise last_refusal(routine, arrays)
-        check_status(status, routine)
-    if "out" in given and library and library.wrote:
-        library.wrote(out)
-    return out, (plan, shape, library) if is_repeatable else None
+    product = plan, places_of(arrays.values()), alpha.real, alpha.imag, beta.real, beta.imag, queue
+    status = borrowing(routine, device, queue, [*arrays.values()], lib.cs_gemm_complex, *product)
+    if status:
+        _fail(routine, status, arrays)
+    wrote = library.wrote if library and "out" in given else None
+    if wrote:
+        wrote(out)
+    return out, (plan, shape, library, wrote) if is_repeatable else None
+
+
+def _fail(routine: str, status: int, operands: dict[str, Any]) -> None:
+    if status == lib.CS_REFUSED:
+        raise last_refusal(routine, operands)
+    check_status(status, routine)
 
 
 def _read_matrices(given: dict[str, Any]) -> dict[str, Operand]:
@@ -167,10 +171,11 @@ def _allocate(
 
 def _run_borrowed(
     routine: str,
-    lenders: list[Operand],
+    kept: list[object],
     plan: Plan,
     places: bytes,
-    scalars: tuple[complex, complex],
+    alpha: complex,
+    beta: complex,
     stream: int,
 ) -> int:
     """The lenders are asked for nothing unless the operands are fine."""
@@ -178,8 +183,7 @@ def _run_borrowed(
     if device == lib.CS_REFUSED:
         return int(device)
     queue = lib.cs_choose_stream(places, 3, stream)
-    with borrowing(routine, device, queue, lenders):
-        return int(lib.cs_gemm(plan, places, *scalars, queue))
+    return borrowing(routine, device, queue, kept, lib.cs_gemm, plan, places, alpha, beta, queue)
 
 
 def _define(routine: str, dtype: str | None) -> Gemm:
@@ -197,30 +201,34 @@ def _define(routine: str, dtype: str | None) -> Gemm:
         trans_b: bool | str = False,
         stream: Any = None,
     ) -> Any:
-        layouts, places, kept = quick_read(a, b, out)
+        found = multiply_again(run, accepted, a, b, out, alpha, beta, trans_a, trans_b, stream)
+        if found is None:
+            return out
+        if type(found) is int:
+            _fail(routine, found, {"a": a, "b": b, "out": out})
+        layouts, places, kept = found
         key: Hashable = layouts
         if trans_a is not False or trans_b is not False:
             key = layouts, operation_of(trans_a), operation_of(trans_b)
         known = accepted.get(key)
         if known and type(alpha) in real and type(beta) in real and (out is not None or not beta):
-            plan, shape, library = known
+            plan, shape, library, wrote = known
             queue = 0 if stream is None else given_stream(routine, stream)
             result = out
             if out is None and library:
                 result = library.empty_like(a, shape)
                 places = places[: 2 * PLACE_SIZE] + (quick_read(result)[1] or bytes(PLACE_SIZE))
-            if kept and (lenders := lenders_among(kept)):
-                status = _run_borrowed(routine, lenders, plan, places, (alpha, beta), queue)
+            if kept and lenders_among(kept):
+                status = _run_borrowed(routine, kept, plan, places, alpha, beta, queue)
             else:
                 status = run(plan, places, alpha, beta, queue)
             if not status:
-                if library and library.wrote and result is out:
-                    library.wrote(out)
+                if wrote:
+                    wrote(out)
                 return result
-            if status != lib.CS_REFUSED:
-                check_status(status, routine)
-            if result is out or quick_read(result)[1]:  # else only Python can read the new array
-                raise last_refusal(routine, {"a": a, "b": b, "out": result})
+            # Only Python may be able to read a new array.
+            if status != lib.CS_REFUSED or result is out or quick_read(result)[1]:
+                _fail(routine, status, {"a": a, "b": b, "out": result})
         given = {"a": a, "b": b} if out is None else {"a": a, "b": b, "out": out}
         result, known = _multiply(routine, dtype, given, (alpha, beta), (trans_a, trans_b), stream)
         if layouts and known:

@@ -1,16 +1,16 @@
 """Chooses the stream for a call, and orders it with the streams of the operands' owners."""
 
-import contextlib
 import ctypes
 import os
 import threading
 from collections import deque
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import Any
 
 import numpy as np
 
 from .._arrays.classify import locate
+from .._arrays.dlpack import export_to
 from .._arrays.libraries import library_of
 from .._arrays.operand import DEFAULT_STREAM, Operand
 from .._arrays.quick_read import places_of
@@ -27,7 +27,7 @@ _PER_THREAD_STREAM = 2
 _CAPTURE_FORBIDS_IT = 906
 """CUDA_ERROR_STREAM_CAPTURE_IMPLICIT: the wait was not tried, and no harm was done."""
 
-_borrowed: deque[tuple[int, list[object]]] = deque()
+_borrowed: deque[tuple[int, object]] = deque()
 """Arrays whose owners cannot see our stream, held until the event beside them completes."""
 _returning = threading.Lock()
 os.register_at_fork(after_in_child=_borrowed.clear)
@@ -73,7 +73,7 @@ def asks_for_order(x: Operand) -> bool:
     if library := library_of(x.keep):
         # Foreign code follows the default stream by itself, unless it goes out of its way.
         return library.interface_names_stream and x.stream != DEFAULT_STREAM
-    return bool(x.stream or x.order_before)
+    return bool(x.stream) or x.lender is not None
 
 
 def wait_for_owner(routine: str, x: Operand, handed_over: Collection[int]) -> None:
@@ -90,8 +90,8 @@ def wait_for_owner(routine: str, x: Operand, handed_over: Collection[int]) -> No
     if (device := lib.cs_device_of_stream(stream)) < 0:
         device = current_device() if pointer.device is None else pointer.device
     # The first wait also shows that asking a DLPack producer for the stream will break no capture.
-    if _wait(routine, device, stream) and x.order_before:
-        x.order_before(stream)
+    if _wait(routine, device, stream) and x.lender is not None:
+        export_to(x.lender, stream)
         _wait(routine, device, stream)
 
 
@@ -104,30 +104,38 @@ def _wait(routine: str, device: int, stream: int) -> bool:
     return True
 
 
-def lenders_among(operands: Iterable[Operand]) -> list[Operand]:
-    """The operands that name no stream, so that DLPack has to order their work."""
-    return [x for x in operands if x.order_before]
+def lenders_among(kept: Iterable[object]) -> list[object]:
+    """The arrays that name no stream, so that DLPack has to order their work."""
+    return [y for x in kept if (y := x.lender if type(x) is Operand else x) is not None]
 
 
-@contextlib.contextmanager
-def borrowing(routine: str, device: int, stream: int, lenders: list[Operand]) -> Iterator[None]:
-    """Work queued in the block runs after the lenders' earlier work, and their arrays outlive it.
+def borrowing(
+    routine: str,
+    device: int,
+    stream: int,
+    kept: Sequence[object],
+    work: Callable[..., int],
+    *arguments: object,
+) -> int:
+    """Queue `work` after the lenders' earlier work, and let their arrays outlive it.
 
-    The shim orders the owners that name a stream. The host never waits.
+    It gives the work's status. The shim orders the owners that name a stream. The host never waits.
     """
+    return_finished()
+    lenders = lenders_among(kept)
     # A graph may depend only on work inside its own capture.
-    if lenders and lib.cs_stream_capturing(device, stream):
-        lenders = []
-    exports = [x.order_before(stream) for x in lenders if x.order_before]
-    yield
-    if lenders:
-        event = ffi.new("uint64_t *")
-        check_status(lib.cs_stream_mark(device, stream, event), routine)
-        _borrowed.append((event[0], [*lenders, *exports]))
-    _return_finished()
+    if not lenders or lib.cs_stream_capturing(device, stream):
+        return work(*arguments)
+    exports = [export_to(x, stream) for x in lenders]
+    if status := work(*arguments):
+        return status
+    if (event := lib.cs_stream_mark(device, stream)) < 0:
+        check_status(-event, routine)
+    _borrowed.append((event, (kept, exports)))
+    return 0
 
 
-def _return_finished() -> None:
+def return_finished() -> None:
     if _borrowed and _returning.acquire(blocking=False):
         try:
             while _borrowed and lib.cs_event_retire(_borrowed[0][0]):

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import numpy.typing as npt
 
+from .._arrays.dlpack import export_to
 from .._arrays.dtypes import DType
 from .._arrays.interface import view_at
 from .._arrays.operand import Operand, c_strides
@@ -18,7 +19,7 @@ from .._report.messages import elements
 from .._report.pointer import Kind, PointerInfo
 from .._report.text import a_type
 from .array import DeviceArray, chosen_device
-from .streams import borrowing, choose_stream, lenders_among
+from .streams import choose_stream, return_finished
 
 _LARGEST_PITCH = (1 << 31) - 1
 _CHEAP_GAPS = 1 << 16
@@ -78,8 +79,10 @@ def _elements(routine: str, x: Operand, pointer: PointerInfo) -> npt.NDArray[Any
     queue = choose_stream(routine, None, [x])
     if lib.cs_stream_capturing(device, queue):
         raise RuntimeError(f"{routine} cannot wait for data during a graph capture")
-    with borrowing(routine, device, queue, lenders_among([x])):
-        return _Gather(routine, device, queue).array(x)
+    _export = None if x.lender is None else export_to(x.lender, queue)  # it lives until the wait
+    elements = _Gather(routine, device, queue).array(x)
+    return_finished()
+    return elements
 
 
 class _Gather:

@@ -27,4 +27,5 @@ def extension(name: str) -> Any:
 
 boundary = extension("_boundary")
 reader = extension("_reader")
+repeated = extension("_repeated")
 notes = extension("_notes")

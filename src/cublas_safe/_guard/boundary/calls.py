@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable, Sequence
+from ctypes import c_void_p
 from types import FrameType
 from typing import TYPE_CHECKING, Any
 
@@ -46,7 +47,7 @@ def install(deliver: Deliver, word: Word, choose_guard: Callable[[], int]) -> No
         _is_dropped,
         delivered,
     )
-    watch_libraries(boundary.connect(CTYPES_FUNCTION, FrameType, *callbacks))
+    watch_libraries(boundary.connect(CTYPES_FUNCTION, FrameType, c_void_p, *callbacks))
 
 
 def _prepare(function: Any, arguments: Sequence[Any]) -> tuple[object, ...]:

@@ -3,9 +3,8 @@
 import ctypes
 import functools
 import operator
-import sys
 import weakref
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -43,8 +42,8 @@ class Converted:
         self.arguments = list(arguments)
         self._arrays: dict[int, Operand] = {}
         """The calls inside are held to these arrays' bounds, types and layouts."""
-        self._makers: dict[int, Callable[[int], object] | None] = {}
-        """What turns the address at each position into a pointer. None passes the array itself."""
+        self._makers: dict[int, object] = {}
+        """What plans.c turns the address at each position into. None passes the array itself."""
         self._to_wait_for: list[Operand] = []
         self._by_value = () if self._is_ctypes else _by_value_in_cffi(function)
         self.faults = [fault for index in plan.to_convert for fault in self._convert(index)]
@@ -130,7 +129,7 @@ class Converted:
             if not _elements_fit(operand, code):
                 said = words.array_for_other_pointer(name, operand, declared)
                 yield plan.finding("wrong-dtype", index, *said)
-            self._pass_address(index, operand, _maker_of(declared))
+            self._pass_address(index, operand, declared)
         else:  # ctypes converts it by value, or refuses it
             return
         if (operand.conjugated or operand.negated) and operand.nbytes:
@@ -138,7 +137,12 @@ class Converted:
 
     def _pass_address(self, index: int, operand: Operand, maker: Any) -> None:
         maker = maker if self._is_ctypes else _cffi_pointer
-        self._makers[index], self.arguments[index] = maker, maker(operand.address)
+        if isinstance(maker, type) and maker is not int:  # a plan must not keep a class alive
+            pointer: Any = maker
+            self._makers[index] = weakref.ref(maker)
+            self.arguments[index] = pointer.from_buffer_copy(ctypes.c_void_p(operand.address))
+        else:
+            self._makers[index], self.arguments[index] = maker, maker(operand.address)
         if operand.nbytes and asks_for_order(operand):
             self._to_wait_for.append(operand)
 
@@ -182,12 +186,6 @@ def _by_value_in_cffi(function: Any) -> set[int]:
     except TypeError:  # a Python function that the library's object happens to have
         return set()
     return {index for index, ctype in enumerate(parameters) if ctype.kind != "pointer"}
-
-
-def _maker_of(pointer: Any) -> Callable[[int], object]:
-    """It does what ctypes.cast does in a third of the time, and does not keep the class alive."""
-    kind = weakref.proxy(pointer)
-    return lambda address: kind.from_buffer_copy(address.to_bytes(8, sys.byteorder))
 
 
 def _is_plain(given: object, array: Operand) -> bool:
