@@ -75,7 +75,10 @@ class Decoder:
             return (torch.randn(shape, device=device) / shape[0] ** 0.5).half()
 
         torch.manual_seed(0)
-        self.scale, self.angles = 1 + weights(WIDTH), torch.rand(1024, WIDTH // HEADS // 2).to(device)
+        self.scale, self.angles = (
+            1 + weights(WIDTH),
+            torch.rand(1024, WIDTH // HEADS // 2).to(device),
+        )
         shapes = ((1, 3), (1, 1), (1, 8), (4, 1))
         self.layers = [[weights(m * WIDTH, n * WIDTH) for m, n in shapes] for _ in range(LAYERS)]
         self.tokens = torch.randn(8 * 1024, WIDTH, device=device).half()

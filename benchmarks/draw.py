@@ -9,18 +9,29 @@ from html import escape
 from pathlib import Path
 from typing import Any
 
-from harness import markdown, shown
+from harness import markdown
 from run import RESULTS
 
 PAGE = Path(__file__).parents[1] / "docs/performance.md"
 CHART = PAGE.with_suffix(".svg")
 DRAWN = re.compile(r"(?<=<!-- drawn -->\n).*(?=<!-- end -->)", re.DOTALL)
-CHARTED_SIDE = "64"
-CHART_TITLE = f"One {CHARTED_SIDE} \N{MULTIPLICATION SIGN} {CHARTED_SIDE} product, in µs"
-WIDTH, LABELS, ROW = 640, 190, 26
+CHART_TITLE = "The time of one step, as a multiple of its time with no checker"
+CHECKERS = 2
+"""The column of the table of steps at which they begin."""
+WIDTH, LABELS, ROW = 680, 200, 24
 
 # By heading: the benchmark and title of each table, and the sentence that goes before it.
 SECTIONS = {
+    "Whole programs": [
+        (
+            "training",
+            "A step",
+            "The training step is that of a four-layer transformer in torch. Only the large "
+            "float32 one keeps the GPU busy. The Triton step is a decoder that launches five "
+            "kernels of its own 28 times. With new sizes, no two steps have the same batch and "
+            "length. Each checker's column is a ratio to the time with none.",
+        ),
+    ],
     "Checked calls": [
         (
             "checked_calls",
@@ -29,7 +40,7 @@ SECTIONS = {
             'tensors. "C" is `cublasSgemm` in a C loop. nvmath allocates its result.',
         ),
         ("checked_calls", "Large products", "The same, for large matrices:"),
-        ("checked_calls", "Parts of a product", "The two calls into C of a product with n = 16:"),
+        ("checked_calls", "Parts of a product", "The parts of a product with n = 16:"),
         ("checked_calls", "Kinds of operands", "That product on other operands and streams:"),
         ("checked_calls", "Small calls", "The other checked calls:"),
         ("checked_calls", "Large copies", "Large copies:"),
@@ -38,20 +49,11 @@ SECTIONS = {
         (
             "guard",
             "A C loop",
-            "Calls of cuBLAS from a C loop. The last two launch nothing, so they show the checks "
-            "without the jitter of a launch: the unsupported call has all its operands checked, "
-            "and the empty one has none.",
+            "Calls of cuBLAS from a C loop. A call that fails is also recorded, with its place.",
         ),
         ("guard", "compute-sanitizer", "The same products under compute-sanitizer:"),
         ("threads", "One product by each thread", "With n = 64, and a stream for each thread:"),
         ("streams", "A small copy", "Copies from a C loop:"),
-        (
-            "training",
-            "A training step",
-            "One training step of a four-layer transformer in torch. Only the large float32 model "
-            "keeps the GPU busy. In the others, each checked call and launch counts in full.",
-        ),
-        ("training", "Other checkers", "The small float32 model under other checkers:"),
     ],
     "Launches": [
         ("launches", "A launch", "The same launch again and again, from a C loop:"),
@@ -112,7 +114,7 @@ def provenance(figures: dict[str, Any]) -> str:
 
 
 def paragraphs(results: dict[str, Any]) -> Iterator[str]:
-    if charted_times(results):
+    if steps_of(results):
         yield f"![{CHART_TITLE}]({CHART.name})"
     machines: dict[str, list[str]] = {}
     for name, figures in results.items():
@@ -139,29 +141,37 @@ def page(text: str, results: dict[str, Any]) -> str:
     return DRAWN.sub(lambda _: "".join(f"\n{x}\n" for x in paragraphs(results)) + "\n", text)
 
 
-def charted_times(results: dict[str, Any]) -> dict[str, float]:
-    races = results.get("checked_calls", {}).get("microseconds", {})
-    return races.get("Small products", {}).get(CHARTED_SIDE, {})
+def steps_of(results: dict[str, Any]) -> dict[str, dict[str, float]]:
+    """By model, each checker's ratio. A model that no other checker was timed on is left out."""
+    table = results.get("training", {}).get("tables", {}).get("A step", {"rows": []})
+    steps = {
+        row[0]: {x: y for x, y in [*zip(table["headings"], row, strict=True)][CHECKERS:] if y}
+        for row in table["rows"]
+    }
+    return {model: ratios for model, ratios in steps.items() if len(ratios) > 1}
 
 
-def chart(times: dict[str, float]) -> str:
-    """A bar for each way of computing one small product. Ours are dark."""
-    height = ROW * (len(times) + 2)
-    lines = [
-        f'<svg xmlns="http://www.w3.org/2000/svg" width="{WIDTH}" height="{height}" '
-        'font-family="sans-serif" font-size="14">',
-        '<rect width="100%" height="100%" fill="white"/>',
-        f'<text x="10" y="22" font-weight="bold">{CHART_TITLE}</text>',
-    ]
-    for row, (name, time) in enumerate(sorted(times.items(), key=lambda pair: pair[1])):
-        top, length = ROW * row + 38, round((WIDTH - LABELS - 60) * time / max(times.values()))
-        colour = "#1f5fa8" if name.startswith("cs") else "#b8bec6"
-        lines += [
-            f'<text x="{LABELS - 8}" y="{top + 14}" text-anchor="end">{escape(name)}</text>',
-            f'<rect x="{LABELS}" y="{top}" width="{length}" height="18" fill="{colour}"/>',
-            f'<text x="{LABELS + length + 6}" y="{top + 14}">{shown(time)}</text>',
-        ]
-    return "\n".join([*lines, "</svg>\n"])
+def chart(steps: dict[str, dict[str, float]]) -> str:
+    """A bar for each checker under each model. Ours are dark."""
+    longest = max(max(ratios.values()) for ratios in steps.values())
+    lines, top = [f'<text x="10" y="22" font-weight="bold">{CHART_TITLE}</text>'], 22
+    for model, ratios in steps.items():
+        top += ROW + 8
+        lines.append(f'<text x="10" y="{top}" font-style="italic">{escape(model)}</text>')
+        for name, ratio in ratios.items():
+            top, length = top + ROW, round((WIDTH - LABELS - 70) * ratio / longest)
+            colour = "#1f5fa8" if name == "cublas_safe" else "#b8bec6"
+            figure = f"{ratio:.{2 if ratio < 10 else 1}f}"
+            lines += [
+                f'<text x="{LABELS - 8}" y="{top}" text-anchor="end">{escape(name)}</text>',
+                f'<rect x="{LABELS}" y="{top - 14}" width="{length}" height="18" fill="{colour}"/>',
+                f'<text x="{LABELS + length + 6}" y="{top}">{figure}</text>',
+            ]
+    start = (
+        f'<svg xmlns="http://www.w3.org/2000/svg" width="{WIDTH}" height="{top + ROW}" '
+        'font-family="sans-serif" font-size="14">'
+    )
+    return "\n".join([start, '<rect width="100%" height="100%" fill="white"/>', *lines, "</svg>\n"])
 
 
 def main() -> None:
@@ -169,8 +179,8 @@ def main() -> None:
     parser.add_argument("json", type=Path, nargs="?", default=RESULTS, metavar="FILE")
     results = json.loads(parser.parse_args().json.read_text(encoding="utf-8"))
     PAGE.write_text(page(PAGE.read_text(encoding="utf-8"), results), encoding="utf-8")
-    if times := charted_times(results):
-        CHART.write_text(chart(times), encoding="utf-8")
+    if steps := steps_of(results):
+        CHART.write_text(chart(steps), encoding="utf-8")
 
 
 if __name__ == "__main__":

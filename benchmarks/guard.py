@@ -116,7 +116,7 @@ def sample(
 
     calls = 2
     for _ in range(2):
-        calls = max(2, round(BATCH_SECONDS / seconds(next(iter(contenders.values())), calls)))
+        calls = max(2, round(BATCH_SECONDS / max(seconds(x, calls) for x in contenders.values())))
     samples: Samples = {name: [] for name in contenders}
     order = random.Random(0)
     for _ in range(rounds):
@@ -196,7 +196,7 @@ def main() -> int:
         be_the_peer(options.peer, cases)
         return 0
     cases += [
-        Case("unsupported GemmEx", 64, "cublasGemmEx", "loop_unsupported", declined=True),
+        Case("GemmEx that cuBLAS declines", 64, "cublasGemmEx", "loop_unsupported", declined=True),
         Case("SGEMM, n=0", 0),
     ]
     with tempfile.TemporaryDirectory() as folder:

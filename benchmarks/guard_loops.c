@@ -19,7 +19,7 @@ int loop_sgemm(sgemm_function *sgemm, void *handle, const float *a, const float 
     return status;
 }
 
-/* Integer arithmetic on floats: the guard checks every operand, and cuBLAS then declines. */
+/* Integer arithmetic on floats: the guard checks every operand, and then notes that cuBLAS has declined. */
 int loop_unsupported(gemm_ex_function *gemm, void *handle, const float *a, const float *b, float *c, int n,
                      int calls) {
     const int one = 1, zero = 0;

@@ -217,14 +217,12 @@ class Report:
     def races(
         self, title: str, label: str, results: Mapping[str, Timings], targets: Sequence[Ratio]
     ) -> None:
-        """The first baseline's time, and the ratios. The JSON has every contender's time."""
+        """The first baseline's time, and the ratios."""
         first, rows, failures = targets[0].baseline, [], {}
-        times = self._figures.setdefault("microseconds", {})[title] = {}
         for case, timings in results.items():
             rows.append(
                 [case, timings.microseconds.get(first), *(x.ratio(timings) for x in targets)]
             )
-            times[case] = {name: _rounded(x) for name, x in timings.microseconds.items()}
             failures |= timings.failures
         headings = [label, f"{first}, µs", *(f"{x.subject} ÷ {x.baseline}" for x in targets)]
         self.table(title, headings, rows, failures)

@@ -137,9 +137,7 @@ def repeated_launches(report: Report, bench: Bench) -> None:
         for name in list(contenders)[: None if round_ < 5 else 5][:: (-1) ** round_]:
             launch, kernel, within = contenders[name]
             with within() as seen:
-                samples[name].append(
-                    bench.time(launch, kernel, (1, 1, 32), LAUNCHES, name)
-                )
+                samples[name].append(bench.time(launch, kernel, (1, 1, 32), LAUNCHES, name))
             if seen is not None:
                 require_read(seen, LAUNCHES * (kernel is read))
     rows = [

@@ -130,7 +130,7 @@ def small_calls(report: Report) -> None:
 
 
 def parts(report: Report) -> None:
-    """The two calls into C that a repeated product makes."""
+    """The reading of a repeated product's operands, and its call through cffi."""
     given = arrays()
     cs.sgemm(*given)  # loads cuBLAS, which the shim's entry takes for granted
     a, b, out = (read(x, "x") for x in given)

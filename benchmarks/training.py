@@ -20,14 +20,14 @@ from cublas_safe._tools.run.sanitizer import find_sanitizer
 
 sys.path.append(str(Path(__file__).parents[1] / "examples/workloads"))
 
-ROUNDS, SECONDS = 101, scaled(0.03, 0.02)
-PEER_STEPS, PEER_SECONDS = scaled(9, 3), scaled(300, 30)
+ROUNDS, SECONDS = 41, scaled(0.1, 0.06)
+PEER_STEPS, PEER_SECONDS = scaled(21, 3), scaled(300, 30)
 SIZES = {"small": {"width": 256, "batch": 8}, "large": {"width": 1024, "batch": 16, "length": 256}}
 TRAINING = [f"training, {size}, {dtype}" for size in SIZES for dtype in ("float32", "bfloat16")]
 DECODING = ["Triton, one size", "Triton, new sizes"]
 PEERS = {
     "torch's stream sanitizer": TRAINING[:1],
-    "compute-sanitizer": [TRAINING[0], DECODING[1]],
+    "compute-sanitizer": [TRAINING[0], *DECODING],
 }
 """With the models that each can watch. torch's sanitizer sees nothing of Triton's kernels."""
 
@@ -91,7 +91,9 @@ def time_peers(peers: dict[str, Any], results: dict[str, Timings]) -> dict[str, 
     for name, peer in peers.items():
         with suppress(subprocess.TimeoutExpired):
             output = peer.communicate("start\n", timeout=PEER_SECONDS)[0]
-            for model, seconds in zip(PEERS[name], re.findall(r"step took (\S+)", output), strict=False):
+            for model, seconds in zip(
+                PEERS[name], re.findall(r"step took (\S+)", output), strict=False
+            ):
                 ratios[name][model] = float(seconds) * 1e6 / results[model].microseconds["no guard"]
         peer.terminate()
     return ratios

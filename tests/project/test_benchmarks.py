@@ -20,12 +20,10 @@ def test_the_page_and_its_chart_are_drawn_from_the_results(module):
     results = json.loads(draw.RESULTS.read_text(encoding="utf-8"))
     text = draw.PAGE.read_text(encoding="utf-8")
     assert draw.page(text, results) == text
-    times = draw.charted_times(results)
-    assert draw.CHART.exists() == bool(times)
-    assert not times or draw.chart(times) == draw.CHART.read_text(encoding="utf-8")
+    assert draw.chart(draw.steps_of(results)) == draw.CHART.read_text(encoding="utf-8")
 
 
-def test_a_race_reaches_the_page_and_the_chart(module, tmp_path):
+def test_a_race_reaches_the_page(module, tmp_path):
     harness, draw = module("harness"), module("draw")
     rounds = {"cs <1>": [3.0, 6.0, 9.0], "C": [2.0, 4.0, 6.0]}
     timings = harness.Timings(harness.medians(rounds), rounds, {"torch": "it is missing"})
@@ -37,10 +35,20 @@ def test_a_race_reaches_the_page_and_the_chart(module, tmp_path):
     page = draw.page("kept\n<!-- drawn -->\nold\n<!-- end -->", results)
     assert "| 64 | 4.00 | 1.500 | not measured |" in page
     assert page.startswith("kept") and "\nold\n" not in page
-    assert "(performance.svg)" in page and "| `checked_calls` | CPU " in page
+    assert "performance.svg" not in page and "| `checked_calls` | CPU " in page
     assert "### The guard" not in page and "no figures from `allocators`, `boundary`," in page
-    bars = ElementTree.fromstring(draw.chart(draw.charted_times(results)))
-    assert [x.text for x in bars if x.text][1:] == ["C", "4.00", "cs <1>", "6.00"]
+
+
+def test_the_chart_has_the_steps_that_another_checker_was_timed_on(module):
+    draw = module("draw")
+    rows = [["a <1>", 5.0, 1.25, None, 12.5], ["b", 7.0, 1.5, "", ""]]
+    table = {"headings": ["model", "ms", "cublas_safe", "one", "other"], "rows": rows}
+    bars = ElementTree.fromstring(
+        draw.chart(draw.steps_of({"training": {"tables": {"A step": table}}}))
+    )
+    assert [x.text for x in bars if x.text][1:] == ["a <1>", "cublas_safe", "1.25", "other", "12.5"]
+    ours, others = (int(x.get("width")) for x in bars if x.get("x") and x.get("width"))
+    assert others == 10 * ours
 
 
 def test_every_table_that_the_page_asks_for_is_one_that_a_benchmark_writes(module):
