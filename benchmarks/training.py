@@ -20,8 +20,9 @@ from cublas_safe._tools.run.sanitizer import find_sanitizer
 
 sys.path.append(str(Path(__file__).parents[1] / "examples/workloads"))
 
-ROUNDS, SECONDS = 41, scaled(0.1, 0.06)
-PEER_STEPS, PEER_SECONDS = scaled(21, 3), scaled(300, 30)
+ROUNDS, SECONDS = 31, scaled(0.1, 0.06)
+PEER_STEPS, STEPS_SECONDS, PEER_SECONDS = scaled(21, 3), 4, scaled(70, 30)
+"""A peer's steps end at the first or the second, and its whole run at the third."""
 SIZES = {"small": {"width": 256, "batch": 8}, "large": {"width": 1024, "batch": 16, "length": 256}}
 TRAINING = [f"training, {size}, {dtype}" for size in SIZES for dtype in ("float32", "bfloat16")]
 DECODING = ["Triton, one size", "Triton, new sizes"]
@@ -62,21 +63,20 @@ def be_the_peer(name: str) -> None:
         return
     for model in PEERS[name]:
         step, seconds = step_of(model), []
-        for _ in range(2 * PEER_STEPS):
+        step()
+        while len(seconds) < 2 * PEER_STEPS and (len(seconds) < 4 or sum(seconds) < STEPS_SECONDS):
             start = time.perf_counter()
             step()
             torch.cuda.synchronize()
             seconds.append(time.perf_counter() - start)
-        print(f"a step took {statistics.median(seconds[PEER_STEPS:])}", flush=True)
+        print(f"a step took {statistics.median(seconds[len(seconds) // 2 :])}", flush=True)
 
 
 def start_peers() -> dict[str, Any]:
     def start(name: str, *prefix: str, **variables: str) -> None:
         command = [*prefix, sys.executable, __file__, *sys.argv[1:], "--peer", name]
         pipe = subprocess.PIPE
-        peers[name] = subprocess.Popen(
-            command, stdin=pipe, stdout=pipe, text=True, env=os.environ | variables
-        )
+        peers[name] = subprocess.Popen(command, stdin=pipe, stdout=pipe, env=os.environ | variables)
 
     peers: dict[str, Any] = {}
     start("torch's stream sanitizer", TORCH_CUDA_SANITIZER="1")
@@ -89,13 +89,15 @@ def time_peers(peers: dict[str, Any], results: dict[str, Timings]) -> dict[str, 
     """Each peer's time for each of its models, over the time with no guard."""
     ratios: dict[str, dict[str, float]] = {name: {} for name in PEERS}
     for name, peer in peers.items():
-        with suppress(subprocess.TimeoutExpired):
-            output = peer.communicate("start\n", timeout=PEER_SECONDS)[0]
-            for model, seconds in zip(
-                PEERS[name], re.findall(r"step took (\S+)", output), strict=False
-            ):
-                ratios[name][model] = float(seconds) * 1e6 / results[model].microseconds["no guard"]
-        peer.terminate()
+        try:
+            output = peer.communicate(b"start\n", timeout=PEER_SECONDS)[0]
+        except subprocess.TimeoutExpired as late:
+            output = late.output or b""
+            peer.terminate()
+        for model, seconds in zip(
+            PEERS[name], re.findall(rb"step took (\S+)", output), strict=False
+        ):
+            ratios[name][model] = float(seconds) * 1e6 / results[model].microseconds["no guard"]
     return ratios
 
 

@@ -159,13 +159,13 @@ static void read_cupy(reading *s, PyObject *x, PyObject *current_stream, cs_plac
 }
 
 /* Most tensors plainly have none of them, and torch is asked about the others. */
-static void add_flags(reading *s, PyObject *x, PyObject *reader) {
+static void add_flags(reading *s, PyObject *x, PyObject *reader, bool is_complex) {
     PyObject *places = PyTuple_GetItem(reader, FLAGS);
     const tensor_flags *at = places == Py_None ? NULL : (const tensor_flags *)PyBytes_AsString(places);
     const uint64_t *words = at ? ((const uint64_t **)x)[at->inner] : NULL;
     bool may_be_lazy = !at || words[at->keys] & at->lazy_keys;
     add(s, may_be_lazy && take_flag(s, ask(s, x, name.is_neg)));
-    add(s, may_be_lazy && take_flag(s, ask(s, x, name.is_conj)));
+    add(s, may_be_lazy && is_complex && take_flag(s, ask(s, x, name.is_conj)));
     add(s, (!at || words[at->gradient]) && take_flag(s, get(s, x, name.requires_grad)) &&
                take_flag(s, PyObject_CallNoArgs(PyTuple_GetItem(reader, GRAD_MODE))));
 }
@@ -187,7 +187,7 @@ static void read_tensor(reading *s, PyObject *x, PyObject *reader, cs_place *fou
         found->stream = s->last.stream, found->is_current = true;
     }
     if (tensor.bits <= 8) take_value(s, get(s, x, name.dtype)); /* uint4 is described as uint8 */
-    add_flags(s, x, reader);
+    add_flags(s, x, reader, tensor.code == DL_COMPLEX);
 }
 
 static void keep(reading *s, PyObject *described) {

@@ -3,13 +3,14 @@
 import ctypes
 import struct
 from contextlib import suppress
+from itertools import takewhile
 from typing import Any
 
-_WORDS_IN_OBJECT, _WORDS_IN_TENSOR = 4, 22
+_WORDS_IN_OBJECT, _MOST_WORDS_IN_TENSOR = 4, 26
 
 
-def _words(address: int, count: int) -> list[int]:
-    return list((ctypes.c_uint64 * count).from_address(address))
+def _word(address: int, number: int) -> int:
+    return ctypes.c_uint64.from_address(address + 8 * number).value
 
 
 def find_flags(torch: Any) -> bytes | None:
@@ -18,10 +19,11 @@ def find_flags(torch: Any) -> bytes | None:
         plain, tracked = (torch.empty(1, dtype=torch.cfloat, device="cpu") for _ in range(2))
         samples = plain, tracked.requires_grad_(), torch._neg_view(plain), plain.conj()
         keys = [torch._C._dispatch_keys(x).raw_repr() for x in samples]
-        words = list(zip(*(_words(x._cdata, _WORDS_IN_TENSOR) for x in samples), strict=True))
-        (gradient,) = (at for at, x in enumerate(words) if x[1] and not x[0])
-        if keys[0] not in keys[2:]:
-            inner = _words(id(plain), _WORDS_IN_OBJECT).index(plain._cdata)
-            lazy = (keys[2] | keys[3]) & ~keys[0]
-            return struct.pack("4Q", inner, gradient, words.index(tuple(keys)), lazy)
+        # The keys come last, and nothing after them is read.
+        each = ([_word(x._cdata, at) for x in samples] for at in range(_MOST_WORDS_IN_TENSOR))
+        before = list(takewhile(keys.__ne__, each))
+        (gradient,) = (at for at, words in enumerate(before) if words[1] and not words[0])
+        (inner,) = (at for at in range(_WORDS_IN_OBJECT) if _word(id(plain), at) == plain._cdata)
+        if len(before) < _MOST_WORDS_IN_TENSOR and keys[0] not in keys[2:]:
+            return struct.pack("4Q", inner, gradient, len(before), (keys[2] | keys[3]) & ~keys[0])
     return None
