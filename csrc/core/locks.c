@@ -1,14 +1,24 @@
 #include "locks.h"
 
+#include <errno.h>
 #include <pthread.h>
+#include <sys/syscall.h>
 #include <time.h>
+#include <unistd.h>
 
 cs_lock_word cs_locks[CS_LOCK_COUNT];
+
+/* nanosleep() would let a thread be cancelled while it holds another lock. */
+static void sleep_for(long nanoseconds) {
+    int saved = errno;
+    syscall(SYS_nanosleep, &(struct timespec){.tv_nsec = nanoseconds}, NULL);
+    errno = saved;
+}
 
 /* A lock is mostly held for less time than it takes to sleep and wake. */
 void cs_back_off(unsigned tries) {
     enum { SPINS_BEFORE_SLEEP = 20000 };
-    if (tries > SPINS_BEFORE_SLEEP) nanosleep(&(struct timespec){.tv_nsec = 1000}, NULL);
+    if (tries > SPINS_BEFORE_SLEEP) sleep_for(1000);
 }
 
 void cs_wait_for_lock(enum cs_lock lock) {
@@ -20,8 +30,7 @@ bool cs_locks_can_be_taken(void) {
     enum { MOST_MILLISECONDS = 1000 };
     int waited = 0;
     for (int lock = 0; lock < CS_LOCK_COUNT; lock++)
-        while (cs_locks[lock].held && ++waited < MOST_MILLISECONDS)
-            nanosleep(&(struct timespec){.tv_nsec = 1000 * 1000}, NULL);
+        while (cs_locks[lock].held && ++waited < MOST_MILLISECONDS) sleep_for(1000 * 1000);
     return waited < MOST_MILLISECONDS;
 }
 

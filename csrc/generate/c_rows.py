@@ -58,7 +58,9 @@ def _statements(family: Family) -> Iterator[str]:
 
 
 def _follows_from_arguments(family: Family) -> bool:
-    """No descriptor, size query or communicator has a say in its accesses."""
+    """No descriptor, table of pointers, size query or communicator has a say in its accesses."""
+    if any(data.table for data in family.data.values()):
+        return False
     asks = family.reader or family.query or family.effect or family.unchecked or outputs_of(family)
     return bool(family.data) and not asks and not family.name.startswith("nccl")
 

@@ -94,14 +94,14 @@ static bool add_scalars(cs_call *call, const arguments *at, descriptor *operatio
 }
 
 /* For an attribute that an older release lacks. */
-static int narrow_or(descriptor from, int number, int otherwise) {
-    int value = narrow(&from, number);
+static int64_t attribute_or(descriptor from, int number, size_t bytes, int otherwise) {
+    int64_t value = attribute(&from, number, bytes);
     return from.failed ? otherwise : value;
 }
 
 static cs_data one_extra(const descriptor *operation, int type, bool writes) {
     cs_data data = cs_one_element(operation->argument, type, CS_ON_DEVICE, writes);
-    data.in_place = true; /* the manual forbids no overlap */
+    data.in_place = true; /* the manual does not forbid an overlap */
     return data;
 }
 
@@ -114,20 +114,21 @@ static void add_extra(cs_call *call, descriptor *operation, int attribute, cs_da
 /* Unless its type is stated it has D's, but with inputs of a byte or less that has exceptions. */
 static cs_data read_bias(cs_call *call, descriptor *operation, int epilogue, int input_type,
                          const cs_data *d) {
-    int type = narrow_or(*operation, CUBLASLT_MATMUL_DESC_BIAS_DATA_TYPE, NONE);
+    int type = (int)attribute_or(*operation, CUBLASLT_MATMUL_DESC_BIAS_DATA_TYPE, 4, NONE);
     if (type == NONE) type = cs_itemsize(input_type) > 1 ? d->type : UNKNOWN_TYPE;
     descriptor layout = open_descriptor(call, d->argument + 1, true);
     if (narrow(&layout, CUBLASLT_MATRIX_LAYOUT_ORDER) != CUBLASLT_ORDER_COL || d->table) type = UNKNOWN_TYPE;
     cs_data bias = one_extra(operation, type, epilogue & GRADIENTS);
     bias.rows = epilogue & CUBLASLT_EPILOGUE_BGRADB ? d->cols : d->rows;
-    if (d->batch > 1 && (bias.stride = wide(operation, CUBLASLT_MATMUL_DESC_BIAS_BATCH_STRIDE)))
+    if (d->batch > 1 &&
+        (bias.stride = attribute_or(*operation, CUBLASLT_MATMUL_DESC_BIAS_BATCH_STRIDE, 8, 0)))
         bias.batch = d->batch;
     return bias;
 }
 
 /* In any mode but the first, a scale is a table of which only the side is checked. */
 static void add_scale(cs_call *call, descriptor *operation, int attribute, int mode) {
-    int type = narrow_or(*operation, mode, 0) ? UNKNOWN_TYPE : CUDA_R_32F;
+    int type = attribute_or(*operation, mode, 4, 0) ? UNKNOWN_TYPE : CUDA_R_32F;
     add_extra(call, operation, attribute, one_extra(operation, type, false));
 }
 

@@ -43,8 +43,7 @@ static int alignment_on(int side, const cs_access *access) {
 }
 
 /* A live block lies in a slab that its pool still holds. Until CUDA allocates or frees, the driver
- * can only repeat what it said of that slab. A launch goes by that for CUDA's own allocations too. A
- * refusal always rests on a fresh answer. */
+ * can only repeat what it said of that slab. */
 typedef struct {
     uint64_t changes;
     cs_pointer pointer;
@@ -69,6 +68,8 @@ static bool is_device_pools(const cs_array *array) {
     return array->allocator == CS_BY_TORCH || array->allocator == CS_BY_CUPY;
 }
 
+/* A launch goes by the earlier answer for CUDA's own allocations too. A refusal always rests on a fresh one.
+ */
 static int ask_once_a_slab(const cs_call *call, cs_access *access, int side, int alignment) {
     uint64_t changes = cs_allocation_changes();
     cs_pointer *found = &access->pointer;

@@ -267,8 +267,8 @@ bool cs_walks_by_strides(const cs_reach *reach, const cs_access *access, const c
 void cs_note_order(cs_call *call, const cs_access *access, const cs_notes *all);
 void cs_compare_orders(cs_call *call);
 
-/* repeats.c. If the passes need not see a call again, it is given its accesses. A row may ask, after
- * cs_may_repeat(), if they follow from its arguments and from which scalars, as bits, are zero. */
+/* repeats.c. A call that the passes need not see again is given its accesses. A row asks the first function
+ * and then the second. `zeros` are the scalars that are zero, as bits by argument. */
 bool cs_may_repeat(cs_call *call);
 bool cs_repeats_call(cs_call *call, unsigned zeros);
 bool cs_repeats_launch(cs_call *call, const uint64_t *arguments);

@@ -78,11 +78,13 @@ bool cs_order_work(cs_call *call, const cs_work *work) {
     return true;
 }
 
-/* False if it has to be compared with other work, which takes work of the user's and a second stream. */
+static bool may_race(void) { return cs_has_seen_foreign_work && cs_has_seen_two_streams(); }
+
+/* False if it needs more than keeping: it may race, order other work, or be captured. */
 static bool keep_at_once(cs_call *call, const cs_kernel_work *work) {
-    if (call->request->may_order || call->capturing || cs_any_capture()) return false;
+    if (may_race() || call->request->may_order || call->capturing || cs_any_capture()) return false;
     cs_moment moment = cs_lock_and_queue(call->stream);
-    bool is_alone = !cs_has_seen_foreign_work || !cs_has_seen_two_streams();
+    bool is_alone = !may_race(); /* its own stream may be the second */
     if (is_alone && !cs_follows_unseen_order(&moment)) cs_keep_kernel_work(&moment, work);
     if (is_alone) call->lane = moment.lane, call->queued_at = moment.time;
     cs_unlock(CS_ORDER_LOCK);

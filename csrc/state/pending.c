@@ -33,31 +33,29 @@ static struct {
     cs_kernel_work each[KEPT];
 } *kernels[CS_LANES];
 
-static unsigned take_place(places *all, const cs_moment *moment, uint64_t key, bool is_replaceable) {
+/* No later entry stands for one that may have filled a new array, for which see `fresh_after` of a use. */
+static unsigned take_place(places *all, const cs_moment *moment, uint64_t key, uint64_t fresh_after) {
     if (all->latest <= moment->host_clock[moment->lane]) all->count = all->turn = 0;
     all->latest = moment->time;
     uint8_t *place = &all->by_key[key >> 56];
     if (*place >= all->count || all->keys[*place] != (key | 1))
         *place = (uint8_t)(all->count < KEPT ? all->count++ : all->turn++ % KEPT);
-    all->keys[*place] = is_replaceable ? key | 1 : 0;
+    all->keys[*place] = !fresh_after || fresh_after == moment->generation ? key | 1 : 0;
     return *place;
 }
 
-/* A region that is queued has been found to lie in memory, so nothing here overflows. */
 static bounds bounds_of(const cs_region *region) {
-    bounds its = {region->address, region->address + (uint64_t)region->run};
-    for (int i = 0; i < 2; i++) {
-        uint64_t reach = (uint64_t)(region->count[i] - 1) * (uint64_t)region->step[i];
-        if (region->step[i] < 0) its.low += reach;
-        else its.high += reach;
-    }
-    return its;
+    __int128 low, high;
+    cs_region_bounds(region, &low, &high);
+    return (bounds){region->address + (uint64_t)low, region->address + (uint64_t)high};
+}
+
+static bounds widest_elements(uint64_t address, uint32_t count) {
+    return (bounds){address, address + (count ? (uint64_t)count * LARGEST_ELEMENT : 1)};
 }
 
 static bounds widest_bounds(const cs_use *use) {
-    uint64_t low = use->region.address;
-    return use->elements ? (bounds){low, low + (uint64_t)use->elements * LARGEST_ELEMENT}
-                         : bounds_of(&use->region);
+    return use->elements ? widest_elements(use->region.address, use->elements) : bounds_of(&use->region);
 }
 
 /* A framework's kernel gives only a count of elements. It takes its whole array if that many of the other
@@ -176,8 +174,7 @@ static void search_kernels(search *s) {
     for (unsigned i = 0; l && l->taken.latest > s->known && i < l->taken.count; i++) {
         const cs_kernel_work *work = &l->each[i];
         for (const cs_kernel_array *x = work->each; x < work->each + work->count; x++) {
-            if (!meets(s, (bounds){x->address, x->address + 1 + (uint64_t)x->elements * LARGEST_ELEMENT}))
-                continue;
+            if (!meets(s, widest_elements(x->address, x->elements))) continue;
             cs_use other = cs_use_by_kernel(work, x);
             compare(s, &other);
         }
@@ -212,8 +209,7 @@ bool cs_keep_uses(const cs_moment *moment, const cs_use *uses, unsigned count) {
         list **link = &lists[moment->lane][use->by.foreign], *l = *link;
         if (!l && !(l = *link = calloc(1, sizeof *l))) return false;
         unsigned turn = l->taken.turn;
-        unsigned place = take_place(&l->taken, moment, key_of(use),
-                                    !use->fresh_after || use->fresh_after == moment->generation);
+        unsigned place = take_place(&l->taken, moment, key_of(use), use->fresh_after);
         if (use->by.foreign && l->taken.turn > turn && l->uses[place].time > moment->host_clock[moment->lane])
             has_room = false;
         l->ends[place] = widest_bounds(use);
@@ -232,8 +228,7 @@ void cs_keep_kernel_work(const cs_moment *moment, const cs_kernel_work *work) {
         key = cs_mix(CS_HASH(key + x->address),
                      ((uint64_t)x->elements << 32 | x->bytes) << 2 | (uint64_t)x->role),
         may_fill |= x->role == CS_EITHER;
-    may_fill &= work->fresh_after && work->fresh_after != moment->generation;
-    cs_kernel_work *kept = &l->each[take_place(&l->taken, moment, key, !may_fill)];
+    cs_kernel_work *kept = &l->each[take_place(&l->taken, moment, key, may_fill ? work->fresh_after : 0)];
     memcpy(kept, work, offsetof(cs_kernel_work, each) + (size_t)work->count * sizeof *work->each);
     kept->by.stream_kind = (short)moment->stream_kind, kept->time = moment->time,
     kept->generation = moment->generation;

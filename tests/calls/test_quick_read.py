@@ -300,4 +300,4 @@ def test_the_types_that_are_remembered_are_bounded():
 def test_a_torch_whose_tensors_are_laid_out_otherwise_is_asked_for_their_flags(torch, monkeypatch):
     keys = torch._C._dispatch_keys(torch.zeros(1))
     monkeypatch.setattr(torch._C, "_dispatch_keys", lambda tensor: keys)
-    assert libraries.find_flags(torch) is None
+    assert libraries.find_flags.__wrapped__(torch) is None

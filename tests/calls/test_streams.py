@@ -1,5 +1,7 @@
 """The order of operations, read from the simulator's trace."""
 
+import weakref
+
 import numpy as np
 import pytest
 from support import View, refused, simulator, trace
@@ -67,6 +69,20 @@ def test_a_dlpack_producer_is_told_the_stream(cuda):
     operations = work(a, matrix(None), matrix(None), stream=stream)
     assert a.streams[-1] == stream
     assert operations[:3] == [("record", 1), ("wait", stream), ("lt_matmul", stream)]
+
+
+def test_a_call_with_a_dlpack_producer_keeps_no_array_whose_work_has_ended():
+    class Producer:
+        def __init__(self):
+            array = cs.empty((4, 4), "f4")
+            self.__dlpack__, self.__dlpack_device__ = array.__dlpack__, array.__dlpack_device__
+
+    for _ in range(2):
+        operands = Producer(), cs.empty((4, 4), "f4"), cs.empty((4, 4), "f4")
+        cs.sgemm(*operands)
+        watched = list(map(weakref.ref, operands))
+        del operands
+        assert [x() for x in watched] == [None] * 3
 
 
 def test_a_copy_waits_only_when_the_host_needs_it(cuda):

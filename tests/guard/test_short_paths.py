@@ -1,6 +1,6 @@
 """The short ways through the checks give the verdicts of the long one."""
 
-from ctypes import c_float, c_long, c_void_p
+from ctypes import CFUNCTYPE, c_float, c_long, c_void_p
 
 import natives
 import numpy as np
@@ -15,12 +15,14 @@ TIMES, SIDE = 6, 32
 """A matrix of that side fills one of a Pool's blocks."""
 
 
-def products(a, c, *, change=(None, 0, 0), alphas=(1, 1), last_n=SIDE, name=None, handle=None):
-    loop = natives.load("products", name=name).products
+def products(
+    a, c, *, change=(None, 0, 0), alphas=(1, 1), last_n=SIDE, static=False, name=None, handle=None
+):
+    loop = natives.load("products", "-O0", name=name).products
     function, first, second = change
     operands = (handle or natives.handle(), c_void_p(a), c_void_p(c), SIDE, c_float(alphas[0]))
     last = (function, c_void_p(first), c_long(second), c_float(alphas[1]), last_n)
-    return loop(*operands, TIMES, *last)
+    return loop(*operands, TIMES, *last, static)
 
 
 def by_torch(a, c, **options):
@@ -48,9 +50,22 @@ def test_a_size_that_changes_is_judged_anew():
 
 
 @pytest.mark.parametrize("last_alpha", [0, -0.0, 1])
-def test_an_operand_counts_once_its_scalar_is_no_longer_zero(last_alpha):
+@pytest.mark.parametrize("static", [False, True])
+def test_an_operand_counts_once_its_scalar_is_no_longer_zero(last_alpha, static):
     with only("invalid-pointer", refused=True) if last_alpha else silence():
-        products(0, array(), alphas=(0, last_alpha))
+        products(0, array(), alphas=(0, last_alpha), static=static)
+
+
+def test_a_table_of_pointers_is_read_each_time():
+    operands = map(c_void_p, (array(), array(), array(), array(16)))
+    with only("out-of-bounds", "yarray[0]", refused=True, deep=True):
+        natives.load("products", "-O0").batches(natives.handle(), *operands, SIDE, TIMES)
+
+
+def test_a_block_that_its_pool_takes_back_between_two_repeats_is_seen(pool):
+    give_back = CFUNCTYPE(None, c_void_p)(pool.give_back)
+    with only("use-after-free"):
+        products(a := pool.take(0), pool.take(1), change=(give_back, a, 0))
 
 
 def test_a_free_between_two_repeats_is_seen():
@@ -107,6 +122,9 @@ def test_a_frameworks_operands_are_held_to_their_blocks(pool):
             assert by_torch(*operands, last_n=last_n, handle=handle) != 0
     with silence():
         assert by_torch(c, c + BYTES, handle=handle) == 0
+    scalar_on_gpu = handle, SIDE, c_void_p(a), c_void_p(c)
+    with only("pointer-mode", refused=True):
+        natives.load("products", "-O0", name="libtorch_cuda.so").scale(*scalar_on_gpu)
     with only("invalid-pointer", refused=True):
         by_torch(a, c, change=(driver().lib.cuMemFree_v2, pool.slab, 0), handle=handle)
     natives.cublas().cublasDestroy_v2(handle)

@@ -1,6 +1,7 @@
 """Finds where a tensor keeps its flags. Asking torch for them costs more than all the rest."""
 
 import ctypes
+import functools
 import struct
 from contextlib import suppress
 from itertools import takewhile
@@ -13,9 +14,15 @@ def _word(address: int, number: int) -> int:
     return ctypes.c_uint64.from_address(address + 8 * number).value
 
 
+@functools.cache
 def find_flags(torch: Any) -> bytes | None:
     """The tensor_flags of foreign_arrays.h, or None unless samples show just such a layout."""
-    with suppress(Exception), torch._C.DisableTorchFunction(), torch._C._DisableTorchDispatch():
+    with (
+        suppress(Exception),
+        torch._C.DisableTorchFunction(),
+        torch._C._DisableTorchDispatch(),
+        torch._C._DisableFuncTorch(),
+    ):
         plain, tracked = (torch.empty(1, dtype=torch.cfloat, device="cpu") for _ in range(2))
         samples = plain, tracked.requires_grad_(), torch._neg_view(plain), plain.conj()
         keys = [torch._C._dispatch_keys(x).raw_repr() for x in samples]

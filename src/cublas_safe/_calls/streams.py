@@ -27,7 +27,7 @@ _PER_THREAD_STREAM = 2
 _CAPTURE_FORBIDS_IT = 906
 """CUDA_ERROR_STREAM_CAPTURE_IMPLICIT: the wait was not tried, and no harm was done."""
 
-_borrowed: deque[tuple[int, object]] = deque()
+_borrowed: deque[tuple[int, list[object]]] = deque()
 """Arrays whose owners cannot see our stream, held until the event beside them completes."""
 _returning = threading.Lock()
 os.register_at_fork(after_in_child=_borrowed.clear)
@@ -105,8 +105,8 @@ def _wait(routine: str, device: int, stream: int) -> bool:
 
 
 def lenders_among(kept: Iterable[object]) -> list[object]:
-    """The arrays that name no stream, so that DLPack has to order their work."""
-    return [y for x in kept if (y := x.lender if type(x) is Operand else x) is not None]
+    """The arrays and Operands that name no stream, so that DLPack has to order their work."""
+    return [x for x in kept if type(x) is not Operand or x.lender is not None]
 
 
 def borrowing(
@@ -121,17 +121,18 @@ def borrowing(
 
     It gives the work's status. The shim orders the owners that name a stream. The host never waits.
     """
-    return_finished()
     lenders = lenders_among(kept)
     # A graph may depend only on work inside its own capture.
-    if not lenders or lib.cs_stream_capturing(device, stream):
-        return work(*arguments)
-    exports = [export_to(x, stream) for x in lenders]
+    if lenders and lib.cs_stream_capturing(device, stream):
+        lenders = []
+    exports = [export_to(x.lender if type(x) is Operand else x, stream) for x in lenders]
     if status := work(*arguments):
         return status
-    if (event := lib.cs_stream_mark(device, stream)) < 0:
-        check_status(-event, routine)
-    _borrowed.append((event, (kept, exports)))
+    if lenders:
+        if (event := lib.cs_stream_mark(device, stream)) < 0:
+            check_status(-event, routine)
+        _borrowed.append((event, lenders + exports))
+    return_finished()
     return 0
 
 

@@ -18,8 +18,8 @@ _LAYOUT = Value("cublasLtMatrixLayout_t")
 _SCALAR = scalar(by_reader=True)
 _INPUT = Data(by_reader=True)
 _OUTPUT = Data(by_reader=True, access="writes")
-_IN_PART = ("a tiled or planar matrix, a vector of scalars or scales, an auxiliary buffer, and a "
-            "bias that has no stated type beside 8-bit inputs")
+_IN_PART = ("a tiled or planar matrix, a vector of scalars or scales, an auxiliary buffer, or a "
+            "bias that has no stated type beside 8-bit inputs, or whose D is row-major or a table")
 
 FAMILIES = (
     Family("cublasLtMatmul", "", wide=False, reader="lt_matmul", in_part=_IN_PART, arguments=dict(

@@ -113,7 +113,7 @@ def _why_unchecked(name: str) -> str:
     if name not in ROUTINES:
         return f"your calls of {{}}, with no contract; {setting('sanitize')} checks their kernels"
     if part := ROUTINES[name].family.in_part:
-        return f"parts of your calls of {{}}; only the side is checked of {part}"
+        return f"parts of your calls of {{}}, such as the extent of {part}"
     if any(data.table for data in ROUTINES[name].family.data.values()):
         return f"parts of your calls of {{}}; {setting('deep')} also reads their pointer tables"
     return "parts of your calls of {}; `cublas-safe rules ROUTINE` shows what its contract covers"
