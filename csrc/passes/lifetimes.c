@@ -149,6 +149,9 @@ void cs_lifetimes_after(cs_call *call, int status) {
     case CS_SETS_MODE:
         cs_handle_mode_set(library, cs_subject(call), (int)cs_amount(call), caller, guarded);
         break;
-    case CS_SETS_STREAM: cs_handle_stream_set(library, cs_subject_handle(call), cs_amount(call)); break;
+    case CS_SETS_STREAM:
+        if (!call->handle.known || call->handle.stream != cs_amount(call))
+            cs_handle_stream_set(library, cs_subject_handle(call), cs_amount(call));
+        break;
     }
 }

@@ -4,10 +4,10 @@
 
 /* Another GPU's memory is fine where peer access was enabled; the driver answers that for the
  * current context, so the handle's is made current for a moment. */
-static bool out_of_reach(const cs_call *call, const cs_pointer *pointer, int *device) {
+static bool out_of_reach(cs_call *call, const cs_pointer *pointer, int *device) {
     const cs_handle *handle = &call->handle;
     if (pointer->kind != CS_DEVICE || call->routine->is_copy || call->own) return false;
-    *device = handle->device >= 0 ? handle->device : cs_current_device();
+    *device = cs_device_of(call);
     if (*device < 0 || pointer->device == *device) return false;
     /* A library's kernel runs on the GPU of its stream. */
     if (call->request && call->stream > (uintptr_t)CU_STREAM_PER_THREAD &&
@@ -93,7 +93,7 @@ bool cs_fits_its_block(cs_call *call, cs_access *access) {
                 cs_find_live_array(region->address, &block) && is_device_pools(&block) &&
                 cs_lies_within(region, block.address, block.address + block.size) &&
                 recall(answer_for(&block, region->address), access) &&
-                access->pointer.device == call->handle.device;
+                access->pointer.device == cs_device_of(call);
     if (!fits) return false;
     access->block = block.address;
     return call->decided = access->exact = true;

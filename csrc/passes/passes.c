@@ -32,13 +32,16 @@ void cs_validate(cs_call *call) {
     }
 }
 
+/* A framework launches, and sets a stream, for nearly every operation. Each of those concerns only one pass.
+ */
 void cs_before(cs_call *call) {
     cs_note_copy(call);
     if (!call->is_repeat) cs_contents_before(call);
     if (!call->is_repeat && call->key) cs_keep_clean_call(call);
-    if (!call->routine->effect.kind) return;
+    int kind = call->routine->effect.kind;
+    if (!kind || kind == CS_SETS_STREAM) return;
     cs_launches_before(call);
-    if (call->routine->effect.kind == CS_LAUNCHES) return;
+    if (kind == CS_LAUNCHES) return;
     cs_kinds_before(call);
     cs_shapes_before(call);
     cs_lifetimes_before(call);
@@ -50,11 +53,13 @@ void cs_before(cs_call *call) {
 }
 
 void cs_after(cs_call *call, int status) {
+    int kind = call->routine->effect.kind;
     cs_races_after(call, status);
-    if (call->routine->effect.kind == CS_LAUNCHES) return cs_launches_after(call, status);
+    if (kind == CS_LAUNCHES) return cs_launches_after(call, status);
+    if (kind == CS_SETS_STREAM) return cs_lifetimes_after(call, status);
     cs_waits_after(call, status);
     cs_kinds_after(call, status);
-    if (!call->routine->effect.kind) return;
+    if (!kind) return;
     cs_graph_memory_after(call);
     cs_shapes_after(call, status);
     cs_lifetimes_after(call, status);

@@ -126,6 +126,10 @@ static inline const cs_caller *cs_caller_of(cs_call *call) {
 }
 /* Whether it is the user's. A launch of a kernel that a framework compiled for the user is too. */
 static inline bool cs_is_foreign(cs_call *call) { return cs_caller_of(call)->kind <= CS_BRIDGE; }
+/* That of its handle, or else the current one; -1 if there is none. */
+static inline int cs_device_of(cs_call *call) {
+    return call->handle.device < 0 ? call->handle.device = cs_current_device() : call->handle.device;
+}
 void cs_follow_kernels_origin(cs_call *call, CUfunction function);
 enum { CS_BUFFER_POINTER = 1, CS_BUFFER_SIZE }; /* the keys in a launch's `extra` */
 uint64_t cs_packed_buffer(const cs_request *request, const char **buffer); /* gives its size */

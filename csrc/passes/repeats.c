@@ -21,10 +21,9 @@ bool cs_may_repeat(cs_call *call) {
     uint64_t *last = &CS_OF_THREAD(recent)->changes,
              changes = cs_map_changes() + cs_note_changes() + cs_generation;
     if (*last != changes) return *last = changes, false;
-    if (call->handle.device < 0) call->handle.device = cs_current_device();
     uint64_t function = call->foreign_call ? call->foreign_call->function : 0;
     call->key = cs_mix(cs_mix(CS_HASH(changes), call->scope.id), call->stream) +
-                cs_mix(CS_HASH(function), (uint64_t)call->handle.device);
+                cs_mix(CS_HASH(function), (uint64_t)cs_device_of(call));
     return true;
 }
 

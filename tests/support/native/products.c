@@ -4,7 +4,7 @@ int cublasSgemm_v2(void *, int, int, int, int, int, const float *, const float *
 int cublasSgemvBatched(void *, int, int, int, const float *, void *, int, void *, int, const float *, void *, int,
                        int);
 int cublasSscal_v2(void *, int, const float *, float *, int);
-int cuMemcpyHtoD_v2(void *, const void *, long);
+int cudaMemcpy(void *, const void *, long, int);
 
 /* c = alpha * a @ a, for matrices of n by n. Before the last time it calls `change`, unless that is null. Its
  * scalars are locals, as in most C code, unless `alpha_is_static`. It returns the last status. */
@@ -27,7 +27,7 @@ int batches(void *handle, void **table, float *a, float *y, float *last_y, int n
     int status = 0;
     while (times--) {
         if (!times) entries[1] = last_y;
-        cuMemcpyHtoD_v2(table, entries, sizeof entries);
+        cudaMemcpy(table, entries, sizeof entries, 1);
         status = cublasSgemvBatched(handle, 0, n, n, &one, table, n, table, 1, &zero, table + 1, 1, 1);
     }
     return status;
