@@ -68,8 +68,7 @@ static bool is_device_pools(const cs_array *array) {
     return array->allocator == CS_BY_TORCH || array->allocator == CS_BY_CUPY;
 }
 
-/* A launch goes by the earlier answer for CUDA's own allocations too. A refusal always rests on a fresh one.
- */
+/* A launch goes by the earlier answer for CUDA's own allocations too. A refusal needs a fresh one. */
 static int ask_once_a_slab(const cs_call *call, cs_access *access, int side, int alignment) {
     uint64_t changes = cs_allocation_changes();
     cs_pointer *found = &access->pointer;

@@ -32,8 +32,7 @@ void cs_validate(cs_call *call) {
     }
 }
 
-/* A framework launches, and sets a stream, for nearly every operation. Each of those concerns only one pass.
- */
+/* A framework launches, and sets a stream, for nearly every operation. Each concerns only one pass. */
 void cs_before(cs_call *call) {
     cs_note_copy(call);
     if (!call->is_repeat) cs_contents_before(call);

@@ -63,8 +63,7 @@ static PyObject *new_pointer_info(PyObject *maker, const cs_pointer *found) {
     return info;
 }
 
-/* locate_again((PointerInfo, kinds, its fields), accepted, x) gives a PointerInfo, or else x's key or None.
- */
+/* locate_again((PointerInfo, kinds, its fields), accepted, x) gives a PointerInfo, x's key, or None. */
 static PyObject *locate_again(PyObject *Py_UNUSED(module), PyObject *const *x, Py_ssize_t Py_UNUSED(count)) {
     enum { MAKER, ACCEPTED, OPERAND };
     cs_place place;
