@@ -20,6 +20,7 @@ typedef struct {
 
 /* uses.c */
 extern atomic_bool cs_has_seen_foreign_work;
+static inline bool cs_may_race(void) { return cs_has_seen_foreign_work && cs_has_seen_two_streams(); }
 cs_origin cs_origin_of(cs_call *call);
 bool cs_list_kernel_work(cs_call *call, cs_kernel_work *work); /* false unless it is a framework's launch */
 void cs_list_uses(cs_call *call, cs_work *work);

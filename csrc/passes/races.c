@@ -42,6 +42,7 @@ static bool find_fault(cs_call *call, const cs_work *work, const cs_moment *mome
            (graph && cs_find_freed(graph, found)) || find_race(call, work, moment, found);
 }
 
+/* False if one of the user's earlier uses had to be forgotten. */
 static bool keep(cs_call *call, const cs_work *work, const cs_moment *moment) {
     unsigned count;
     const cs_use *uses = uses_of(call, work, &count);
@@ -78,13 +79,11 @@ bool cs_order_work(cs_call *call, const cs_work *work) {
     return true;
 }
 
-static bool may_race(void) { return cs_has_seen_foreign_work && cs_has_seen_two_streams(); }
-
 /* False if it needs more than keeping: it may race, order other work, or be captured. */
 static bool keep_at_once(cs_call *call, const cs_kernel_work *work) {
-    if (may_race() || call->request->may_order || call->capturing || cs_any_capture()) return false;
+    if (cs_may_race() || call->request->may_order || call->capturing || cs_any_capture()) return false;
     cs_moment moment = cs_lock_and_queue(call->stream);
-    bool is_alone = !may_race(); /* its own stream may be the second */
+    bool is_alone = !cs_may_race(); /* its own stream may be the second */
     if (is_alone && !cs_follows_unseen_order(&moment)) cs_keep_kernel_work(&moment, work);
     if (is_alone) call->lane = moment.lane, call->queued_at = moment.time;
     cs_unlock(CS_ORDER_LOCK);

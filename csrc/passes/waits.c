@@ -65,8 +65,7 @@ static void note_in_stream(cs_call *call) {
     cs_moment moment = cs_lock_and_queue(call->stream);
     cs_order_unseen(&moment);
     cs_unlock(CS_ORDER_LOCK);
-    if (cs_has_seen_foreign_work && cs_has_seen_two_streams())
-        cs_count_in(call, offsetof(cs_tally, unseen_orders));
+    if (cs_may_race()) cs_count_in(call, offsetof(cs_tally, unseen_orders));
 }
 
 /* A result in pageable memory is there when the call returns. A copy or a memset that takes no

@@ -44,7 +44,7 @@ void cs_drop_plans(void) {
 /* Adds an object's address to the hash, and the object to `parts` if that is a list. */
 static inline uint64_t add_part(uint64_t hash, void *part, PyObject *parts) {
     if (parts) PyList_Append(parts, part);
-    return CS_HASH(hash ^ hash >> 29) + (uintptr_t)part;
+    return cs_mix(hash, (uintptr_t)part);
 }
 
 static inline uint64_t hash_types(uint64_t hash, PyObject *function, PyObject *arguments, PyObject *parts) {
@@ -222,7 +222,7 @@ static PyObject *find_accepted(const cs_call_plan *plan, PyObject *arguments, Py
     return accepted;
 }
 
-/* A ctypes pointer is made empty and then filled, in a fifth of the time that ctypes.cast takes. */
+/* A ctypes pointer is made empty and then filled, which runs no Python. */
 static PyObject *new_ctypes_pointer(PyObject *reference, uint64_t address) {
     PyObject *type = PyObject_CallNoArgs(reference), *nothing = PyTuple_New(0);
     PyObject *pointer = type && PyType_Check(type) ? new_data((PyTypeObject *)type, nothing, NULL) : NULL;
@@ -235,8 +235,7 @@ static PyObject *new_ctypes_pointer(PyObject *reference, uint64_t address) {
     return pointer;
 }
 
-/* A maker turns an address into a pointer, or refers weakly to a ctypes class. With None the array is passed.
- */
+/* A maker turns an address into a pointer, or refers weakly to a ctypes class. None passes the array. */
 static PyObject *make_pointer(PyObject *maker, PyObject *array, uint64_t address) {
     if (maker == Py_None) return Py_NewRef(array);
     if (PyWeakref_CheckRef(maker)) return new_ctypes_pointer(maker, address);

@@ -35,7 +35,7 @@ static uint64_t fill_key(key *k, const cs_analysis *a, const uint64_t *arguments
         k->words[i] = !a->is_whole_word[i]      ? word & bits
                       : cs_may_be_address(word) ? (word & bits) | (some_address & ~bits)
                                                 : word;
-        hash = CS_HASH((hash >> 32 ^ hash) + k->words[i]);
+        hash = cs_mix(hash, k->words[i]);
     }
     return hash;
 }

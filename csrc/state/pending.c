@@ -224,10 +224,11 @@ void cs_keep_kernel_work(const cs_moment *moment, const cs_kernel_work *work) {
     if (!work->count || (!l && !(l = kernels[moment->lane] = calloc(1, sizeof *l)))) return;
     uint64_t key = 0;
     bool may_fill = false;
-    for (const cs_kernel_array *x = work->each; x < work->each + work->count; x++)
-        key = cs_mix(CS_HASH(key + x->address),
-                     ((uint64_t)x->elements << 32 | x->bytes) << 2 | (uint64_t)x->role),
+    for (const cs_kernel_array *x = work->each; x < work->each + work->count; x++) {
+        uint64_t manner = ((uint64_t)x->elements << 32 | x->bytes) << 2 | (uint64_t)x->role;
+        key = cs_mix(CS_HASH(key + x->address), manner);
         may_fill |= x->role == CS_EITHER;
+    }
     cs_kernel_work *kept = &l->each[take_place(&l->taken, moment, key, may_fill ? work->fresh_after : 0)];
     memcpy(kept, work, offsetof(cs_kernel_work, each) + (size_t)work->count * sizeof *work->each);
     kept->by.stream_kind = (short)moment->stream_kind, kept->time = moment->time,

@@ -85,6 +85,18 @@ def test_a_bias_is_held_to_its_length(epilogue, inputs, more, nbytes):
     assert product(nbytes - 2)[0] == [("out-of-bounds", "computeDesc.BIAS_POINTER")]
 
 
+@pytest.mark.parametrize(
+    ("dtype", "more", "is_wrong"),
+    [("f4", {}, False), ("f2", {BIAS_TYPE: c_int32(FLOAT16)}, False), ("f8", {}, True)],
+)
+def test_a_bias_is_held_to_its_type(dtype, more, is_wrong):
+    with cs.guard():
+        bias = cs.to_device(np.ones(4, dtype))
+        attributes = {EPILOGUE: c_int32(BIAS), NUMBERS["BIAS_POINTER"]: c_void_p(bias.ptr), **more}
+        found, _ = product_with(attributes, FLOAT32)
+    assert found == [("wrong-dtype", "computeDesc.BIAS_POINTER")] * is_wrong
+
+
 def test_a_single_scale_is_checked_whole():
     found, report = product_with({NUMBERS["A_SCALE_POINTER"]: memory(4)}, FLOAT8)
     assert (found, report.unchecked) == ([], {})
