@@ -113,6 +113,15 @@ static bool is_cuda_library(const char *file) {
     return false;
 }
 
+bool cs_image_imports_cuda(const cs_image *image) {
+    for (size_t i = 0; i < image->symbol_count; i++) {
+        const char *name = image->names + image->symbols[i].st_name;
+        if (image->symbols[i].st_shndx == SHN_UNDEF && (!strncmp(name, "__cuda", 6) || cs_library_of(name)))
+            return true;
+    }
+    return false;
+}
+
 enum { MOST_DEPENDENCIES = 256 };
 
 static bool reaches_cuda(void *handle, void **seen, int *count) {
@@ -125,7 +134,8 @@ static bool reaches_cuda(void *handle, void **seen, int *count) {
         return false;
     seen[(*count)++] = handle;
     cs_image_read_symbols(&image);
-    if (is_cuda_library(cs_file_name(image.path))) return true;
+    /* One that was linked without -lcublas finds its imports among the global symbols. */
+    if (is_cuda_library(cs_file_name(image.path)) || cs_image_imports_cuda(&image)) return true;
     for (const ElfW(Dyn) *entry = map->l_ld; entry->d_tag != DT_NULL; entry++) {
         if (entry->d_tag != DT_NEEDED) continue;
         const char *name = image.names + entry->d_un.d_val;

@@ -31,6 +31,13 @@ def test_a_good_file_is_not_overwritten_with_missing_results(tmp_path, function,
     assert (tmp_path / "result").read_text() == content
 
 
+def test_nor_by_a_library_that_finds_cuda_among_the_global_symbols(tmp_path):
+    library = natives.build("host_pointer", cuda=False)
+    code = "ctypes.CDLL(lib._name, os.RTLD_GLOBAL)" + SAVES.format(library, "run")
+    assert "CheckError: [host-pointer]" in guarded(code, status=1).stderr
+    assert not (tmp_path / "result").exists()
+
+
 def test_the_error_is_raised_at_the_call_and_reported_once():
     done = guarded("lib.good()\nlib.bad()\nprint('on')", "--json", "report.json", status=1)
     assert done.stdout == "" and done.stderr.count(REFUSAL) == 1
