@@ -98,7 +98,14 @@ endif()
 target_include_directories(_shim PRIVATE ${CSRC} ${PROJECT_BINARY_DIR})
 target_link_libraries(_shim PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
 add_library(loader_probe MODULE ${CSRC}/hook/probe.c)
-add_library(demo MODULE ${CSRC}/demo/demo.c)
-install(TARGETS _shim loader_probe demo LIBRARY DESTINATION cublas_safe/_native)
+install(TARGETS _shim loader_probe LIBRARY DESTINATION cublas_safe/_native)
+
+# The demo shows this library's lines, from a copy of its source in the working directory. As a
+# program it is installed without being stripped.
+set(DEMO ${PROJECT_SOURCE_DIR}/src/cublas_safe/_tools/demo)
+add_library(square MODULE ${DEMO}/square.c)
+target_compile_options(square PRIVATE
+  -g -fdebug-prefix-map=${PROJECT_BINARY_DIR}=. -fdebug-prefix-map=${DEMO}=.)
+install(PROGRAMS $<TARGET_FILE:square> DESTINATION cublas_safe/_native)
 
 add_subdirectory(csrc/simulator)

@@ -56,7 +56,7 @@ lint:
 	$(BIN)/python -m ruff check .
 	$(BIN)/python -m ruff format --check .
 	$(BIN)/python -m mypy
-	$(BIN)/clang-format --dry-run --Werror csrc/*/*.[ch] benchmarks/*.c
+	$(BIN)/clang-format --dry-run --Werror csrc/*/*.[ch] benchmarks/*.c src/*/_tools/demo/*.c
 
 # The manual as a site, in build/site. A broken link fails it.
 docs:

@@ -1,40 +1,8 @@
 import re
 
-from support import SIMULATED, run
+from support import run
 
 NO_GPU = {"CUBLAS_SAFE_SIMULATE": "0", "CUDA_VISIBLE_DEVICES": ""}
-
-
-def test_demo_shows_a_refusal_between_two_products():
-    text = run("-m", "cublas_safe", "demo").stdout
-    assert ("Running on the simulator" if SIMULATED else "Running on a GPU") in text
-    before, after = text.split("CheckError: [host-pointer] sgemm")
-    assert "506." in before
-    assert "506." in after
-
-
-def test_demo_refuses_the_mistake_inside_a_library_and_then_runs_its_repair():
-    text = run("-m", "cublas_safe", "demo").stdout
-    finding, after = text.split("CheckError: [host-pointer] cublasSgemm_v2")[1].split(">>>")
-    assert "B and C have the same fault" in finding
-    assert "called from run() in libdemo.so" in finding
-    assert "hint: A was copied to 0x" in finding
-    assert "506." in after
-
-
-def test_demo_finds_a_freed_array_and_a_race_in_a_program_that_does_not_import_us(tmp_path):
-    (tmp_path / "pyproject.toml").write_text('[tool.cublas-safe]\nignore = ["stream-race"]')
-    text = run("-m", "cublas_safe", "demo", cwd=tmp_path).stdout
-    listing, findings = text.partition(">>>")[0].split("$ cublas-safe run program.py")
-    freed, _, race = re.findall(r"(?m)^ +(\d+) .*#", listing)
-    found = re.findall(r"(?s)error: \[([\w-]+)\].*?called from program.py:(\d+)", findings)
-    assert found == [("use-after-free", freed), ("stream-race", race)]
-    assert "failed: 2 errors;" in findings and "refused" not in findings
-
-
-def test_demo_says_when_it_falls_back_to_the_simulator():
-    text = run("-m", "cublas_safe", "demo", **NO_GPU).stdout
-    assert text.startswith("No GPU was found.\nRunning on the simulator.")
 
 
 def test_doctor_lists_driver_gpus_and_cublas():
@@ -56,7 +24,8 @@ def test_rules_explains_a_rule_or_a_routine():
         done = run("-m", "cublas_safe", "rules", *name, status=status)
         return " ".join((done.stdout + done.stderr).split())
 
-    assert "routines that take data pointers have a contract" in rules()
+    total, *parts = map(int, re.findall(r"(\d+) (?:routines|of)", rules()))
+    assert total == sum(parts) and "173 of cuSOLVER" in rules() and "cublasXt" not in rules()
     assert "repair: copy the data" in rules("host-pointer")
     gemm = rules("cublasSgemm")
     assert "const float *A device; reads m by k (swapped unless transa is OP_N)" in gemm

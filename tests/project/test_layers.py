@@ -106,7 +106,7 @@ def python_graph(source):
 
 
 def test_every_folder_has_a_place():
-    beside = ("demo", "simulator", "machine")
+    beside = ("simulator", "machine")
     assert {path.parent.name for path in SOURCE.glob("*/__init__.py")} == set(PACKAGES)
     assert {path.parent.name for path in CSRC.glob("*/*.c")} == {*C_LAYERS, *beside}
 

@@ -135,7 +135,7 @@ def test_wheel_holds_the_simulator(wheel_files):
 
 
 def test_wheel_holds_no_build_output(wheel_files):
-    wanted = r"cublas_safe/.*\.(py|pyi|typed|so[.\d]*)|cublas_safe-[^/]*\.dist-info/.*"
+    wanted = r"cublas_safe/.*\.(py|pyi|typed|so[.\d]*)|.*/demo/\w+\.\w+|.*\.dist-info/.*"
     assert not [name for name in wheel_files if "stray" in name or not re.fullmatch(wanted, name)]
 
 
@@ -153,7 +153,7 @@ def test_import_finds_the_installed_copy(installed, run):
 
 def test_demo_shows_a_refusal_and_says_where_it_ran(installed, run):
     printed = run(installed / "cublas-safe", "demo")
-    assert "[host-pointer]" in printed
+    assert "[host-pointer]" in printed and "| cublasSgemm_v2(handle" in printed
     assert re.search("Running on (the simulator|a GPU)", printed)
 
 

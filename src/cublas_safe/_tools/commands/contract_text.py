@@ -1,8 +1,8 @@
 """A routine's contract, as text for a person."""
 
 import textwrap
+from collections import Counter
 
-from ..._contracts.cublas import CUBLAS, LT
 from ..._contracts.model import Data, Value
 from ..._contracts.nccl import NCCL
 from ..._contracts.routine import Routine
@@ -19,12 +19,10 @@ _SIDES = {
 
 
 def coverage() -> str:
-    checked = [r for r in ROUTINES.values() if r.library in (CUBLAS, LT) and r.family.data]
-    legacy, wide = sum(r.legacy for r in checked), sum(r.wide for r in checked)
-    return (
-        f"{len(checked)} cuBLAS routines that take data pointers have a contract, "
-        f"{wide} of them _64 forms and {legacy} of the legacy API."
-    )
+    checked = [r for r in ROUTINES.values() if r.family.data and not r.family.unchecked]
+    libraries = Counter(r.library.name for r in checked).most_common()
+    parts = listing([f"{count} of {name}" for name, count in libraries])
+    return f"{len(checked)} routines that take data pointers have a contract: {parts}."
 
 
 def describe(routine: Routine) -> str:

@@ -1,9 +1,9 @@
-"""Show four mistakes being found: in an unedited program, a checked call and a library."""
+"""Show five mistakes being found: in a checked call, a library, two copies and a kernel."""
 
 import argparse
-import ctypes
 import json
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -12,7 +12,16 @@ from pathlib import Path
 from ..._native import SHIM_PATH, simulator
 from ..._native.devices import describe_device
 from ..._native.loader import load_cublas, start_driver
+from ..._report.colour import paint_for
 from ..._report.errors import CheckError, NoDeviceError
+
+SOURCES = Path(__file__).parents[1] / "demo"
+PROGRAMS = {
+    "binding.py": ("A C library uploads its matrix, but hands cuBLAS the original", "host-pointer"),
+    "copies.py": ("A temporary is uploaded, and two streams race", "use-after-free", "stream-race"),
+    "launch.py": ("A kernel tests i <= n, and writes past the end of its array", "out-of-bounds"),
+}
+"""What each does wrong, and the rules that it breaks."""
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -32,67 +41,52 @@ def execute(arguments: argparse.Namespace) -> int:
     device = describe_device(0)
     where = "the simulator" if simulator.active() else f"a GPU: {device and device.name}"
     print(f"Running on {where}.")
-    return 0 if _unedited_program() and _checked_calls() and _wrapped_library() else 1
-
-
-def _unedited_program() -> bool:
-    source = Path(__file__).with_name("demo_program.py").read_text()
-    print("\nprogram.py uses ctypes and NumPy, and does not import cublas_safe:")
-    for number, line in enumerate(source.splitlines(), 1):
-        if "  # " in line:
-            print(f"{number:4}{line}")
-    print("\n$ cublas-safe run program.py", flush=True)
     with tempfile.TemporaryDirectory() as folder:  # away from the user's pyproject.toml
-        Path(folder, "program.py").write_text(source)
-        report = Path(folder, "report.json")
-        options = ["--simulate" if simulator.active() else "--no-simulate", "--json", str(report)]
-        command = [sys.executable, "-m", "cublas_safe", "run", *options, "program.py"]
-        status = subprocess.call(command, cwd=folder, stderr=subprocess.STDOUT)
-        if status != 1 or not report.exists():
-            return False
-        findings = json.loads(report.read_text())["findings"]
-    return {finding["rule"] for finding in findings} == {"use-after-free", "stream-race"}
+        shutil.copytree(SOURCES, folder, dirs_exist_ok=True, copy_function=shutil.copyfile)
+        if not (_checked_call() and all(_run(name, folder) for name in PROGRAMS)):
+            print("\nThe demo did not go as it should. `cublas-safe doctor` checks the set-up.")
+            return 1
+    _heading("All five mistakes were found. Now try: cublas-safe run your_program.py")
+    return 0
 
 
-def _checked_calls() -> bool:
+def _heading(text: str) -> None:
+    print("\n" + paint_for(sys.stdout)("strong", f"# {text}"))
+
+
+def _checked_call() -> bool:
     import numpy as np
 
     import cublas_safe as cs
 
-    host = np.arange(16, dtype=np.float32).reshape(4, 4)
+    host = np.array([[1, 2], [3, 4]], np.float32)
     a = cs.to_device(host)
-    print(f"\n>>> cs.sgemm(a, a)\n{cs.to_host(cs.sgemm(a, a))}")
-    print("\n>>> cs.sgemm(host, a)   # a NumPy array by mistake")
+    _heading("cuBLAS is given a NumPy array")
+    print(">>> cs.sgemm(host, a)")
     try:
         cs.sgemm(host, a)
     except CheckError as error:
         print(f"CheckError: {error}")
     else:
         return False
-    again = cs.to_host(cs.sgemm(a, a))
-    print(f"\n>>> cs.sgemm(a, a)      # the CUDA context is unharmed\n{again}")
-    return bool(np.array_equal(again, host @ host))
+    product = cs.to_host(cs.sgemm(a, a))
+    print(f">>> cs.to_host(cs.sgemm(a, a))  # CUDA still works\n{product}")
+    return bool(np.array_equal(product, host @ host))
 
 
-def _wrapped_library() -> bool:
-    import numpy as np
-
-    import cublas_safe as cs
-
-    # The demo library names no CUDA version, so it finds these among the global symbols.
-    for name in ("libcuda.so.1", load_cublas()):
-        ctypes.CDLL(name, mode=os.RTLD_GLOBAL)
-    library = cs.wrap(Path(SHIM_PATH).with_name("libdemo.so"))
-    a, product = np.arange(16, dtype=np.float32), np.zeros(16, np.float32)
-    pointers = [x.ctypes.data_as(ctypes.c_void_p) for x in (a, a, product)]
-    print('\n>>> lib = cs.wrap("libdemo.so")')
-    print(">>> lib.run(a, a, c, 4)           # inside, it hands cuBLAS the host originals")
-    try:
-        library.run(*pointers, 4)
-    except CheckError as error:
-        print(f"CheckError: {error}")
-    else:
+def _run(name: str, folder: str) -> bool:
+    mistake, *rules = PROGRAMS[name]
+    _heading(mistake)
+    print(f"$ cublas-safe run {name}", flush=True)
+    report = Path(folder, name).with_suffix(".json")
+    options = ["--simulate" if simulator.active() else "--no-simulate", "--json", str(report)]
+    library = str(Path(SHIM_PATH).with_name("libsquare.so"))
+    status = subprocess.call(
+        [sys.executable, "-m", "cublas_safe", "run", *options, name],
+        cwd=folder,
+        env={**os.environ, "DEMO_CUBLAS": load_cublas(), "DEMO_LIBRARY": library},
+        stderr=subprocess.STDOUT,
+    )
+    if status != 1 or not report.exists():
         return False
-    library.run_repaired(*pointers, 4)
-    print(f"\n>>> lib.run_repaired(a, a, c, 4)  # in the same process\n{product.reshape(4, 4)}")
-    return bool(np.array_equal(product.reshape(4, 4), a.reshape(4, 4) @ a.reshape(4, 4)))
+    return [finding["rule"] for finding in json.loads(report.read_bytes())["findings"]] == rules

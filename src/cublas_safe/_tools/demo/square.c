@@ -1,5 +1,4 @@
-/* A library with the classic mistake, for `cublas-safe demo`. It knows nothing of cublas_safe.
- * examples/host_pointer/multiply.cu is the same in ordinary CUDA. */
+/* A library with the classic mistake. It declares what it calls, so that it builds with no toolkit. */
 #include <stddef.h>
 
 int cuMemAlloc_v2(float **address, size_t bytes);
@@ -11,26 +10,18 @@ int cublasDestroy_v2(void *handle);
 int cublasSgemm_v2(void *handle, int transa, int transb, int m, int n, int k, const float *alpha,
                    const float *A, int lda, const float *B, int ldb, const float *beta, float *C, int ldc);
 
-static inline __attribute__((always_inline)) void multiply(const float *a, const float *b, float *c, int n,
-                                                           int repaired) {
+void square(const float *a, float *c, int n) {
     const float one = 1, zero = 0;
     size_t bytes = sizeof *a * (size_t)n * (size_t)n;
-    float *d_a = NULL, *d_b = NULL, *d_c = NULL;
+    float *d_a = NULL, *d_c = NULL;
     void *handle;
     if (cublasCreate_v2(&handle)) return;
     cuMemAlloc_v2(&d_a, bytes);
-    cuMemAlloc_v2(&d_b, bytes);
     cuMemAlloc_v2(&d_c, bytes);
     cuMemcpyHtoD_v2(d_a, a, bytes);
-    cuMemcpyHtoD_v2(d_b, b, bytes);
-    if (repaired) cublasSgemm_v2(handle, 0, 0, n, n, n, &one, d_a, n, d_b, n, &zero, d_c, n);
-    else cublasSgemm_v2(handle, 0, 0, n, n, n, &one, a, n, b, n, &zero, c, n);
+    cublasSgemm_v2(handle, 0, 0, n, n, n, &one, a, n, a, n, &zero, d_c, n);
     cuMemcpyDtoH_v2(c, d_c, bytes);
     cuMemFree_v2(d_a);
-    cuMemFree_v2(d_b);
     cuMemFree_v2(d_c);
     cublasDestroy_v2(handle);
 }
-
-void run(const float *a, const float *b, float *c, int n) { multiply(a, b, c, n, 0); }
-void run_repaired(const float *a, const float *b, float *c, int n) { multiply(a, b, c, n, 1); }
