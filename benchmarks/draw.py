@@ -19,6 +19,7 @@ CHART_TITLE = "The time of one step, as a multiple of its time with no checker"
 CHECKERS = 2
 """The column of the table of steps at which they begin."""
 WIDTH, LABELS, ROW = 680, 200, 24
+HARDWARE = ("CPU", "cores", "GPU", "Python")
 
 # By heading: the benchmark and title of each table, and the sentence that goes before it.
 SECTIONS = {
@@ -26,13 +27,13 @@ SECTIONS = {
         (
             "training",
             "A step",
-            "The training step is that of a four-layer transformer in torch. Only the large "
+            "The training step is that of a four-layer transformer in torch; only the large "
             "float32 one keeps the GPU busy. The Triton step is a decoder that launches five "
-            "kernels of its own 28 times. With new sizes, no two steps have the same batch and "
-            "length. Each checker's column is a ratio to the time with none.",
+            "kernels of its own 28 times. The sanitizers are timed on three of the steps. Each "
+            "checker's column is a ratio to the time with none.",
         ),
     ],
-    "Checked calls": [
+    "Checked products": [
         (
             "checked_calls",
             "Small products",
@@ -40,101 +41,58 @@ SECTIONS = {
             'tensors. "C" is `cublasSgemm` in a C loop. nvmath allocates its result.',
         ),
         ("checked_calls", "Large products", "The same, for large matrices:"),
-        ("checked_calls", "Parts of a product", "The parts of a product with n = 16:"),
-        ("checked_calls", "Kinds of operands", "That product on other operands and streams:"),
-        ("checked_calls", "Small calls", "The other checked calls:"),
-        ("checked_calls", "Large copies", "Large copies:"),
     ],
-    "The guard": [
+    "Calls of a library": [
         (
             "guard",
             "A C loop",
             "Calls of cuBLAS from a C loop. A call that fails is also recorded, with its place.",
         ),
         ("guard", "compute-sanitizer", "The same products under compute-sanitizer:"),
-        ("threads", "One product by each thread", "With n = 64, and a stream for each thread:"),
-        ("streams", "A small copy", "Copies from a C loop:"),
+        ("boundary", "Steady state", "A ctypes call of a function that does nothing:"),
     ],
     "Launches": [
         ("launches", "A launch", "The same launch again and again, from a C loop:"),
-        (
-            "launches",
-            "New sizes",
-            "Each launch has random sizes, up to 2,048 rows and columns, so each is walked:",
-        ),
-        ("launches", "A first launch", "A kernel's PTX is found and parsed at its first launch:"),
+        ("launches", "New sizes", "Launches with random sizes, up to 2,048 rows and columns:"),
     ],
     "Kernels on the simulator": [
         (
             "simulated_kernels",
             "Kernels on the simulator",
-            "One launch on one core, with every check on. The peer is Numba's CUDA simulator, on "
-            "the same kernel written in Python; it runs only the smallest sizes.",
+            "One launch on one core, with every check on. Numba's CUDA simulator runs the same "
+            "kernel, written in Python, at the smallest sizes.",
         ),
     ],
-    "Allocations": [
-        ("allocators", "Allocations", "From the first guard on, allocators are watched:"),
-        ("allocators", "Addresses", "So is [the taking of an address](arrays.md#notes):"),
-    ],
-    "ctypes calls": [
-        ("boundary", "Steady state", "A function that does nothing, in a library that uses CUDA:"),
-        (
-            "boundary",
-            "The first calls",
-            "The first 8 calls of a guard. Up to 1,000 of the arrays are also locals:",
-        ),
-        ("guard", "Integers", "Such a function under `wrap`, with integers:"),
-        ("checked_calls", "Three arrays", "The same, with three CuPy arrays:"),
-    ],
-    "Reading prototypes": [
-        (
-            "debug_info",
-            "Reading prototypes, ms of CPU time",
-            "Milliseconds of CPU time, for libraries of 50 functions. Most of the first figure is "
-            "the import of pyelftools, which a process pays once.",
-        ),
-    ],
-    "Import time and memory": [
-        ("footprint", "Import", "The first use of the package:"),
-        ("footprint", "Memory", "Many checked calls, after a warm-up:"),
-    ],
-    "Growth": [("growth", "Growth", "The cost of one should not depend on how many there are:")],
     "The pytest plugin": [
         ("plugin", "An empty test", "One among 500 empty tests, with a live context:"),
-    ],
-    "Explaining a log": [
-        ("explain", "Explaining a log", "The times include the start of the process."),
     ],
 }
 
 
 def provenance(figures: dict[str, Any]) -> str:
-    facts = ", ".join(f"{name} {value}" for name, value in figures["machine"].items())
+    machine = figures["machine"]
+    facts = ", ".join(f"{name} {machine[name]}" for name in HARDWARE if name in machine)
     return f"{facts}{', with `--quick`' * figures['quick']}"
 
 
 def paragraphs(results: dict[str, Any]) -> Iterator[str]:
     if steps_of(results):
         yield f"![{CHART_TITLE}]({CHART.name})"
-    machines: dict[str, list[str]] = {}
-    for name, figures in results.items():
-        machines.setdefault(provenance(figures), []).append(f"`{name}`")
-    if machines:
-        rows = [[", ".join(names), facts] for facts, names in machines.items()]
-        yield markdown(["benchmarks", "measured on"], rows)
+    machines: dict[str, set[str]] = {}
     for heading, wanted in SECTIONS.items():
         tables = [
-            (caption, table)
+            (name, caption, table)
             for name, title, caption in wanted
             if (table := results.get(name, {}).get("tables", {}).get(title))
         ]
         if tables:
-            yield f"### {heading}"
-        for caption, table in tables:
+            yield f"## {heading}"
+        for name, caption, table in tables:
+            machines.setdefault(provenance(results[name]), set()).add(f"`{name}`")
             yield textwrap.fill(caption, 120, break_on_hyphens=False)
             yield markdown(table["headings"], table["rows"])
-    if missing := {name for wanted in SECTIONS.values() for name, *_ in wanted} - set(results):
-        yield f"The file has no figures from {', '.join(f'`{x}`' for x in sorted(missing))}."
+    rows = [[", ".join(sorted(names)), facts] for facts, names in machines.items()]
+    yield from ("## Machines", markdown(["benchmarks", "measured on"], rows))
 
 
 def page(text: str, results: dict[str, Any]) -> str:

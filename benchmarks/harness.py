@@ -172,7 +172,7 @@ def shown(cell: object) -> str:
     if isinstance(cell, float):
         digits = 3 if abs(cell) < 2 else 2 if abs(cell) < 20 else 1 if abs(cell) < 200 else 0
         return f"{cell:,.{digits}f}"
-    return "not measured" if cell is None else str(cell)
+    return "" if cell is None else str(cell)
 
 
 def markdown(headings: Sequence[str], rows: Sequence[Sequence[object]]) -> str:

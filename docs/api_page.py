@@ -10,7 +10,7 @@ from typing import Any
 import cublas_safe as cs
 
 PAGE = Path(__file__).with_name("api.md")
-TITLE = """# Python API
+TITLE = """# API
 
 <!-- `make docs` writes this page from the docstrings. Edit those instead. -->
 
@@ -18,21 +18,24 @@ Everything is in `cublas_safe`, which the manual imports as `cs`."""
 # A heading, where to read more, and its entries. Names in one entry share the first's docstring.
 SECTIONS = {
     "Checking other code": (
-        "[wrap and guard](wrapping.md), [the settings](settings.md) and [audit](audit.md)",
+        "[From Python](python.md#wrap-a-library) and [the settings](reference.md#settings)",
         ["guard", "wrap", "report_of", "audit"],
     ),
-    "Declared pointers": ("[Declared pointers](bindings.md)", ["DevicePtr", "HostPtr"]),
+    "Declared pointers": (
+        "[From Python](python.md#declare-its-pointers)",
+        ["DevicePtr", "HostPtr"],
+    ),
     "Checked calls": (
-        "[Checked calls](checked-calls.md)",
+        "[From Python](python.md#checked-products)",
         [
             "gemm sgemm dgemm cgemm zgemm hgemm",
             *("memcpy", "to_device", "to_host", "empty", "DeviceArray"),
             *("require_device", "require_host", "classify", "PointerInfo", "Kind"),
         ],
     ),
-    "Results": ("[Reports and formats](reports.md)", ["Report", "Finding"]),
+    "Results": ("[the JSON report](reference.md#the-json-report)", ["Report", "Finding"]),
     "Exceptions": (
-        "[the errors of the checked calls](checked-calls.md#errors)",
+        "[Rules](rules.md)",
         ["CheckError", "CheckWarning", "NothingCheckedError", "CudaError", "NoDeviceError"],
     ),
 }
@@ -80,7 +83,7 @@ def entry(name: str, *others: str) -> Iterator[str]:
 def page() -> str:
     paragraphs = [TITLE]
     for heading, (links, entries) in SECTIONS.items():
-        paragraphs += [f"## {heading}", f"For details and examples, see {links}."]
+        paragraphs += [f"## {heading}", f"See also {links}."]
         for names in entries:
             paragraphs += entry(*names.split())
     return "\n\n".join(paragraphs) + "\n"

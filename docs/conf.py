@@ -16,6 +16,8 @@ myst_heading_anchors = 3
 smartquotes = False  # they would make a dash of the hyphens in a flag
 html_theme = "furo"
 html_show_copyright = False
+html_static_path = ["site.css"]
+html_css_files = ["site.css"]
 
 
 def add_sidebar(app: Any, name: str, source: list[str]) -> None:

@@ -95,8 +95,8 @@ def test_reading_a_log_needs_neither_the_shim_nor_numpy():
 
 
 def test_the_page_shows_real_output_and_every_json_field():
-    page, result = (ROOT / "docs/explain.md").read_text(), explained(log("cpp-cublas"))
-    assert as_text(result) in page
+    page, result = (ROOT / "docs/reference.md").read_text(), explained(log("cpp-cublas"))
+    assert as_text(result) in (ROOT / "docs/find-a-crash.md").read_text()
     assert [name for name in (*result, *result["causes"][0]) if f"`{name}`" not in page] == []
 
 

@@ -33,10 +33,10 @@ def test_a_race_reaches_the_page(module, tmp_path):
     )
     results = {"checked_calls": json.loads(path.read_text())}
     page = draw.page("kept\n<!-- drawn -->\nold\n<!-- end -->", results)
-    assert "| 64 | 4.00 | 1.500 | not measured |" in page
+    assert "| 64 | 4.00 | 1.500 |  |" in page
     assert page.startswith("kept") and "\nold\n" not in page
     assert "performance.svg" not in page and "| `checked_calls` | CPU " in page
-    assert "### The guard" not in page and "no figures from `allocators`, `boundary`," in page
+    assert "## Checked products" in page and "## Launches" not in page
 
 
 def test_the_chart_has_the_steps_that_another_checker_was_timed_on(module):
@@ -53,8 +53,7 @@ def test_the_chart_has_the_steps_that_another_checker_was_timed_on(module):
 
 def test_every_table_that_the_page_asks_for_is_one_that_a_benchmark_writes(module):
     for name, title, _ in chain(*module("draw").SECTIONS.values()):
-        files = (name, "operands") if name == "checked_calls" else (name,)
-        assert any(f'"{title}"' in (ROOT / f"benchmarks/{x}.py").read_text() for x in files), title
+        assert f'"{title}"' in (ROOT / f"benchmarks/{name}.py").read_text(), title
 
 
 def test_a_benchmark_that_fails_keeps_its_tables_and_the_others(module, tmp_path, monkeypatch):

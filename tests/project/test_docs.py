@@ -9,22 +9,21 @@ import tomllib
 
 import pytest
 from docs_support import BLOCK, RULES_PAGE, SECTIONS, prove_examples
-from prover.proofs import MAY_END_UNUSED
 from support import ROOT, SIMULATED, run, run_code
 
 import cublas_safe as cs
 from cublas_safe._guard.settings import OPTIONS, Settings
 from cublas_safe._report.rules import RULES
-from cublas_safe._tools.commands.contract_text import coverage
-from cublas_safe._tools.commands.main import _COMMANDS, main
+from cublas_safe._tools.commands.main import _COMMANDS
 
 DOCS = ROOT / "docs"
 README = ROOT / "README.md"
 PAGES = [*sorted(ROOT.glob("*.md")), ROOT / "examples" / "README.md", *sorted(DOCS.glob("*.md"))]
 PAGES_WITH_CODE = [path for path in PAGES if "```python" in path.read_text()]
+KEYWORDS = Settings.__annotations__
 TESTED_APART = (RULES_PAGE, DOCS / "getting-started.md")
 # The package, what it or its extras install, and the module that the first walk writes.
-WHAT_USERS_HAVE = {"cublas_safe", "numpy", "cuda", "pytest", "cupy", "torch", "matrices"}
+WHAT_USERS_HAVE = {"cublas_safe", "numpy", "cuda", "pytest", "torch", "matrices"}
 # Their examples need the simulator's kernels or its second GPU, or leave the process changed.
 RULES_RUN_ALONE = (
     *("launch-arguments", "launch-config", "kernel-fault", "kernel-timeout", "context-poisoned"),
@@ -38,7 +37,7 @@ def program(text):
     lines = []
     for block in BLOCK.finditer(text):
         code = [line.removeprefix(block[1]) for line in block[2].splitlines()]
-        if code[0] != ("# needs a GPU" if SIMULATED else "# needs the simulator"):
+        if not (SIMULATED and code[0] == "# needs a GPU"):
             lines += [""] * (text.count("\n", 0, block.start(2)) - len(lines)) + code
     return "\n".join(lines)
 
@@ -66,7 +65,7 @@ def test_the_python_blocks_run(path, tmp_path):
     text = path.read_text()
     assert len(BLOCK.findall(text)) == text.count("```python")
     (script := tmp_path / "page.py").write_text(program(text))
-    runner = ["-m", "pytest", "-p", "cublas_safe._pytest.plugin"] * (path.stem == "pytest")
+    runner = ["-m", "pytest", "-p", "cublas_safe._pytest.plugin"] * (path.stem == "testing")
     run(*runner, script, cwd=tmp_path, PYTEST_DISABLE_PLUGIN_AUTOLOAD="1")
 
 
@@ -113,24 +112,17 @@ def test_the_readme_lists_every_page():
 
 def test_every_command_and_json_field_is_documented():
     fields = (*cs.Report().to_json(), *cs.Finding.__dataclass_fields__)
-    assert not missing("command-line.md", [f"cublas-safe {name}" for name in _COMMANDS])
-    assert not missing("reports.md", [f"`{name}`" for name in fields])
+    assert not missing("reference.md", [f"cublas-safe {name}" for name in _COMMANDS])
+    assert not missing("reference.md", [f"`{name}`" for name in fields])
 
 
 @pytest.mark.parametrize("name", OPTIONS)
-def test_each_setting_is_described_and_has_the_names_that_it_really_has(name):
-    option, hyphenated = OPTIONS[name], name.replace("_", "-")
-    names = (
-        (name, name in Settings.__annotations__),
-        (f"--{hyphenated}", True),
-        (f"--cublas-safe-{hyphenated}", not option.only_run),
-        (f"cublas_safe_{name}", not (option.only_run or option.only_flag)),
-        (hyphenated, not option.only_flag),
-    )
-    row = " | ".join(f"`{text}`" if exists else "-" for text, exists in names)
-    effects, _, spellings = (DOCS / "settings.md").read_text().partition("## Names")
-    assert f"\n| `{name}` | " in effects
-    assert f"\n| {row} |\n" in spellings
+def test_each_setting_is_described_with_the_places_that_take_it(name):
+    settings = (DOCS / "reference.md").read_text().partition("## Ignore")[0]
+    keywords, _, others = settings.partition("for a whole run:")
+    (row,) = re.findall(rf"(?m)^\| `{name}` \| .*", keywords if name in KEYWORDS else others)
+    assert ("Only for `run`" in row) == OPTIONS[name].only_run
+    assert ("Only as a flag" in row) == OPTIONS[name].only_flag
 
 
 def test_the_api_page_has_every_public_name_and_its_present_docstring():
@@ -144,10 +136,3 @@ def test_the_changelog_starts_with_this_version():
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
     newest = re.search(r"(?m)^## (.*)", (ROOT / "CHANGELOG.md").read_text())[1]
     assert newest == project["version"] == cs.__version__
-
-
-def test_the_contracts_page_agrees_with_the_table_and_the_prover(capsys):
-    main(["rules", "cublasSaxpy_v2"])
-    excuses = [reason for *_, reason in MAY_END_UNUSED]
-    count = coverage().replace("_64", "`_64`")
-    assert not missing("contracts.md", [count, capsys.readouterr().out, *excuses])

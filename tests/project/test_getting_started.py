@@ -73,4 +73,4 @@ def test_the_walk_prints_what_the_page_shows_and_ends_green(compiler, tmp_path):
         else:
             for command, shown in re.findall(r"(?m)^\$ (.*)\n((?:[^$].*\n)*)", text):
                 check(command, shown, folder, environment)
-    assert command == "sh ci.sh"
+    assert shown.endswith("1 passed in 0.19s\n")

@@ -9,8 +9,8 @@ import cublas_safe as cs
 
 BLOCK = re.compile(r"^( *)```python\n(.*?)^\1```$", re.MULTILINE | re.DOTALL)
 RULES_PAGE = ROOT / "docs" / "rules.md"
-_START, *_SECTIONS = re.split(r"(?m)^## ", RULES_PAGE.read_text())
-SECTIONS = dict(section.split("\n", 1) for section in _SECTIONS)
+SECTIONS = dict(x.split("\n", 1) for x in re.split(r"(?m)^## ", RULES_PAGE.read_text())[1:])
+_HELPERS = SECTIONS.pop("Helpers")
 
 
 def examples(rule):
@@ -34,7 +34,7 @@ def rules_broken(code, names):
 def prove_examples(rule):
     """The right one goes first, since the wrong one may end the context."""
     names = {}
-    for _, code in BLOCK.findall(_START):
+    for _, code in BLOCK.findall(_HELPERS):
         exec(code, names)
     wrong, right = examples(rule)
     assert (found := rules_broken(right, names)) == set(), found
