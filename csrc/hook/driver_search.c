@@ -1,5 +1,5 @@
 /* Sees a static CUDA runtime look for the driver. Where there is none, it does nothing else that
- * could be seen. */
+ * could be seen. It looks only once, so only its first attempt to start is noted. */
 #include <dlfcn.h>
 #include <string.h>
 

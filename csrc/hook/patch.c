@@ -1,6 +1,7 @@
 /* Puts the thunks in place. A routine's entry in its library's dynamic symbol table is pointed at
  * a thunk, which catches every later binding and dlsym. Addresses that were handed out before
- * are then found by value in the other libraries' data: GOT slots and cached pointers alike. */
+ * are then found by value in the other libraries' data: GOT slots and cached pointers alike.
+ * An address that is kept on the heap is missed, and so is a library that dlmopen has loaded apart. */
 #include <dlfcn.h>
 #include <string.h>
 

@@ -78,7 +78,8 @@ static uint64_t origin_of(const uint64_t *origins, const cs_term *x) {
     return x->kind == CS_REGISTER ? origins[x->index] & ~IS_READ : x->kind == CS_VARIABLE ? UNKNOWN_WORD : 0;
 }
 
-/* Only 64 bits can hold a pointer, or be sure to hold the distance between two. */
+/* Only 64 bits can hold a pointer, or be sure to hold the distance between two. So a 64-bit index from data
+ * that lands in another allocation is taken for such a distance, and passes. */
 static uint64_t origin_of_result(const step *s, const uint64_t *origins, int index) {
     uint64_t origin = s->x.operation == CS_PACK ? UNKNOWN_WORD : 0,
              word = (uint64_t)s->in->number / 8 + index;

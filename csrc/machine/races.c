@@ -22,7 +22,8 @@ typedef struct {
  * and two stores that have raced in shared memory. */
 enum { CHANGE, FORMER, READS, ATOMICS = READS + 2, RIVALS = ATOMICS + 2, PLANES = RIVALS + 2 };
 
-/* Its cells are as large as its smallest access. A plane is made when it is first needed. */
+/* Its cells are as large as its smallest access. A plane is made when it is first needed, so a cell that is
+ * only written costs 16 bytes, and one that is used in every way 128. */
 struct page {
     struct page *next;
     unsigned shift;

@@ -1,5 +1,6 @@
 /* NCCL queues nothing while a group is open. When the group ends, its work waits for all of its streams, and
- * they all wait for its work. */
+ * they all wait for its work. A group with several communicators counts as one, which can hide a race between
+ * them. Its calls are not compared with one another for overlap. */
 #include <string.h>
 
 #include "ordering.h"

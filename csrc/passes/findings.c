@@ -108,6 +108,8 @@ void cs_fill_record(const cs_call *call, const cs_site *site, cs_record *r) {
     }
 }
 
+/* A rank only skips its refused call, as for an argument that NCCL rejects. The communicator is not aborted,
+ * since the program still owns it. Joining with substitute buffers would give the others wrong numbers. */
 static bool keeps_ranks_waiting(const cs_call *call) {
     return call->routine->has_data && call->get && call->get->ranks && call->handle.ranks != 1;
 }

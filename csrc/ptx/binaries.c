@@ -181,6 +181,7 @@ static uint64_t speciality(const cs_part *x, int real_arch) {
     return x->flags & FOR_ONE_FAMILY ? (x->arch / 10 == real_arch / 10 ? 2 : 0) : 1;
 }
 
+/* __CUDA_ARCH__ can change a kernel, so only the PTX that the running code was compiled from will do. */
 int cs_find_ptx(cs_bytes binary, int virtual_arch, int real_arch, char **text) {
     cs_part x, ptx = {0}, cubin = {0};
     for (size_t at = 0; cs_next_part(binary, &at, &x);) {

@@ -1,4 +1,5 @@
-/* The module `_notes`. It notes an array whenever the program takes its address. */
+/* The module `_notes`. It notes an array whenever the program takes its address. Nothing is noted at
+ * CuPy's DLPack export, pybind11's py::array or cupyx.jit, nor for Python's numbers at cuda.core's launch. */
 #include <string.h>
 
 #include "builtins.h"

@@ -1,6 +1,7 @@
 /* A pool's `malloc` is a built-in method. Replacing its C function shows us the births of all pools on all
  * threads, which CuPy's own hooks do not. Each block's memory object then gets a capsule as an attribute,
- * whose destructor reports the death. All this is under the GIL. */
+ * whose destructor reports the death. All this is under the GIL.
+ * Cython code that calls a pool at the C level bypasses the method, so its blocks are not seen. */
 #include "cupy_pools.h"
 
 #include <stdbool.h>

@@ -65,6 +65,7 @@ static long itemsize_of(PyObject *dtype, int kind) {
     return last_size;
 }
 
+/* The byte order is not read, so an array in the other one passes as its type. */
 static bool fill_by_dtype(cs_note *note, const char *library, const cs_view *view) {
     static const char letters[] = {[CS_RECORDS] = 'V',  [CS_BOOL] = 'b',  [CS_SIGNED] = 'i',
                                    [CS_UNSIGNED] = 'u', [CS_FLOAT] = 'f', [CS_COMPLEX] = 'c'};

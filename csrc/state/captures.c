@@ -59,7 +59,8 @@ void cs_add_to_capture(cs_capture *c, const cs_use *use) {
 }
 
 /* A pool reports a graph's private arrays as freed, though it keeps their memory for the graph. Those are the
- * ones allocated in a capture and, under torch.compile, inputs that are released before it ends. */
+ * ones allocated in a capture and, under torch.compile, inputs that are released before it ends.
+ * A use of memory that the map does not know is dropped too, since its end could not be seen. */
 static bool outlives_capture(cs_use *use) {
     cs_array array;
     if (!cs_find_array(use->region.address, &array) || !array.alive || array.generation > use->generation)

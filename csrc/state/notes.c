@@ -6,7 +6,8 @@
 #include "core/locks.h"
 #include "ranges.h"
 
-/* It belongs to an entry of the map for good, and serves each block that the entry stands for. */
+/* It belongs to an entry of the map for good, and serves each block that the entry stands for. It is most of
+ * the 900 bytes or so that a noted array costs. */
 typedef struct {
     uint64_t address, generation, upload_era;
     int count, taken, passed;

@@ -47,6 +47,7 @@ _PITCHED_DST: _Arguments = dict(
 _PITCHED_SRC: _Arguments = dict(src=Data(side=_SRC.side, by_reader=True), spitch=_COUNT)
 _CORNER = dict(wOffset=_COUNT, hOffset=_COUNT)
 _RECTANGLE = dict(width=_COUNT, height=_COUNT, kind=_kind())
+# A symbol's end of a copy is left to CUDA, which knows its size.
 _SYMBOL = Value("const void *")
 _PEERS: _Arguments = dict(
     dst=Data("count", access="writes"), dstDevice=Value("int"),

@@ -28,7 +28,7 @@ _HANDLES = (
 
 
 def _options(prefix: str, name: str, ctype: str, **methods: dict[str, str]) -> list[Family]:
-    """The functions that take an object of options first."""
+    """The functions that take an object of options first. Its lifetime is not followed."""
     return [plain(f"cusolverDn{prefix}{x}", {name: ctype, **more}) for x, more in methods.items()]
 
 

@@ -58,7 +58,8 @@ class Data:
     optional: bool = False
     """It may be null."""
     scaled_by: str | None = None
-    """The routine does not reference it if this scalar is zero, unless `read_anyway` holds."""
+    """The routine does not reference it if this scalar is zero, unless `read_anyway` holds.
+    Most forms of cuBLAS read their inputs even then, so only those proved not to may have this."""
     read_anyway: str | None = None
     may_be: tuple[str, ...] = ()
     """Operands that a written one may coincide with, element for element."""

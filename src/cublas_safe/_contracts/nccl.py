@@ -1,4 +1,7 @@
-"""The description of NCCL. RANK and RANKS are the communicator's, and NCCL is asked for them."""
+"""The description of NCCL. RANK and RANKS are the communicator's, and NCCL is asked for them.
+
+Calls by the profiling names, such as pncclAllReduce, are not seen.
+"""
 
 from typing import Any
 

@@ -32,6 +32,7 @@ def _switch_cupy(cupy: Any) -> None:
 
 def sanitizer_variables(settings: Mapping[str, Any]) -> dict[str, str]:
     torch = {} if settings.get("exact") else {"PYTORCH_NO_CUDA_MEMORY_CACHING": "1"}
+    # XLA still puts the temporaries of one compiled function into one allocation.
     return {**torch, "XLA_PYTHON_CLIENT_ALLOCATOR": "platform"}
 
 

@@ -1,4 +1,4 @@
-"""Takes the DWARF sections out of a library's file."""
+"""Takes the DWARF sections out of a library's own file. No separate debug file or .dwo is read."""
 
 import re
 import struct

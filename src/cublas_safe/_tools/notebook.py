@@ -80,7 +80,10 @@ class Notebook:
         return " ".join(self._shell.compile.format_code_name(file) or ()) or None
 
     def visit(self, cell: ast.AST) -> ast.AST:
-        """IPython calls this before a cell runs. The shim cannot find its comments in any file."""
+        """IPython calls this before a cell runs. The shim cannot find its comments in any file.
+
+        IPython keeps no source of the code under %%time or %%timeit, so comments there go unread.
+        """
         for file in linecache.cache.keys() - self._given:
             self._given.add(file)
             source = "".join(linecache.getlines(file)) if self._name_cell(file) else ""

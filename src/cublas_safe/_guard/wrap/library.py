@@ -77,6 +77,7 @@ def _unwrapped(value: Any) -> Any:
     return value._function if issubclass(type(value), WrappedFunction) else value
 
 
+# The result is no cdata, so ffi.typeof must be asked of the original library's function.
 def _wrap_function(value: Any, name: str, state: LibraryState) -> Any:
     prototype, address = state.signatures.get(name), 0
     if isinstance(value, CTYPES_FUNCTION):

@@ -1,4 +1,8 @@
-"""Compares a binding's copy of a structure with the one that C uses through a pointer."""
+"""Compares a binding's copy of a structure with the one that C uses through a pointer.
+
+An array of structures in argtypes, and memory that goes by addressof or as a string buffer, are not
+compared.
+"""
 
 import ctypes
 import re

@@ -3,6 +3,7 @@
 import functools
 import re
 
+# This is the sanitizer's default. A log that was written with another --prefix is not recognised.
 MARKER = "========="
 MOST_PROCESSES = 1024
 # Progress bars and pytest's rules are made of the same sign, and may share the line.
@@ -16,7 +17,10 @@ _PROCESS = re.compile(
 
 @functools.lru_cache(256)
 def process_of(prefix: str) -> str:
-    """The label that a launcher gave the line, such as `rank1`, apart from any timestamp."""
+    """The label that a launcher gave the line, such as `rank1`, apart from any timestamp.
+
+    A line number such as `[12]` is taken for one, since nothing in a log proves that it is no rank.
+    """
     found = _PROCESS.search(prefix[:200])
     return found[0].strip("[] ") if found else ""
 

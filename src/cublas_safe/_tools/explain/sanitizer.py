@@ -64,6 +64,7 @@ class SanitizerReader:
     def _heading(self, line: str, process: str) -> None:
         if line in _BANNERS:
             # Several processes of one run each print the banner, but of the same tool.
+            # So a run that lacks its summary is not told apart from that tool's next run.
             if not self.unfinished_runs or self.tool != _BANNERS[line]:
                 self._grouping.start_run()
             self._cut_in_an_earlier_run = self.has_cut_error

@@ -23,7 +23,7 @@ _OPTIONS = {
     "--target-processes": "all",
     "--launch-timeout": "0",  # or it gives up on a program that is slow to start CUDA
     "--destroy-on-device-error": "kernel",  # the program goes on
-    "--padding": "4096",
+    "--padding": "4096",  # an access that jumps over this into the next array is not seen
     "--track-stream-ordered-races": "use-after-free",
     "--report-api-errors": "no",  # frameworks probe for them, and would use up the limit
     "--print-limit": "10000",

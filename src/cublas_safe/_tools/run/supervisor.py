@@ -75,6 +75,7 @@ def _from_outside(received: signal.struct_siginfo, child: int) -> bool:
     """The terminal's signals reach the child without our help, as do its own to its group.
 
     The sender's pid cannot tell the terminal: it is also 0 for a signal from outside a container.
+    One that another process sends to the whole group is passed on too, and so may arrive twice.
     """
     return received.si_code != _SI_KERNEL and received.si_pid != child
 

@@ -1,4 +1,8 @@
-"""`cublas-safe run` puts this folder on PYTHONPATH, so every Python below it starts here."""
+"""`cublas-safe run` puts this folder on PYTHONPATH, so every Python below it starts here.
+
+The guard imports standard modules such as json and signal before the program starts, so a file of
+the same name beside the script does not hide them.
+"""
 
 import os
 import sys
