@@ -26,7 +26,6 @@ uintptr_t cs_image_function(const cs_image *image, size_t symbol);
 void *cs_image_lookup(const cs_image *image, const char *name);
 const char *cs_image_function_at(const cs_image *image, uintptr_t address);
 bool cs_image_imports(const cs_image *image, const char *name);
-bool cs_image_imports_cuda(const cs_image *image); /* in names.c, which knows CUDA's names */
 
 /* Whether its constants hold a text with this start that `accept` takes. */
 bool cs_image_has_text(const cs_image *image, const char *start, bool (*accept)(const char *));

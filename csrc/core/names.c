@@ -113,11 +113,11 @@ static bool is_cuda_library(const char *file) {
     return false;
 }
 
-bool cs_image_imports_cuda(const cs_image *image) {
+/* A prefix would not do: a library may well import a cuda_enabled of its own. */
+static bool imports_routine(const cs_image *image) {
     for (size_t i = 0; i < image->symbol_count; i++) {
         const char *name = image->names + image->symbols[i].st_name;
-        if (image->symbols[i].st_shndx == SHN_UNDEF && (!strncmp(name, "__cuda", 6) || cs_library_of(name)))
-            return true;
+        if (image->symbols[i].st_shndx == SHN_UNDEF && cs_routine_named(name) >= 0) return true;
     }
     return false;
 }
@@ -135,7 +135,7 @@ static bool reaches_cuda(void *handle, void **seen, int *count) {
     seen[(*count)++] = handle;
     cs_image_read_symbols(&image);
     /* One that was linked without -lcublas finds its imports among the global symbols. */
-    if (is_cuda_library(cs_file_name(image.path)) || cs_image_imports_cuda(&image)) return true;
+    if (is_cuda_library(cs_file_name(image.path)) || imports_routine(&image)) return true;
     for (const ElfW(Dyn) *entry = map->l_ld; entry->d_tag != DT_NULL; entry++) {
         if (entry->d_tag != DT_NEEDED) continue;
         const char *name = image.names + entry->d_un.d_val;

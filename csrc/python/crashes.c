@@ -87,7 +87,13 @@ static void name_function(uint64_t function, cs_crash *crash) {
 
 /* It imports from one of CUDA's libraries, or has a static runtime. */
 static bool uses_cuda(const cs_image *image) {
-    return cs_image_imports_cuda(image) || cs_image_imports(image, "dlmopen");
+    for (size_t i = 0; i < image->symbol_count; i++) {
+        const char *name = image->names + image->symbols[i].st_name;
+        if (image->symbols[i].st_shndx == SHN_UNDEF &&
+            (!strcmp(name, "dlmopen") || !strncmp(name, "__cuda", 6) || cs_library_of(name)))
+            return true;
+    }
+    return false;
 }
 
 static struct {

@@ -245,6 +245,15 @@ def test_a_library_without_cuda_is_left_alone():
         assert natives.load("plain", cuda=False).add(BIG, 1) == 65
 
 
+def test_so_is_one_whose_imports_only_look_like_cudas(tmp_path):
+    text = (
+        "int cuda_enabled(void) __attribute__((weak)); int f(int x) { return x + !cuda_enabled; }"
+    )
+    (source := tmp_path / "lookalike.c").write_text(text)
+    with silent():
+        assert natives.load(source, cuda=False).f(BIG) == 65
+
+
 @pytest.mark.parametrize("early", [True, False], ids=["before the guard", "inside it"])
 def test_a_subclass_keeps_its_own_call_and_is_watched(early):
     run_code(f"""
