@@ -15,9 +15,12 @@ static bool report(const cs_mishap *x) {
     cs_call *call = cs_innermost_call;
     if (!call || !call->request) return false;
     int rule = x->kind == CS_STRAYED && !x->space ? CS_INVALID_POINTER : rules[x->kind];
-    /* The checks before the launch have found this too, and let it go on. */
-    for (int i = 0; i < call->fault_count; i++)
-        if (call->faults[i].rule == rule && call->faults[i].witness.writes == x->first.writes) return false;
+    bool is_probable = x->kind < CS_STRAYED && x->kind != CS_WROTE_OUTSIDE;
+    /* The checks before the launch have found this too, no less surely, and let it go on. */
+    for (const cs_fault *found = call->faults; found < call->faults + call->fault_count; found++)
+        if (found->rule == rule && found->witness.writes == x->first.writes &&
+            (is_probable || found->certainty != CS_PROBABLE))
+            return false;
     int earlier_count = call->fault_count;
     cs_fault earlier = earlier_count ? call->faults[0] : (cs_fault){0};
     cs_launches launches = {
@@ -28,7 +31,7 @@ static bool report(const cs_mishap *x) {
     call->fault_count = 0, call->launches = &launches, call->mishap = x;
     cs_fault *fault = cs_add_fault(call, rule, -1);
     fault->timeout = call->scope.timeout;
-    if (x->kind < CS_STRAYED && x->kind != CS_WROTE_OUTSIDE) fault->certainty = CS_PROBABLE;
+    if (is_probable) fault->certainty = CS_PROBABLE;
     bool is_refused = cs_report_faults(call);
     call->fault_count = earlier_count, call->faults[0] = earlier;
     call->launches = NULL, call->mishap = NULL, call->must_fail |= is_refused;

@@ -60,6 +60,14 @@ def test_a_pointer_may_be_one_based():
     assert y.tolist() == [6, 5]
 
 
+def test_a_host_array_that_was_suspected_before_the_launch_leaves_the_context_alive():
+    host, y = zeros(), zeros(1)
+    found = kernels.gather(host.ctypes.data, ints(2), y)
+    assert list(map(verdict, found)) == [("host-pointer", "error", x) for x in (False, True)]
+    assert kernels.line_of("the gather") in str(found[1])
+    assert kernels.gather(ints(4, 5, 6), ints(2), y) == [] and y[0] == 6
+
+
 def test_a_pointer_from_a_table_is_checked_too():
     row, host = cs.to_device(zeros()), zeros()
 
