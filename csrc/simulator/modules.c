@@ -16,7 +16,8 @@ static CUresult load(CUmodule *made, cs_bytes binary) {
     int reading =
         ptx.is_ptx ? cs_unpack(&ptx, &text) : cs_find_ptx(binary, SIM_ARCH, SIM_ARCH, (char **)&text.at);
     if (cubin.is_cubin) cs_unpack(&cubin, &code);
-    SIM_REQUIRE(code.at || text.at, CUDA_ERROR_NO_BINARY_FOR_GPU);
+    SIM_SUPPORTS(code.at || text.at, "code for another GPU (build it with -arch=sm_90)",
+                 CUDA_ERROR_NO_BINARY_FOR_GPU);
     CUmodule module = *made = sim_handle_new(SIM_MODULE, sizeof *module);
     if (!module) return free((void *)code.at), free((void *)text.at), CUDA_ERROR_OUT_OF_MEMORY;
     *module = (struct CUmod_st){code, text.at ? cs_index_ptx((char *)text.at) : NULL, ptx.arch ?: SIM_ARCH,

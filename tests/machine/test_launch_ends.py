@@ -171,3 +171,12 @@ def test_a_program_cannot_pass_over_a_kernel_that_did_not_run(tmp_path):
     )
     with support.went_on("call-failed", "NotSupported", "the instruction brkpt"), cs.guard():
         ctypes.CDLL(nvcc_support.library(source)).go()
+
+
+def test_a_build_for_another_gpu_is_named_as_the_cause(tmp_path):
+    text = '__global__ void k() {}\nextern "C" void go() { k<<<1, 1>>>(); }'
+    (source := tmp_path / "later.cu").write_text(text)
+    library = ctypes.CDLL(nvcc_support.library(source, "-arch=sm_100"))
+    with pytest.raises(cs.CheckError, match="call-failed"), cs.guard() as report:
+        library.go()
+    assert any("another GPU (build it with -arch=sm_90)" in gap for gap in report.gaps)

@@ -92,6 +92,7 @@ def test_a_script_elsewhere_brings_its_own_projects_settings(tmp_path):
         (["-m"], "run needs a script"),
         (["missing.py"], "there is no Python script or command 'missing.py'"),
         (["python", "script.py"], "leave out `python`"),
+        (["/usr/bin/python3", "script.py"], "leave out `python`"),
         (["--ignore", "host-pointr", "script.py"], "'host-pointr'; did you mean 'host-pointer'?"),
         (["--json", "no/report.json", "script.py"], "there is no folder"),
         (["--json", "script.py", "script.py"], "would overwrite a Python file"),

@@ -40,9 +40,10 @@ def execute(arguments: argparse.Namespace) -> int:
         return subprocess.call([sys.executable, "-m", "cublas_safe", "demo"], env=environment)
     device = describe_device(0)
     where = "the simulator" if simulator.active() else f"a GPU: {device and device.name}"
-    print(f"Running on {where}.")
+    print(f"Running on {where}. Five deliberate mistakes follow.")
     with tempfile.TemporaryDirectory() as folder:  # away from the user's pyproject.toml
-        shutil.copytree(SOURCES, folder, dirs_exist_ok=True, copy_function=shutil.copyfile)
+        for source in SOURCES.glob("*.*"):  # copytree would copy a read-only folder's mode too
+            shutil.copyfile(source, Path(folder, source.name))
         if not (_checked_call() and all(_run(name, folder) for name in PROGRAMS)):
             print("\nThe demo did not go as it should. `cublas-safe doctor` checks the set-up.")
             return 1

@@ -9,6 +9,7 @@ import sysconfig
 from pathlib import Path
 
 from ..._report.errors import UsageError
+from .environment import is_python
 
 # pip and uv start a script through sh if the path of its Python is long, or has a space.
 _INTERPRETER = re.compile(rb"""#!(?:/bin/sh\n'''exec')? *["']?(.*python[\d.]*)""")
@@ -24,6 +25,8 @@ def python_arguments(words: list[str]) -> list[str]:
     name = rest[0]
     if name.lower().endswith(".ipynb"):
         raise UsageError(f"{name} is a notebook; put `%load_ext cublas_safe` in its first cell")
+    if is_python(name) and not os.path.isdir(name):
+        raise UsageError(f"run takes the place of {name}; leave out `python`")
     is_bare_folder = os.path.isdir(name) and not any(Path(name).glob("__main__.*"))
     if name != "-" and (is_bare_folder or not os.path.exists(name)):
         if script := _console_script(name):
@@ -34,8 +37,6 @@ def python_arguments(words: list[str]) -> list[str]:
 
 
 def _advice(name: str) -> str:
-    if name.startswith("python"):
-        return "; leave out `python`"
     if name.isidentifier() and importlib.util.find_spec(name):
         return f"; for the module, write -m {name}"
     return "".join(f"; {words}" for words in other_environment())
