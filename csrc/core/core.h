@@ -220,6 +220,7 @@ const char *cs_file_name(const char *path);
  * if it is not known; otherwise `caller` becomes the place that called the runtime. */
 const cs_routine *cs_static_runtime_routine(uint64_t *caller);
 bool cs_static_launch_gives_status(uint64_t caller); /* false if it may be <<<...>>> */
+bool cs_static_launch_seeks_kernel(uint64_t caller); /* for <<<...>>>, from CUDA 13 on */
 /* cudaGetLastError or cudaPeekAtLastError of the runtime there, or null. */
 void *cs_last_error_function(uint64_t inside, bool only_peeks);
 

@@ -21,7 +21,8 @@ typedef struct runtime {
     unsigned long long unloads; /* after a further unload, another file may lie there */
     void *last_error[2];
     int count;
-    bool has_own_launch; /* for <<<...>>>, from CUDA 13 on */
+    bool has_own_launch;           /* for <<<...>>>, from CUDA 13 on */
+    uintptr_t lookup, lookup_size; /* of the function by which <<<...>>> gets its kernel */
     struct {
         uintptr_t start, size;
         const cs_routine *routine; /* null for a launch that gives a status */
@@ -36,6 +37,8 @@ static void add_functions(runtime *found, uintptr_t base, int file, const ElfW(S
         const ElfW(Sym) *s = &symbols[i];
         if (!s->st_size || s->st_name >= texts.sh_size) continue;
         found->has_own_launch |= !strcmp(names + s->st_name, "__cudaLaunchKernel");
+        if (!strcmp(names + s->st_name, "__cudaGetKernel"))
+            found->lookup = base + s->st_value, found->lookup_size = s->st_size;
         if (strncmp(names + s->st_name, "cuda", 4)) continue;
         for (int peeks = 0; peeks < 2; peeks++)
             if (!strcmp(names + s->st_name, error_readers[peeks]))
@@ -79,7 +82,7 @@ typedef struct {
     const cs_routine *routine;
     uint64_t caller;
     int frames;
-    bool is_launch;
+    bool is_launch, is_lookup;
 } search;
 
 static _Unwind_Reason_Code visit_frame(struct _Unwind_Context *frame, void *context) {
@@ -90,6 +93,7 @@ static _Unwind_Reason_Code visit_frame(struct _Unwind_Context *frame, void *cont
         if (address > r->low && address <= r->high) s->caller = address;
         return _URC_END_OF_STACK;
     }
+    s->is_lookup |= address - 1 - r->lookup < r->lookup_size;
     for (int i = 0; i < r->count; i++)
         if (address - 1 - r->functions[i].start < r->functions[i].size)
             s->routine = r->functions[i].routine, s->is_launch |= !s->routine;
@@ -112,6 +116,8 @@ bool cs_static_launch_gives_status(uint64_t caller) {
     search s = search_from(caller);
     return s.is_launch && s.runtime->has_own_launch;
 }
+
+bool cs_static_launch_seeks_kernel(uint64_t caller) { return search_from(caller).is_lookup; }
 
 void *cs_last_error_function(uint64_t inside, bool only_peeks) {
     cs_image image;

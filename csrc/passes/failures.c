@@ -92,7 +92,10 @@ void cs_note_failure(cs_call *call, int status) {
     if (is_inner && cs_runtime_call) cs_runtime_call->failure_is_noted = true;
     bool is_polling = status == CUDA_ERROR_NOT_READY,
          is_static = !is_polling && may_come_from_static_runtime(call);
-    if (is_static && is_runtimes_own(routine, status)) return;
+    /* A static runtime does not ask the driver for a launch of such a kernel, so only this shows of it. */
+    bool lacks_code = is_static && status == CUDA_ERROR_NO_BINARY_FOR_GPU &&
+                      cs_static_launch_seeks_kernel(call->return_address);
+    if (is_static && !lacks_code && is_runtimes_own(routine, status)) return;
     /* A binding asks for every function that it knows, and the driver may be older. */
     if (routine->effect.kind == CS_GIVES_FUNCTION && !call->foreign_call) return;
     cs_find_written_name(call);
@@ -113,7 +116,7 @@ void cs_note_failure(cs_call *call, int status) {
     int number = cs_failure_number(&failed, unreported ? severity : CS_IGNORED, call->caller.address,
                                    call->foreign_call ? call->foreign_call->place : 0);
     cs_count_failure(call, number);
+    int gravity = lacks_code ? CS_LEAVES_WORK_UNDONE : is_query ? CS_MAY_BE_MEANT : gravity_of(call, &failed);
     if (unreported && !is_polling && !is_unsimulated && !cs_is_sticky(status) && cs_is_foreign(call))
-        cs_hold_failure(call, &failed, number, is_query ? CS_MAY_BE_MEANT : gravity_of(call, &failed),
-                        is_static);
+        cs_hold_failure(call, &failed, number, gravity, is_static);
 }

@@ -173,10 +173,23 @@ def test_a_program_cannot_pass_over_a_kernel_that_did_not_run(tmp_path):
         ctypes.CDLL(nvcc_support.library(source)).go()
 
 
-def test_a_build_for_another_gpu_is_named_as_the_cause(tmp_path):
-    text = '__global__ void k() {}\nextern "C" void go() { k<<<1, 1>>>(); }'
-    (source := tmp_path / "later.cu").write_text(text)
-    library = ctypes.CDLL(nvcc_support.library(source, "-arch=sm_100"))
-    with pytest.raises(cs.CheckError, match="call-failed"), cs.guard() as report:
-        library.go()
-    assert any("another GPU (build it with -arch=sm_90)" in gap for gap in report.gaps)
+ANOTHER_GPU = """
+__global__ void k() {}
+extern "C" {
+void drops() { k<<<1, 1>>>(); }
+int takes() { k<<<1, 1>>>(); return cudaGetLastError(); }
+int probes() { cudaFuncAttributes x; return cudaFuncGetAttributes(&x, k); }
+}
+"""
+
+
+@pytest.mark.parametrize(("name", "fails"), [("drops", True), ("takes", False), ("probes", False)])
+def test_a_launch_with_no_code_for_this_gpu_fails_unless_it_is_handled(tmp_path, name, fails):
+    """On a GPU the library has a static runtime. No later GPU runs code for sm_100a."""
+    (source := tmp_path / "another.cu").write_text(ANOTHER_GPU)
+    library = nvcc_support.library(source, "-gencode=arch=compute_100a,code=sm_100a")
+    call = "f.restype = None; f()" if fails else "assert f()"
+    code = f"import ctypes; f = ctypes.CDLL({library!r}).{name}; {call}"
+    printed = support.run("-m", "cublas_safe", "run", "-c", code, status=int(fails)).stderr
+    cause = "build it with -arch=sm_90" if support.SIMULATED else "no code for this GPU"
+    assert ("error: [call-failed]" in printed and cause in printed) == fails
