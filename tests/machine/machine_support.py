@@ -46,8 +46,8 @@ class Running:
         ]
         with cs.guard(**settings or {}) as report:
             status, found = launch(function, grid, block, *given, **options), list(report)
-            while report.findings:
-                report.expect(report.findings[0].rule)
+            for rule in {finding.rule for finding in found}:
+                report.expect(rule)
         assert (bool(status), synchronize()) == (any(x.refused for x in found), 0)
         for host, device in arrays.values():
             host[:] = cs.to_host(device)

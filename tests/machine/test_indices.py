@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from launch_support import launch
 from machine_support import BUILDS, Running
 from support import verdict
 
@@ -61,8 +62,11 @@ def test_a_pointer_may_be_one_based():
 
 
 def test_a_host_array_that_was_suspected_before_the_launch_leaves_the_context_alive():
-    host, y = zeros(), zeros(1)
-    found = kernels.gather(host.ctypes.data, ints(2), y)
+    host, y, at, out = zeros(), zeros(1), cs.to_device(ints(2)), cs.to_device(zeros(1))
+    gather = kernels.function("gather")
+    with cs.guard() as report:
+        assert launch(gather, 1, 1, host.ctypes.data, at.ptr, out.ptr)
+        found = [report.expect("host-pointer"), report.expect("host-pointer")]
     assert list(map(verdict, found)) == [("host-pointer", "error", x) for x in (False, True)]
     assert kernels.line_of("the gather") in str(found[1])
     assert kernels.gather(ints(4, 5, 6), ints(2), y) == [] and y[0] == 6

@@ -135,7 +135,10 @@ def test_wheel_holds_the_simulator(wheel_files):
 
 
 def test_wheel_holds_no_build_output(wheel_files):
-    wanted = r"cublas_safe/.*\.(py|pyi|typed|so[.\d]*)|.*/demo/\w+\.\w+|.*\.dist-info/.*"
+    wanted = (
+        r"cublas_safe/.*\.(py|pyi|typed|so[.\d]*)|cublas_safe/_tools/demo/\w+\.(c|cu|ptx)"
+        r"|cublas_safe-[^/]*\.dist-info/.*"
+    )
     assert not [name for name in wheel_files if "stray" in name or not re.fullmatch(wanted, name)]
 
 
